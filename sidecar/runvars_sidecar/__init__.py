@@ -1,0 +1,1 @@
+"""The runvars sidecar and its command line."""

@@ -1,0 +1,1 @@
+"""Values, names, scopes, limits and errors. Nothing here does I/O."""

@@ -1,0 +1,59 @@
+"""Why a call is refused."""
+
+import enum
+from collections.abc import Mapping
+
+
+class Reason(enum.StrEnum):
+    """The proto's ErrorReason without its prefix, as it goes on the wire."""
+
+    INVALID_REQUEST = "INVALID_REQUEST"
+    INVALID_NAME = "INVALID_NAME"
+    INVALID_VALUE = "INVALID_VALUE"
+    EXPRESSION_FAILED = "EXPRESSION_FAILED"
+    NON_DETERMINISTIC = "NON_DETERMINISTIC"
+    IDEMPOTENCY_KEY_REUSED = "IDEMPOTENCY_KEY_REUSED"
+    LIMIT_EXCEEDED = "LIMIT_EXCEEDED"
+    TYPE_MISMATCH = "TYPE_MISMATCH"
+    EXECUTION_COMPLETED = "EXECUTION_COMPLETED"
+    EXECUTION_EXPIRED = "EXECUTION_EXPIRED"
+    REVISION_MISMATCH = "REVISION_MISMATCH"
+    EXECUTION_NOT_FOUND = "EXECUTION_NOT_FOUND"
+    EXECUTION_EXISTS = "EXECUTION_EXISTS"
+    NUMBER_OUT_OF_RANGE = "NUMBER_OUT_OF_RANGE"
+    HISTORY_TRIMMED = "HISTORY_TRIMMED"
+    OVERLOADED = "OVERLOADED"
+    STORE_FULL = "STORE_FULL"
+    STORE_UNAVAILABLE = "STORE_UNAVAILABLE"
+    OUTCOME_UNKNOWN = "OUTCOME_UNKNOWN"
+    STATE_LOST = "STATE_LOST"
+    BAD_TOKEN = "BAD_TOKEN"
+    DEADLINE_EXCEEDED = "DEADLINE_EXCEEDED"
+    UNSUPPORTED_FORMAT = "UNSUPPORTED_FORMAT"
+    INTERNAL = "INTERNAL"
+
+
+class Refusal(Exception):
+    """A call's failure, as its caller will see it.
+
+    The message may quote the caller's values, so it belongs in the reply and never in a span or log.
+    `resend` says that the cause may pass and that sending the call again under its retry identity is safe.
+    """
+
+    def __init__(
+        self, reason: Reason, message: str, metadata: Mapping[str, str] | None = None, *, resend: bool = False
+    ) -> None:
+        super().__init__(message)
+        self.reason = reason
+        self.message = message
+        self.metadata = metadata or {}
+        self.resend = resend
+
+
+class StartupError(Exception):
+    """The sidecar cannot serve as it is configured. The message names the fix."""
+
+
+def quoted(text: str, most: int = 80) -> str:
+    """A user's text for a message: short, and with its control characters escaped."""
+    return repr(text if len(text) <= most else text[:most] + "…")

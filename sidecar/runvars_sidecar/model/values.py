@@ -1,0 +1,128 @@
+"""JSON values as text. They are checked and split but never re-encoded, so every digit and key stays as it came."""
+
+import json
+import sys
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import msgspec
+
+from runvars_sidecar.model.errors import Reason, Refusal, quoted
+from runvars_sidecar.model.limits import Limits
+
+_decode = msgspec.json.Decoder().decode
+_encode = msgspec.json.Encoder().encode
+_raw_elements = msgspec.json.Decoder(list[msgspec.Raw]).decode
+_raw_members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+
+_DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
+_AS_LONG_AS_THE_LARGEST_DOUBLE = b"0" * 309
+_KINDS = {"{": "an object", "[": "an array", '"': "a string", "t": "a boolean", "f": "a boolean", "n": "null"}
+
+
+def checked(text: str, what: str, limits: Limits) -> str:
+    """`text` without whitespace, if it is a value that one write may store. `what` names it in the refusal."""
+    size = len(text) if text.isascii() else len(text.encode())
+    if size > limits.max_value_bytes:
+        raise limits.exceeded("max_value_bytes", what, size)
+    return compact(text, what, limits)
+
+
+def compact(text: str, what: str, limits: Limits) -> str:
+    """`text` without whitespace, if it is well-formed JSON of any size."""
+    try:
+        value = _decode(text)
+    except msgspec.ValidationError:
+        raise _beyond_a_double(what) from None
+    except msgspec.DecodeError as error:
+        cause = str(error).removeprefix("JSON is malformed: ") if text.strip() else "it is empty"
+        cause = cause.replace("Input data was truncated", "it ends early or has half a surrogate pair")
+        raise Refusal(Reason.INVALID_VALUE, f"{what} is not JSON: {cause}.") from None
+    except RecursionError:
+        raise limits.exceeded("max_json_depth", f"{what} has nesting that") from None
+    if len(text) > 2 * limits.max_json_depth or len(text) > 300:
+        _check_depth_and_range(value, text, what, limits)
+    if type(value) is list or type(value) is dict:
+        return msgspec.json.format(text, indent=-1)
+    return text.strip()
+
+
+def _check_depth_and_range(value: Any, text: str, what: str, limits: Limits) -> None:
+    """Walk the value, but only if its text could be too deep or hold too large an integer."""
+    if type(value) is str:
+        return
+    data = text.encode()
+    long_digits = _AS_LONG_AS_THE_LARGEST_DOUBLE in data.translate(_DIGITS_AS_ZEROS)
+    if not long_digits and data.count(b"[") + data.count(b"{") <= limits.max_json_depth:
+        return
+    level, depth = [value], 0
+    while level:
+        if long_digits and any(type(item) is int and abs(item) > sys.float_info.max for item in level):
+            raise _beyond_a_double(what)
+        inner = [item.values() if type(item) is dict else item for item in level if type(item) in (dict, list)]
+        depth += bool(inner)
+        level = [item for items in inner for item in items]
+    if depth > limits.max_json_depth:
+        raise limits.exceeded("max_json_depth", f"{what} has nesting that", depth)
+
+
+def _beyond_a_double(what: str) -> Refusal:
+    return Refusal(Reason.INVALID_VALUE, f"{what} has a number beyond a double's range; store it as a string.")
+
+
+def kind_of(text: str) -> str:
+    """The type of a compact value, in words such as "an array". Its first character is enough."""
+    return _KINDS.get(text[0], "a number")
+
+
+def string(text: str) -> str:
+    """The JSON for a string."""
+    return _encode(text).decode()
+
+
+def object_of(members: Mapping[str, str]) -> str:
+    """The JSON for an object whose values are already JSON."""
+    return "{" + ",".join([f"{string(key)}:{value}" for key, value in members.items()]) + "}"
+
+
+def raw_elements(array: str) -> list[msgspec.Raw]:
+    """The elements of an array, each as the bytes of its JSON."""
+    return _raw_elements(array)
+
+
+def raw_members(text: str) -> dict[str, msgspec.Raw]:
+    """The members of a compact object, each value as the bytes of its JSON. A repeated key is refused."""
+    found = _raw_members(text)
+    # A repeat would have been dropped, so the length tells. Escapes spelled another way change it too.
+    if len(_encode(found)) != len(text.encode()):
+        pairs = json.loads(text, object_pairs_hook=lambda pairs: pairs, parse_int=str, parse_float=str)
+        if len(pairs) != len(found):
+            ((key, _),) = Counter(key for key, _ in pairs).most_common(1)
+            raise Refusal(Reason.INVALID_VALUE, f"The object has the key {quoted(key)} twice; give it once.")
+    return found
+
+
+def index_of(step: str) -> int | None:
+    """The array index that a step of a path stands for, if it can be one."""
+    return int(step) if step.isascii() and step.isdigit() and len(step) < 16 else None
+
+
+def at_path(text: str, path: Iterable[str]) -> str | None:
+    """The part of a compact value that the keys and indexes lead to, or None."""
+    for step in path:
+        part = None
+        if text[0] == "{":
+            part = _raw_members(text).get(step)
+        elif text[0] == "[" and (index := index_of(step)) is not None:
+            elements = _raw_elements(text)
+            part = elements[index] if index < len(elements) else None
+        if part is None:
+            return None
+        text = str(part, "utf-8")
+    return text
+
+
+def sliced(array: str, start: int, stop: int | None) -> str:
+    """The array's elements from `start` up to `stop`."""
+    return _encode(_raw_elements(array)[start:stop]).decode()

@@ -1,0 +1,1 @@
+"""The process: settings, listeners, the private Redis, and starting and stopping in order."""

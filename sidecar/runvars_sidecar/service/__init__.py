@@ -1,0 +1,1 @@
+"""What each call means, and the two doors to it: unary RPCs and the Pipeline stream."""

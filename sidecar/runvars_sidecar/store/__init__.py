@@ -1,0 +1,1 @@
+"""Executions in Redis: the Lua script, group commit, topologies, snapshots and history."""

@@ -1,0 +1,79 @@
+import itertools
+import os
+import uuid
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.harness.processes import ToolMissing
+from tests.harness.redis_server import RedisServer
+from tests.harness.sidecar import Sidecar
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    """A missing toolchain skips a test and says why, except in CI, where it fails."""
+    report = yield
+    if call.excinfo and call.excinfo.errisinstance(ToolMissing) and not os.environ.get("CI"):
+        report.outcome, report.longrepr = "skipped", (str(item.path), 0, f"Skipped: {call.excinfo.value}")
+    return report
+
+
+@pytest.fixture(scope="session")
+def redis_server(tmp_path_factory):
+    """The Redis that tests share. Start your own to disturb it."""
+    with RedisServer(tmp_path_factory.mktemp("redis")) as server:
+        yield server
+        assert server.keys_without_expiry() == []
+
+
+@pytest.fixture(scope="session")
+def sidecar(redis_server, tmp_path_factory):
+    """The sidecar that tests share, with default settings."""
+    with Sidecar(tmp_path_factory.mktemp("sidecar"), redis_server.url) as server:
+        yield server
+        assert "Traceback" not in server.log()
+
+
+@pytest.fixture
+def stub(sidecar):
+    return sidecar.stub
+
+
+@pytest.fixture
+def execution():
+    """An id that no other test uses."""
+    return f"test-{uuid.uuid4()}"
+
+
+@pytest.fixture
+def start_redis(tmp_path):
+    """Starts a Redis of this test's own, with the given options."""
+    servers = []
+
+    def start(*options, **keywords):
+        servers.append(RedisServer(tmp_path / f"redis-{len(servers)}", *options, **keywords))
+        return servers[-1].start()
+
+    yield start
+    for server in servers:
+        server.kill()
+
+
+@pytest.fixture
+def start_sidecar(redis_server, tmp_path):
+    """Starts a sidecar of this test's own, with the given flags, on the shared Redis unless told another."""
+    servers, numbers = [], itertools.count()
+
+    def start(*flags, redis_url=redis_server.url, wait=True, **keywords):
+        servers.append(Sidecar(tmp_path / f"sidecar-{next(numbers)}", redis_url, *flags, **keywords))
+        return servers[-1].start(wait)
+
+    yield start
+    for server in servers:
+        server.kill()

@@ -1,0 +1,42 @@
+"""A real Redis."""
+
+import os
+from pathlib import Path
+
+import redis
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from tests.harness.processes import Server, free_port, tool
+
+
+def redis_program():
+    """The server under test: TEST_REDIS_SERVER, or else the one that scripts/tool finds."""
+    return os.environ.get("TEST_REDIS_SERVER") or tool("redis-server")
+
+
+class RedisServer(Server):
+    """A Redis with no persistence unless `options` add it. `client` is for looking at it and disturbing it."""
+
+    def __init__(self, directory, *options, program=None, password=None):
+        self.directory = Path(directory)
+        self.directory.mkdir(parents=True, exist_ok=True)
+        self.port = free_port()
+        self.url = f"redis://127.0.0.1:{self.port}"
+        self.client = redis.Redis("127.0.0.1", self.port, password=password, retry=Retry(NoBackoff(), 1))
+        command = [program or redis_program(), "--bind", "127.0.0.1", "--port", self.port, "--dir", self.directory]
+        command += ["--save", "", *(["--requirepass", password] if password else []), *options]
+        super().__init__(command, self.directory / "redis.log")
+
+    def is_ready(self):
+        try:
+            return self.client.ping()
+        except redis.RedisError:
+            return False
+
+    def keys_without_expiry(self):
+        return self.client.eval(
+            "local found = {} for _, key in ipairs(redis.call('KEYS', '*')) do "
+            "if redis.call('PTTL', key) == -1 then found[#found + 1] = key end end return found",
+            0,
+        )

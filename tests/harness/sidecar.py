@@ -1,0 +1,39 @@
+"""A real sidecar, started as a user starts one."""
+
+import functools
+import http.client
+from pathlib import Path
+
+from tests.harness.processes import RUNVARS, Server, clean_environment, free_port
+from tests.harness.stub import Stub
+
+
+class Sidecar(Server):
+    """`runvars serve` with `flags`. It keeps its addresses when it is started again."""
+
+    def __init__(self, directory, redis_url, *flags, env=None, address=None):
+        Path(directory).mkdir(parents=True, exist_ok=True)
+        self.address = address or f"127.0.0.1:{free_port()}"
+        self.admin_address = f"127.0.0.1:{free_port()}"
+        command = [RUNVARS, "serve", "--listen", self.address, "--admin-listen", self.admin_address]
+        command += ["--redis-url", redis_url] if redis_url else []
+        super().__init__([*command, *flags], Path(directory) / "sidecar.log", clean_environment(**(env or {})))
+
+    @functools.cached_property
+    def stub(self):
+        return Stub(self.address)
+
+    def admin(self, path):
+        """The status and body of a GET on the admin port, or (None, "") if nothing listens."""
+        connection = http.client.HTTPConnection(self.admin_address, timeout=10)
+        try:
+            connection.request("GET", path)
+            response = connection.getresponse()
+            return response.status, response.read().decode()
+        except OSError:
+            return None, ""
+        finally:
+            connection.close()
+
+    def is_ready(self):
+        return self.admin("/readyz")[0] == 200

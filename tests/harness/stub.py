@@ -1,0 +1,47 @@
+"""Plain unary gRPC with none of the client's help."""
+
+import functools
+
+import grpc
+from google.protobuf.message_factory import GetMessageClass
+
+from runvars.v1 import service_pb2
+
+SERVICE = service_pb2.DESCRIPTOR.services_by_name["VariableService"]
+
+
+class Refused(Exception):
+    def __init__(self, error):
+        super().__init__(f"{error.code().name}: {error.details()}")
+        self.error = error
+        self.message = error.details()
+        self.reason = dict(error.trailing_metadata() or ()).get("runvars-reason", error.code().name)
+
+
+class Stub:
+    """`stub.Set(context={...}, variable={...}, value={...})` gives the reply's message or raises Refused."""
+
+    def __init__(self, address, channel=None):
+        self.channel = channel or grpc.insecure_channel(address, [("grpc.max_reconnect_backoff_ms", 200)])
+
+    def __getattr__(self, rpc):
+        return functools.partial(self.call, rpc)
+
+    def call(self, rpc, *, metadata=None, timeout=60, **fields):
+        method = SERVICE.methods_by_name[rpc]
+        request = GetMessageClass(method.input_type)(**fields).SerializeToString()
+        kind = self.channel.unary_stream if method.server_streaming else self.channel.unary_unary
+        invoke = kind(f"/{SERVICE.full_name}/{rpc}", None, GetMessageClass(method.output_type).FromString)
+        try:
+            return invoke(request, timeout=timeout, metadata=metadata, wait_for_ready=True)
+        except grpc.RpcError as error:
+            raise Refused(error) from None
+
+
+def reason_of(call, *args, **fields):
+    """The reason that the call is refused with, or None if it succeeds."""
+    try:
+        call(*args, **fields)
+    except Refused as refused:
+        return refused.reason
+    return None
