@@ -1,0 +1,57 @@
+"""What `runvars doctor` says of the collector."""
+
+import contextlib
+import queue
+import threading
+from typing import Literal
+
+from runvars_sidecar.telemetry.config import Destination
+from runvars_sidecar.telemetry.transports import span_transport
+
+Finding = tuple[Literal["ok", "warning", "problem"], str, str]
+
+_PATIENCE = 2.0
+_REFUSED = {"UNAUTHENTICATED", "PERMISSION_DENIED", "HTTP 401", "HTTP 403"}
+_NO_SUCH_SERVICE = {"UNIMPLEMENTED", "HTTP 404", "HTTP 405"}
+
+
+def check_collector(destination: Destination | None) -> Finding:
+    """A verdict, a detail and a remedy. They quote no header, and no text of the collector's, which might."""
+    if destination is None:
+        return (
+            "warning",
+            "Spans are not exported.",
+            "Set OTEL_EXPORTER_OTLP_ENDPOINT, and leave OTEL_SDK_DISABLED and OTEL_TRACES_EXPORTER unset.",
+        )
+    collector = f"The collector at {destination.address} ({destination.protocol})"
+    fault = _probe(destination)
+    if fault is None:
+        return "ok", f"{collector} accepts spans.", ""
+    if fault in _REFUSED:
+        remedy = "Check the credentials in OTEL_EXPORTER_OTLP_HEADERS."
+    elif fault in _NO_SUCH_SERVICE:
+        remedy = "Check the endpoint's path, and that the collector has a traces pipeline with an OTLP receiver."
+    else:
+        remedy = (
+            "Check that it runs, that the endpoint says http or https as it needs, and that "
+            "OTEL_EXPORTER_OTLP_PROTOCOL suits the port: usually grpc for 4317 and http/protobuf for 4318."
+        )
+    return "problem", f"{collector} did not take an export: {fault}.", remedy
+
+
+def _probe(destination: Destination) -> str | None:
+    """In a thread, since an HTTP timeout bounds neither a name's lookup nor a reply that trickles."""
+    faults: queue.SimpleQueue[str | None] = queue.SimpleQueue()
+
+    def probe() -> None:
+        try:
+            with contextlib.closing(span_transport(destination)) as transport:
+                faults.put(transport.probe(_PATIENCE))
+        except OSError as error:  # A TLS file has gone since the start.
+            faults.put(type(error).__name__)
+
+    threading.Thread(target=probe, name="collector-check", daemon=True).start()
+    try:
+        return faults.get(timeout=_PATIENCE)
+    except queue.Empty:
+        return f"no answer in {_PATIENCE:g} s"

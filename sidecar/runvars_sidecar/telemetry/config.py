@@ -1,0 +1,199 @@
+"""The OTEL_* variables, checked. The SDK would log a wrong one and carry on without the telemetry."""
+
+import math
+import os
+import re
+import ssl
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+from urllib.parse import unquote, urlsplit
+
+from opentelemetry.sdk.resources import Resource
+from opentelemetry.sdk.util.instrumentation import InstrumentationScope
+
+from runvars._version import __version__
+from runvars_sidecar.model.errors import StartupError, quoted
+
+SCHEMA_URL = "https://opentelemetry.io/schemas/1.45.0"
+SCOPE = InstrumentationScope("runvars", __version__, SCHEMA_URL)
+
+Signal = Literal["TRACES", "METRICS"]
+
+_HEADER = re.compile(r"[a-z0-9_.-]+=[ -~]*")
+_SAMPLERS = [base + root for base in ("parentbased_", "") for root in ("always_on", "always_off", "traceidratio")]
+
+
+@dataclass(frozen=True, slots=True)
+class Destination:
+    """Where one signal goes. The exporters read the endpoint and the TLS files from the environment themselves."""
+
+    protocol: str
+    address: str
+    """The endpoint as it was given, which holds no credentials."""
+    timeout: float
+    compression: str
+    headers: dict[str, str] = field(repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Sampling:
+    """Every standard sampler keeps a ratio of traces, and perhaps lets a parent decide instead."""
+
+    follow_parent: bool
+    ratio: float
+
+
+@dataclass(frozen=True, slots=True)
+class Batching:
+    """How many spans may wait, how many go in one export, and how many seconds the last few wait."""
+
+    queue_size: int
+    batch_size: int
+    delay: float
+
+
+def destination(signal: Signal) -> Destination | None:
+    """Where a signal is exported, or None if it is not."""
+    if _choice("OTEL_SDK_DISABLED", ("false", "true")) == "true":
+        return None
+    # /metrics is always served, so asking for Prometheus only turns OTLP off.
+    exporters = ("otlp", "none", "prometheus") if signal == "METRICS" else ("otlp", "none")
+    endpoint = _otlp(signal, "ENDPOINT")
+    if not _text(endpoint) or _choice(f"OTEL_{signal}_EXPORTER", exporters) != "otlp":
+        return None
+    protocol = _choice(_otlp(signal, "PROTOCOL"), ("grpc", "http/protobuf"))
+    compressions = ("none", "gzip") if protocol == "grpc" else ("none", "gzip", "deflate")
+    # The specification says milliseconds, though Python's exporters would read seconds.
+    timeout = _milliseconds(_otlp(signal, "TIMEOUT"), 10_000)
+    overall = _milliseconds("OTEL_BSP_EXPORT_TIMEOUT" if signal == "TRACES" else "OTEL_METRIC_EXPORT_TIMEOUT", math.inf)
+    _check_tls_files(signal)
+    return Destination(
+        protocol=protocol,
+        address=_address(endpoint, protocol),
+        timeout=min(timeout, overall),
+        compression=_choice(_otlp(signal, "COMPRESSION"), compressions),
+        headers=_headers(_otlp(signal, "HEADERS")),
+    )
+
+
+def sampling() -> Sampling:
+    """What OTEL_TRACES_SAMPLER asks for."""
+    sampler = _choice("OTEL_TRACES_SAMPLER", _SAMPLERS)
+    if sampler.endswith("traceidratio"):
+        ratio = _number("OTEL_TRACES_SAMPLER_ARG", 1, least=0, most=1)
+    else:
+        ratio = 1 if sampler.endswith("always_on") else 0
+    return Sampling(sampler.startswith("parentbased_"), ratio)
+
+
+def batching() -> Batching:
+    """What the OTEL_BSP_* variables ask for. The defaults are larger than the SDK's, as every mutation has a span."""
+    queue_size = int(_number("OTEL_BSP_MAX_QUEUE_SIZE", 65_536))
+    # Waking the exporter only when the queue is full would drop the spans that come before it runs.
+    batch_size = int(_number("OTEL_BSP_MAX_EXPORT_BATCH_SIZE", min(8192, (queue_size + 1) // 2), most=queue_size))
+    return Batching(queue_size, batch_size, _milliseconds("OTEL_BSP_SCHEDULE_DELAY", 1000))
+
+
+def metric_interval() -> float:
+    """The seconds between exports of metrics."""
+    return _milliseconds("OTEL_METRIC_EXPORT_INTERVAL", 60_000)
+
+
+def wants_deltas() -> bool:
+    """Whether exported metrics count from the last export, not from the start."""
+    preferences = ("cumulative", "delta", "lowmemory")
+    return _choice("OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE", preferences) != "cumulative"
+
+
+def resource(namespace: str) -> Resource:
+    """Who the telemetry is from. The environment overrides the sidecar's own attributes."""
+    if any("=" not in pair for pair in _text("OTEL_RESOURCE_ATTRIBUTES").split(",") if pair.strip()):
+        raise StartupError("OTEL_RESOURCE_ATTRIBUTES must be key=value pairs with commas between.")
+    found = dict(Resource.create().attributes or {})
+    if str(found["service.name"]).startswith("unknown_service"):
+        del found["service.name"]
+    own = {"service.name": "runvars", "service.version": __version__, "runvars.namespace": namespace}
+    return Resource({**own, **found}, SCHEMA_URL)
+
+
+def _text(variable: str) -> str:
+    return os.environ.get(variable, "").strip()
+
+
+def _otlp(signal: Signal, option: str) -> str:
+    """The variable that decides an option: the signal's own if it is set."""
+    own = f"OTEL_EXPORTER_OTLP_{signal}_{option}"
+    return own if _text(own) else f"OTEL_EXPORTER_OTLP_{option}"
+
+
+def _choice(variable: str, choices: Sequence[str]) -> str:
+    """One of `choices`, of which the first is the default."""
+    choice = _text(variable).lower() or choices[0]
+    if choice not in choices:
+        raise StartupError(f"{variable} is {quoted(_text(variable))}; use one of {', '.join(choices)}.")
+    return choice
+
+
+def _number(variable: str, default: float, least: int = 1, most: int = 2**31 - 1) -> float:
+    if not (text := _text(variable)):
+        return default
+    try:
+        number = float(text)
+    except ValueError:
+        number = math.nan
+    if not least <= number <= most:
+        raise StartupError(f"{variable} is {quoted(text)}; use a number from {least} to {most}.")
+    return number
+
+
+def _milliseconds(variable: str, default: float) -> float:
+    return _number(variable, default) / 1000
+
+
+def _address(variable: str, protocol: str) -> str:
+    endpoint = _text(variable)
+    if protocol == "grpc" and endpoint.startswith("unix:"):
+        return endpoint
+    try:
+        url = urlsplit(endpoint if "://" in endpoint else f"//{endpoint}")
+        schemes = ("http", "https", "") if protocol == "grpc" else ("http", "https")
+        valid = url.scheme in schemes and url.hostname and url.port != 0 and not re.search(r"\s", os.environ[variable])
+    except ValueError:
+        valid = False
+    if not valid:
+        raise StartupError(f"{variable} must be a URL such as http://collector:4317 or https://collector:4318.")
+    # The exporters log their endpoint when they fail.
+    if "@" in url.netloc or url.query:
+        raise StartupError(f"{variable} may hold no credentials or query; put them in OTEL_EXPORTER_OTLP_HEADERS.")
+    return endpoint
+
+
+def _headers(variable: str) -> dict[str, str]:
+    """Parsed here because the SDK logs a malformed header, secret and all."""
+    headers = {}
+    for position, pair in enumerate(_text(variable).split(","), 1):
+        if not pair.strip():
+            continue
+        name, equals, value = (unquote(part).strip() for part in pair.partition("="))
+        if not _HEADER.fullmatch(name.lower() + equals + value):
+            raise StartupError(f"Header {position} of {variable} must be name=value, in printable ASCII.")
+        headers[name.lower()] = value
+    return headers
+
+
+def _check_tls_files(signal: Signal) -> None:
+    authority, certificate, key = (_otlp(signal, part) for part in ("CERTIFICATE", "CLIENT_CERTIFICATE", "CLIENT_KEY"))
+    if bool(_text(certificate)) != bool(_text(key)):
+        raise StartupError(f"Set both {certificate} and {key}, or neither.")
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    try:
+        if _text(authority):
+            context.load_verify_locations(_text(authority))
+    except OSError as error:
+        raise StartupError(f"{authority} must name a PEM certificate: {error.strerror}.") from error
+    try:
+        if _text(certificate):
+            context.load_cert_chain(_text(certificate), _text(key), password="")
+    except OSError as error:
+        raise StartupError(f"{certificate} and {key} must name a PEM pair: {error.strerror}.") from error

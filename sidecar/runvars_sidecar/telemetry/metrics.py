@@ -1,0 +1,121 @@
+"""What the sidecar counts. Counting is plain Python; the SDK is handed the totals when it collects."""
+
+import time
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from typing import Literal
+
+from opentelemetry.exporter.prometheus import PrometheusMetricReader
+from opentelemetry.sdk.metrics import MeterProvider
+from opentelemetry.sdk.metrics.export import MetricReader, PeriodicExportingMetricReader
+from opentelemetry.sdk.resources import Resource
+from prometheus_client import CollectorRegistry, generate_latest
+
+from runvars_sidecar.model.errors import Reason
+from runvars_sidecar.telemetry import config, transports
+from runvars_sidecar.telemetry.metric_producer import Instrument, Producer, Reading
+from runvars_sidecar.telemetry.span_queue import SpanQueue
+
+GaugeName = Literal["queue_depth", "watchers", "streams", "store_ready"]
+
+_SECONDS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0)
+_SIZES = (1.0, 2.0, 4.0, 8.0, 16.0, 32.0, 64.0, 128.0, 256.0, 512.0, 1024.0)
+
+_CALLS = Instrument("counter", "runvars.calls", "{call}", "Calls answered, by method and outcome.")
+_REFUSALS = Instrument("counter", "runvars.refusals", "{call}", "Calls refused, by reason.")
+_CALL_DURATION = Instrument("histogram", "runvars.call.duration", "s", "The time to answer a call.", _SECONDS)
+_ROUND_TRIP = Instrument("histogram", "runvars.redis.round_trip.duration", "s", "Round trips to Redis.", _SECONDS)
+_BATCH_SIZE = Instrument("histogram", "runvars.redis.batch.size", "{call}", "Calls in a round trip to Redis.", _SIZES)
+_EXPORTED = Instrument("counter", "runvars.spans.exported", "{span}", "Spans that the collector took.")
+_DROPPED = Instrument("counter", "runvars.spans.dropped", "{span}", "Sampled spans that were lost, by cause.")
+_GAUGES: dict[GaugeName, Instrument] = {
+    "queue_depth": Instrument("gauge", "runvars.queue.depth", "{call}", "Calls that wait for an answer."),
+    "watchers": Instrument("gauge", "runvars.watchers", "{watch}", "Open watches."),
+    "streams": Instrument("gauge", "runvars.streams", "{stream}", "Open streams."),
+    "store_ready": Instrument("gauge", "runvars.store.ready", "", "1 while Redis can be used, and otherwise 0."),
+}
+
+
+def _histogram(bounds: Sequence[float]) -> list[float]:
+    """A count for each bucket, and then the sum."""
+    return [0] * (len(bounds) + 2)
+
+
+class Metrics:
+    """Count from one thread. Collection may run in another, and only reads."""
+
+    def __init__(self, resource: Resource, spans: SpanQueue | None, destination: config.Destination | None) -> None:
+        self._spans = spans
+        self._calls: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(lambda: _histogram(_SECONDS)))
+        self._round_trips = _histogram(_SECONDS)
+        self._batch_sizes = _histogram(_SIZES)
+        self._gauges: dict[Instrument, Callable[[], int]] = {}
+        self._registry = CollectorRegistry()
+        started_ns = time.time_ns()
+        scraped = PrometheusMetricReader(disable_target_info=True, scope_info_enabled=False, registry=self._registry)
+        # Every reader collects from producers, but this one's constructor does not pass them on.
+        scraped._metric_producers = (Producer(self._read, started_ns, deltas=False),)
+        self._pushed: list[MetricReader] = []
+        if destination:
+            producer = Producer(self._read, started_ns, config.wants_deltas())
+            interval = config.metric_interval()
+            self._pushed.append(
+                PeriodicExportingMetricReader(
+                    transports.metric_exporter(destination),
+                    interval * 1000,
+                    destination.timeout * 1000,
+                    metric_producers=[producer],
+                )
+            )
+        self._provider = MeterProvider([scraped, *self._pushed], resource, shutdown_on_exit=False)
+
+    def count_call(self, rpc: str, outcome: str, seconds: float) -> None:
+        """Count an answered call. Both labels must come from the sidecar's own small sets, never from a caller."""
+        histogram = self._calls[rpc][outcome]
+        histogram[bisect_left(_SECONDS, seconds)] += 1
+        histogram[-1] += seconds
+
+    def count_round_trip(self, seconds: float, calls: int) -> None:
+        """Count a round trip to Redis that carried `calls`."""
+        self._round_trips[bisect_left(_SECONDS, seconds)] += 1
+        self._round_trips[-1] += seconds
+        self._batch_sizes[bisect_left(_SIZES, calls)] += 1
+        self._batch_sizes[-1] += calls
+
+    def observe(self, name: GaugeName, read: Callable[[], int]) -> None:
+        """Report `read()` at each collection. It may be called from another thread."""
+        self._gauges[_GAUGES[name]] = read
+
+    def render(self) -> bytes:
+        """Everything, in Prometheus's text format."""
+        return generate_latest(self._registry)
+
+    def close(self, timeout: float) -> None:
+        """Export once more, blocking for at most `timeout` seconds."""
+        while self._pushed:
+            self._pushed.pop().shutdown(timeout * 1000)
+
+    def _read(self) -> Iterator[Reading]:
+        # Every reason is there from the start, so that an alert on an increase sees the first refusal.
+        refusals: dict[str, float] = {reason.value: 0 for reason in Reason}
+        # Copying a dict or a list is atomic; iterating over one that the counting thread changes is not.
+        for rpc, outcomes in self._calls.copy().items():
+            histograms = {str(outcome): histogram.copy() for outcome, histogram in outcomes.copy().items()}
+            for outcome, histogram in histograms.items():
+                count = sum(histogram[:-1])
+                yield _CALLS, (("rpc", rpc), ("outcome", outcome)), [count]
+                if outcome in refusals:
+                    refusals[outcome] += count
+            if histograms:
+                yield _CALL_DURATION, (("rpc", rpc),), list(map(sum, zip(*histograms.values(), strict=True)))
+        for reason, count in refusals.items():
+            yield _REFUSALS, (("reason", reason),), [count]
+        yield _ROUND_TRIP, (), self._round_trips.copy()
+        yield _BATCH_SIZE, (), self._batch_sizes.copy()
+        for instrument, read in self._gauges.copy().items():
+            yield instrument, (), [int(read())]
+        spans = self._spans
+        yield _EXPORTED, (), [spans.exported if spans else 0]
+        yield _DROPPED, (("cause", "queue_full"),), [spans.overflowed if spans else 0]
+        yield _DROPPED, (("cause", "export_failed"),), [spans.failed if spans else 0]

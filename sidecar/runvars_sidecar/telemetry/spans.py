@@ -1,0 +1,108 @@
+"""One span for each step of a call. This runs for every mutation, so it makes bytes and no SDK objects."""
+
+import os
+import re
+import struct
+from binascii import unhexlify
+from collections.abc import Callable, Iterator, Sequence
+
+from runvars_sidecar.model.names import Scope
+from runvars_sidecar.model.span_ids import nth_span_id
+from runvars_sidecar.telemetry import span_fields
+from runvars_sidecar.telemetry.config import Sampling
+from runvars_sidecar.telemetry.wire import Pieces
+
+Trace = tuple[str, bytes]
+"""The trace id and the call's span id as 48 hexadecimal digits, or "". Then, if it is sampled, its encoded context."""
+
+Step = tuple[str, str, str] | tuple[str, str, str, Scope]
+"""An operation, a variable's name and a value as JSON, and perhaps a scope to show in place of the call's."""
+
+_UNTRACED: Trace = ("", b"")
+_NO_STEPS = (("", "", ""),)
+_parse_parent = re.compile(
+    r"(?:00|(?!00|ff)(?P<later>[0-9a-f]{2}))-(?!0{32})[0-9a-f]{32}-(?!0{16})[0-9a-f]{16}-[0-9a-f]{2}(?(later)(?:-|\Z)|\Z)"
+).match
+_pack_times = struct.Struct("<BQBQ").pack
+
+# Tags of Span's fields. Its flags say that it is known whether the parent is remote, and whether it is.
+_TRACE_ID, _SPAN_ID, _PARENT_ID = "0a10", "1208", "2208"
+_ROOT_FLAGS, _CHILD_FLAGS = "850100010000", "850100030000"
+_START, _END = 0x39, 0x41
+_ROOT = _ROOT_FLAGS + _TRACE_ID
+_CHILD = _CHILD_FLAGS + _PARENT_ID
+
+
+def _random_ids(size: int) -> Iterator[str]:
+    while True:
+        yield from os.urandom(size * 512).hex(" ", size).split()
+
+
+class Tracer:
+    """Gives each sampled span to `export` as an encoded Span. Use it from one thread."""
+
+    def __init__(self, export: Callable[[bytes], None] | None, sampling: Sampling, trace_values: bool) -> None:
+        self._export = export
+        self._trace_values = trace_values
+        self._follow_parent = sampling.follow_parent and export is not None
+        # As in the SDK, a trace is kept if its id's low 64 bits are below a bound. Here they are compared as text.
+        bound = round(sampling.ratio * 2**64) if export else 0
+        self._bound = f"{bound:016x}" if bound < 2**64 else "g"
+        self._span_ids = _random_ids(8)
+        self._root_ids = _random_ids(24)
+        self._kinds = Pieces(span_fields.kind_of_call)
+        self._executions = Pieces(span_fields.execution)
+        self._nodes = Pieces(span_fields.node)
+        self._scopes = Pieces(span_fields.scope)
+        self._variables = Pieces(span_fields.variable)
+        self._revisions = Pieces(span_fields.revision)
+
+    def start(self, traceparent: str, tracestate: str) -> Trace:
+        """Choose a call's ids and whether it is sampled. A malformed header counts as none."""
+        if traceparent and _parse_parent(traceparent):
+            trace_id, span_id = traceparent[3:35], next(self._span_ids)
+            sampled = traceparent[54] in "13579bdf" if self._follow_parent else trace_id[16:] < self._bound
+            if not sampled:
+                return trace_id + span_id, b""
+            context = unhexlify(f"{_CHILD}{traceparent[36:52]}{_TRACE_ID}{trace_id}{_SPAN_ID}{span_id}")
+            return trace_id + span_id, span_fields.trace_state(tracestate) + context if tracestate else context
+        if self._export is None:
+            return _UNTRACED
+        ids = next(self._root_ids)
+        return ids, unhexlify(f"{_ROOT}{ids[:32]}{_SPAN_ID}{ids[32:]}") if ids[16:32] < self._bound else b""
+
+    def finish(
+        self,
+        trace: Trace,
+        started_ns: int,
+        ended_ns: int,
+        rpc: str,
+        execution: str,
+        node: str,
+        scope: Scope,
+        outcome: str,
+        revision: int,
+        steps: Sequence[Step],
+    ) -> None:
+        """Record a span for each step, or one if there is none. The times are `time.time_ns()`'s."""
+        context = trace[1]
+        if not context or (export := self._export) is None:
+            return
+        times = _pack_times(_START, started_ns, _END, ended_ns)
+        position = 0
+        for step in steps or _NO_STEPS:
+            if position:  # A context ends with the span id.
+                context = context[:-8] + unhexlify(nth_span_id(trace[0][32:], position))
+            position += 1
+            fields = (
+                context,
+                times,
+                self._kinds[rpc, step[0], outcome],
+                self._executions[execution],
+                self._nodes[node],
+                self._scopes[step[3] if len(step) == 4 else scope],
+                self._variables[step[1]],
+                self._revisions[revision],
+                span_fields.value(step[2]) if self._trace_values else b"",
+            )
+            export(b"".join(fields))
