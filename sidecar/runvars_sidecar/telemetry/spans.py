@@ -93,7 +93,7 @@ class Tracer:
         for step in steps or _NO_STEPS:
             if position:  # A context ends with the span id.
                 context = context[:-8] + unhexlify(nth_span_id(trace[0][32:], position))
-            position += 1
+            position += 1  # noqa: SIM113 (enumerate is slow to start, and most calls have one step)
             fields = (
                 context,
                 times,

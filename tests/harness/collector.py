@@ -1,0 +1,157 @@
+"""An OTLP receiver on loopback, for tests that look at what a sidecar exports.
+
+with Collector() as collector:
+    sidecar = start_sidecar(env=collector.env())
+    ...
+    [span] = collector.wait_for_spans(1, execution=execution)
+"""
+
+import gzip
+import http.server
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import grpc
+from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+
+from tests.harness.processes import wait_until
+
+_GRPC_SERVICES = {"traces": "trace.v1.TraceService", "metrics": "metrics.v1.MetricsService"}
+
+
+@dataclass(frozen=True)
+class Span:
+    """A span that arrived. Ids are hexadecimal, and a root's `parent_id` is empty."""
+
+    name: str
+    trace_id: str
+    span_id: str
+    parent_id: str
+    trace_state: str
+    failed: bool
+    attributes: dict
+    resource: dict
+
+
+@dataclass(frozen=True)
+class Export:
+    """One request as it arrived, uncompressed."""
+
+    signal: str
+    protocol: str
+    headers: dict
+    body: bytes
+
+
+def plain(attributes):
+    """OTLP attributes as a dict."""
+    return {attribute.key: _plain_value(attribute.value) for attribute in attributes}
+
+
+def _plain_value(value):
+    if value.HasField("array_value"):
+        return [_plain_value(element) for element in value.array_value.values]
+    return getattr(value, value.WhichOneof("value"))
+
+
+def _spans_in(body):
+    for group in ExportTraceServiceRequest.FromString(body).resource_spans:
+        resource = plain(group.resource.attributes)
+        for span in (span for scope in group.scope_spans for span in scope.spans):
+            ids = span.trace_id.hex(), span.span_id.hex(), span.parent_span_id.hex()
+            failed = span.status.code == span.status.STATUS_CODE_ERROR
+            yield Span(span.name, *ids, span.trace_state, failed, plain(span.attributes), resource)
+
+
+class Collector:
+    """Listens for gRPC and HTTP. Clear `answering` to make it hang, or set `refusing` to reject the credentials."""
+
+    def __init__(self):
+        self.exports = []
+        self.answering = threading.Event()
+        self.answering.set()
+        self.refusing = False
+        self._spans = []
+        self._parsed = 0
+
+    def __enter__(self):
+        self._grpc = grpc.server(ThreadPoolExecutor(8), options=[("grpc.so_reuseport", 0)])
+        self._grpc.add_generic_rpc_handlers([self._grpc_handler(signal) for signal in _GRPC_SERVICES])
+        self._http = http.server.ThreadingHTTPServer(("127.0.0.1", 0), self._http_handler())
+        self.ports = {"grpc": self._grpc.add_insecure_port("127.0.0.1:0"), "http/protobuf": self._http.server_port}
+        self._grpc.start()
+        threading.Thread(target=self._http.serve_forever, args=(0.02,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.answering.set()
+        self._grpc.stop(0).wait()
+        self._http.shutdown()
+        self._http.server_close()
+
+    def env(self, protocol="grpc", **extra):
+        """The variables that make a sidecar export here, promptly."""
+        return {
+            "OTEL_EXPORTER_OTLP_ENDPOINT": f"http://127.0.0.1:{self.ports[protocol]}",
+            "OTEL_EXPORTER_OTLP_PROTOCOL": protocol,
+            "OTEL_BSP_SCHEDULE_DELAY": "50",
+        } | extra
+
+    def spans(self, execution=None):
+        """The spans so far, or those of one execution, in the order in which they came."""
+        for export in self.exports[self._parsed :]:
+            self._parsed += 1
+            if export.signal == "traces":
+                self._spans += _spans_in(export.body)
+        return [span for span in self._spans if execution in (None, span.attributes.get("runvars.execution.id"))]
+
+    def wait_for_spans(self, count, execution=None):
+        """The spans, once there are at least `count`."""
+        wait_until(lambda: len(self.spans(execution)) >= count, f"{count} spans")
+        return self.spans(execution)
+
+    def metrics(self):
+        """For each export of metrics so far, its OTLP Metric messages by name."""
+        requests = [ExportMetricsServiceRequest.FromString(e.body) for e in self.exports if e.signal == "metrics"]
+        return [
+            {m.name: m for group in request.resource_metrics for scope in group.scope_metrics for m in scope.metrics}
+            for request in requests
+        ]
+
+    def _receive(self, export):
+        self.answering.wait()
+        if self.refusing:
+            return False
+        self.exports.append(export)
+        return True
+
+    def _grpc_handler(self, signal):
+        def export(body, context):
+            if not self._receive(Export(signal, "grpc", dict(context.invocation_metadata()), body)):
+                context.abort(grpc.StatusCode.UNAUTHENTICATED, "refused")
+            return b""
+
+        service = f"opentelemetry.proto.collector.{_GRPC_SERVICES[signal]}"
+        return grpc.method_handlers_generic_handler(service, {"Export": grpc.unary_unary_rpc_method_handler(export)})
+
+    def _http_handler(collector):
+        class Handler(http.server.BaseHTTPRequestHandler):
+            def do_POST(self):
+                headers = {name.lower(): value for name, value in self.headers.items()}
+                body = self.rfile.read(int(headers.get("content-length", 0)))
+                if headers.get("content-encoding") == "gzip":
+                    body = gzip.decompress(body)
+                if (signal := self.path.removeprefix("/v1/")) not in _GRPC_SERVICES:
+                    status = 404
+                else:
+                    status = 200 if collector._receive(Export(signal, "http/protobuf", headers, body)) else 401
+                self.send_response(status)
+                self.send_header("Content-Length", "0")
+                self.end_headers()
+
+            def log_message(self, *_):
+                pass
+
+        return Handler
