@@ -1,0 +1,102 @@
+"""Templates, variable nodes and set tasks."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, Unpack
+
+from runvars import _replies
+from runvars._calls.handle import Handle
+from runvars._requests import UNSET, EvaluationOptions, WriteOptions, fill_operand, row_batches, segments
+from runvars._results import Definition, Evaluation, Row, TaskResult
+from runvars._values import Text, encode
+from runvars.v1 import evaluation_pb2
+from runvars.v1.pipeline_pb2 import Call
+
+
+class EvaluationCalls(Handle):
+    async def evaluate(self, value: object, **options: Unpack[EvaluationOptions]) -> Evaluation:
+        """Compute a Template, Text, Expression or Jq on one snapshot. Nothing is stored."""
+        call = Call()
+        fill_operand(call.evaluate.value, value)
+        reply = await self._send(call, "evaluate", call.evaluate.context, options)
+        return Evaluation(reply.value_json, reply.revision)
+
+    async def render(self, text: str, **options: Unpack[EvaluationOptions]) -> str:
+        """The text with its `{{ placeholders }}` filled in."""
+        rendered: str = (await self.evaluate(Text(text), **options)).value
+        return rendered
+
+    async def define(
+        self, name: str, value: object, rows: Iterable[Row] = (), **options: Unpack[WriteOptions]
+    ) -> Definition[Row]:
+        """Run this handle's node as a variable node that evaluates once, against the first row, for the whole run.
+
+        A failed evaluation raises nothing: it is in `errors`, and no row passes.
+        """
+        arrived = list(rows)
+        first = [evaluation_pb2.Row(json=encode(row)) for row in arrived[:1]]
+        reply = await self._define(name, value, evaluation_pb2.MODE_ONCE, first, options)
+        errors = _replies.row_errors(reply.errors)
+        passed = [] if errors else arrived
+        return Definition(
+            passed, reply.value_json or None, [], errors, reply.replayed, reply.overwrote_node, reply.revision
+        )
+
+    async def define_per_row(
+        self,
+        name: str,
+        value: object,
+        rows: Iterable[Row],
+        *,
+        key: Callable[[Row], str | int],
+        **options: Unpack[WriteOptions],
+    ) -> Definition[Row]:
+        """Run this handle's node as a variable node that evaluates for each row, in the scope that `key` names.
+
+        A row that fails is in `errors` and does not stop the others. A long list goes in several calls that commit
+        separately, so give an idempotency key if the step may run again.
+        """
+        arrived = list(rows)
+        whole: Definition[Row] = Definition([], None, [], [], True, "", 0)
+        callers_key = options.get("idempotency_key")
+        for first, batch in row_batches(segments(map(key, arrived)), arrived):
+            options["idempotency_key"] = callers_key and f"{callers_key}/{first}"
+            reply = await self._define(name, value, evaluation_pb2.MODE_PER_ROW, batch, options)
+            whole.rows += [arrived[first + row.index] for row in reply.rows]
+            whole.values_json += [row.value_json for row in reply.rows]
+            whole.errors += _replies.row_errors(reply.errors, first)
+            whole.replayed &= reply.replayed
+            whole.overwrote_node = whole.overwrote_node or reply.overwrote_node
+            whole.revision = max(whole.revision, reply.revision)
+        return whole
+
+    async def _define(
+        self, name: str, value: object, mode: evaluation_pb2.Mode, rows: list[evaluation_pb2.Row], options: WriteOptions
+    ) -> Any:
+        call = Call(define=evaluation_pb2.DefineRequest(name=name, mode=mode, rows=rows))
+        fill_operand(call.define.value, value)
+        return await self._send(call, "define", call.define.context, options)
+
+    async def run_task(
+        self,
+        *,
+        set: object = UNSET,
+        result: object = UNSET,
+        output_as: object = UNSET,
+        export_as: object = UNSET,
+        local: bool = False,
+        **options: Unpack[WriteOptions],
+    ) -> TaskResult:
+        """Run a `set` task, or take the `result` of a task that the worker ran, and then `output.as` and `export.as`.
+
+        In all but `result`, a string that is wholly `${ ... }` is jq. `idempotency_key` is required.
+        """
+        if (set is UNSET) == (result is UNSET):
+            raise TypeError("run_task takes either set or result")
+        call = Call()
+        request = call.run_task
+        request.local = local
+        for field, part in (("set", set), ("result", result), ("output_as", output_as), ("export_as", export_as)):
+            if part is not UNSET:
+                setattr(request, f"{field}_json", encode(part))
+        reply = await self._send(call, "run_task", request.context, options)
+        return TaskResult(reply.result_json, reply.output_json, reply.context_json, reply.revision, reply.replayed)

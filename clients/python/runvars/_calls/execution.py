@@ -1,0 +1,74 @@
+"""The asyncio handle on an execution: every call, and those that follow its events."""
+
+from collections.abc import AsyncIterator, Sequence
+
+from runvars import _replies
+from runvars._calls.evaluations import EvaluationCalls
+from runvars._calls.lifecycle import LifecycleCalls
+from runvars._calls.variables import VariableCalls
+from runvars._requests import event_filter
+from runvars._results import Event
+from runvars._settings import Duration
+from runvars._watch import AsyncWatch, Feed, in_thread
+from runvars.v1.history_pb2 import GetHistoryRequest, WatchRequest
+from runvars.v1.pipeline_pb2 import Call
+
+
+class AsyncExecution(VariableCalls, EvaluationCalls, LifecycleCalls):
+    """One run of a workflow, seen from a scope and a node. Get one from `AsyncClient.execution`."""
+
+    async def history(
+        self,
+        *names: str,
+        scope: Sequence[str | int] = (),
+        node: str = "",
+        after_revision: int | None = None,
+        newest_first: bool = False,
+        timeout: Duration | None = None,
+    ) -> AsyncIterator[Event]:
+        """The execution's events that are kept, fetched a page at a time as they are needed.
+
+        `names`, `scope` and `node` each narrow them; the handle's own scope and node do not.
+        """
+        request = GetHistoryRequest(
+            execution=self.id,
+            after_revision=after_revision,
+            filter=event_filter(names, scope, node),
+            newest_first=newest_first,
+        )
+        while True:
+            page = await self._transport.send(Call(get_history=request), "get_history", self._session, timeout)
+            for event in page.events:
+                yield _replies.event(event)
+            if not page.next_page_token:
+                return
+            request.page_token = page.next_page_token
+
+    async def watch(
+        self,
+        *names: str,
+        scope: Sequence[str | int] = (),
+        node: str = "",
+        after_revision: int | None = None,
+        timeout: Duration | None = None,
+    ) -> AsyncWatch:
+        """Follow the events after `after_revision`, or else from now: a write made after this returns is seen.
+
+        It is narrowed as `history` is, but lifecycle events always come. `timeout` covers only the opening.
+        """
+        feed, deadline = self._feed(names, scope, node, after_revision), self._transport.deadline(timeout)
+        try:
+            await in_thread(lambda: feed.open(deadline))
+        except BaseException:
+            feed.close()
+            raise
+        return AsyncWatch(feed)
+
+    def _feed(self, names: Sequence[str], scope: Sequence[str | int], node: str, after_revision: int | None) -> Feed:
+        request = WatchRequest(
+            execution=self.id,
+            after_revision=after_revision,
+            filter=event_filter(names, scope, node),
+            state_token=self.state_token,
+        )
+        return Feed(self._transport, request)

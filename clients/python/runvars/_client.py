@@ -1,0 +1,123 @@
+"""The asyncio client, and the calls that belong to no execution."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Iterable, Mapping
+from datetime import datetime
+from typing import ClassVar, Self, Unpack
+
+from runvars import _replies
+from runvars._calls.execution import AsyncExecution
+from runvars._ledger import Session
+from runvars._requests import StartOptions
+from runvars._results import ExecutionInfo, Finding, GraphCheck, State
+from runvars._settings import ClientOptions, Duration, resolve
+from runvars._transport import AsyncioTransport, Transport
+from runvars.errors import ClientClosedError, RunvarsError
+from runvars.v1.diagnosis_pb2 import DiagnoseRequest
+from runvars.v1.evaluation_pb2 import CheckGraphRequest, GraphEdge, GraphNode
+from runvars.v1.execution_pb2 import ListExecutionsRequest
+from runvars.v1.pipeline_pb2 import Call
+
+_NO_EXECUTION = Session("")
+
+
+class AsyncClient:
+    """A connection to a sidecar for asyncio. Make one for the process; tasks, loops and forked children may share it.
+
+    It connects on first use, batches concurrent calls, and resends after a lost reply without applying anything
+    twice. `address` is HOST:PORT or unix:PATH; the default is RUNVARS_ADDRESS, or else 127.0.0.1:7411.
+    """
+
+    _transport_type: ClassVar[type[Transport]] = AsyncioTransport
+
+    def __init__(self, address: str | None = None, **options: Unpack[ClientOptions]) -> None:
+        self._transport = self._transport_type(resolve(address, **options))
+
+    @property
+    def address(self) -> str:
+        """Where the sidecar is."""
+        return self._transport.connection.address
+
+    def execution(self, id: str, state_token: str = "") -> AsyncExecution:
+        """A handle on the run with this id. With an earlier step's `state_token`, lost state raises StateLostError."""
+        if not isinstance(id, str):
+            raise TypeError(f"an execution's id is a str, not {type(id).__name__}")
+        return AsyncExecution(self._transport, Session(id, state_token))
+
+    @contextlib.asynccontextmanager
+    async def run(
+        self, id: str, state_token: str = "", **options: Unpack[StartOptions]
+    ) -> AsyncIterator[AsyncExecution]:
+        """Start or resume an execution, and complete it when the block ends.
+
+        If the block raises, the execution fails with the error's type as the reason, and keeps its variables for
+        another attempt. If it is cancelled or interrupted, so is the execution.
+        """
+        execution, timeout = self.execution(id, state_token), options.get("timeout")
+        if (await execution.start(**options)).state in (State.PAUSED, State.FAILED, State.CANCELLED):
+            await execution.resume(timeout=timeout)
+        try:
+            yield execution
+        except BaseException as error:
+            stopped = isinstance(error, (asyncio.CancelledError, KeyboardInterrupt))
+            try:
+                # Never the message, which may hold values.
+                await (execution.cancel if stopped else execution.fail)(type(error).__name__, timeout=timeout)
+            except (RunvarsError, ClientClosedError) as unrecorded:
+                error.add_note(f"runvars could not record this on the execution: {unrecorded}")
+            raise
+        await execution.complete(timeout=timeout)
+
+    async def executions(
+        self,
+        *,
+        state: State | None = None,
+        workflow: str = "",
+        changed_since: datetime | None = None,
+        timeout: Duration | None = None,
+    ) -> AsyncIterator[ExecutionInfo]:
+        """The executions that match, each once and in no order, fetched a page at a time as they are needed."""
+        request = ListExecutionsRequest(state=state and f"STATE_{State(state)}", workflow=workflow)
+        if changed_since is not None:
+            request.changed_since.FromMicroseconds(round(changed_since.timestamp() * 1e6))
+        seen = set()
+        while True:
+            page = await self._transport.send(Call(list_executions=request), "list_executions", _NO_EXECUTION, timeout)
+            for execution in page.executions:
+                if execution.id not in seen:
+                    seen.add(execution.id)
+                    yield _replies.execution_info(execution)
+            if not page.next_page_token:
+                return
+            request.page_token = page.next_page_token
+
+    async def check_graph(
+        self, nodes: Mapping[str, str | None], edges: Iterable[tuple[str, str]], *, timeout: Duration | None = None
+    ) -> GraphCheck:
+        """Whether a pipeline's sources may be dispatched in parallel.
+
+        `nodes` gives each node's id the name that it defines, or None. `edges` are (source, target).
+        """
+        request = CheckGraphRequest(
+            nodes=[GraphNode(id=node, defines=defines) for node, defines in nodes.items()],
+            edges=[GraphEdge(source=source, target=target) for source, target in edges],
+        )
+        reply = await self._transport.send(Call(check_graph=request), "check_graph", _NO_EXECUTION, timeout)
+        shared = {entry.node: list(entry.sources) for entry in reply.shared}
+        return GraphCheck(reply.must_run_serially, shared, list(reply.duplicate_names))
+
+    async def diagnose(self, *, timeout: Duration | None = None) -> list[Finding]:
+        """Check the sidecar, its Redis and its collector."""
+        reply = await self._transport.send(Call(diagnose=DiagnoseRequest()), "diagnose", _NO_EXECUTION, timeout)
+        return [_replies.finding(finding) for finding in reply.findings]
+
+    async def close(self) -> None:
+        """Wait for the calls in flight, and disconnect. Later calls, and open watches, raise ClientClosedError."""
+        await asyncio.to_thread(self._transport.close)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()

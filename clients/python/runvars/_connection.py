@@ -1,0 +1,167 @@
+"""gRPC streams to one sidecar, with its credentials."""
+
+import random
+import ssl
+import threading
+import weakref
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import grpc
+
+from runvars._settings import Settings
+from runvars.errors import ClientClosedError, ConfigurationError
+
+_CHANNEL_OPTIONS = [
+    ("grpc.enable_http_proxy", 0),
+    ("grpc.enable_retries", 0),
+    ("grpc.service_config_disable_resolution", 1),
+    # Otherwise a new channel inherits the reconnect backoff of the one that it replaces.
+    ("grpc.use_local_subchannel_pool", 1),
+    # Rarer than any server objects to. It also makes the kernel give up on a peer that has vanished.
+    ("grpc.keepalive_time_ms", 360_000),
+]
+
+
+def backoff(failures: int, jitter: float | None = None) -> float:
+    """The seconds to wait after so many failures in a row: from 10 ms to 1 s, placed by `jitter` in [0, 1)."""
+    return min(0.01 * 2.0 ** min(failures - 1, 6), 0.5) * (1 + (random.random() if jitter is None else jitter))
+
+
+class StreamBroken(Exception):
+    """A stream could not be opened, or did not end with OK. `reason` is set if the sidecar gave one."""
+
+    def __init__(self, code: grpc.StatusCode, details: str, reason: str | None = None) -> None:
+        super().__init__(details)
+        self.code = code
+        self.details = details
+        self.reason = reason
+
+
+class Stream:
+    """The replies of one streaming call. It keeps its channel alive."""
+
+    def __init__(self, connection: "Connection", channel: grpc.Channel, call: Any) -> None:
+        self._connection = connection
+        self._channel = channel
+        self._call = call
+
+    def receive(self) -> bytes | None:
+        """The next reply, or None once the stream has ended with OK. Raises StreamBroken."""
+        try:
+            return next(self._call, None)
+        except grpc.RpcError:
+            code, details, trailers = self._call.code(), self._call.details(), self._call.trailing_metadata()
+        reason = dict(trailers or ()).get("runvars-reason")
+        if reason is None:
+            self._connection.retire(self._channel)
+        raise StreamBroken(code, details or code.name, reason)
+
+    def cancel(self) -> None:
+        """Break the stream, from any thread."""
+        self._call.cancel()
+
+
+class Connection:
+    """Opens streams. A channel that fails is replaced, which skips gRPC's backoff and rereads rotated certificates."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.address = settings.address
+        self.closed = False
+        self._settings = settings
+        self._lock = threading.RLock()
+        self._current: grpc.Channel | None = None
+        self._channels: weakref.WeakSet[grpc.Channel] = weakref.WeakSet()
+        # A wrong path is told now, rather than as a timeout on the first call.
+        self._metadata()
+        self._tls_files()
+
+    def open(self, method: str, requests: bytes | Iterator[bytes]) -> Stream:
+        """Start a call that has one request or many. Raises StreamBroken or ClientClosedError."""
+        with self._lock:
+            if self.closed:
+                raise ClientClosedError
+            try:
+                metadata = self._metadata()
+                channel = self._current = self._current or self._new_channel()
+            except ConfigurationError as error:  # A file may be gone for a moment while it is rotated.
+                raise StreamBroken(grpc.StatusCode.UNAVAILABLE, str(error)) from None
+            start: Any = channel.unary_stream if isinstance(requests, bytes) else channel.stream_stream
+            return Stream(self, channel, start(method)(requests, metadata=metadata))
+
+    def retire(self, channel: grpc.Channel) -> None:
+        """Open no more streams on a channel. It closes when the last one is dropped."""
+        with self._lock:
+            if self._current is channel:
+                self._current = None
+
+    def suspend(self) -> None:
+        """Break every stream, and hold back new ones until `resume`."""
+        self._lock.acquire()
+        self._current = None
+        for channel in list(self._channels):
+            channel.close()
+        self._channels.clear()
+
+    def resume(self, *, forked: bool = False) -> None:
+        """Undo `suspend`."""
+        if forked:
+            self._lock = threading.RLock()
+        else:
+            self._lock.release()
+
+    def close(self) -> None:
+        """Break every stream, and refuse new ones."""
+        self.closed = True
+        self.suspend()
+        self.resume()
+
+    def unreachable(self, cause: str) -> str:
+        """What to tell a caller whose request never got through."""
+        return f"Can't reach the sidecar at {self.address} ({cause}). Check that `runvars serve` listens there."
+
+    def _new_channel(self) -> grpc.Channel:
+        path = self.address.removeprefix("unix:")
+        target = f"dns:///{self.address}" if path == self.address else f"unix:{quote(path)}"
+        if files := self._tls_files():
+            channel = grpc.secure_channel(target, grpc.ssl_channel_credentials(*files), _CHANNEL_OPTIONS)
+        else:
+            channel = grpc.insecure_channel(target, _CHANNEL_OPTIONS)
+        self._channels.add(channel)
+        return channel
+
+    def _tls_files(self) -> list[bytes | None]:
+        settings = self._settings
+        if not settings.tls:
+            return []
+        # Left to itself, gRPC trusts the roots in its own wheel rather than the system's.
+        roots = settings.tls_ca_file or ssl.get_default_verify_paths().cafile
+        files = {
+            "tls_ca_file": roots,
+            "client_key_file": settings.client_key_file,
+            "client_cert_file": settings.client_cert_file,
+        }
+        return [_read_pem(option, Path(path)) if path else None for option, path in files.items()]
+
+    def _metadata(self) -> tuple[tuple[str, str], ...]:
+        if (path := self._settings.token_file) is None:
+            return ()
+        token = _read("token_file", path).partition(b"\n")[0].strip().decode("latin-1")
+        if not (token and token.isascii() and token.isprintable()):
+            raise ConfigurationError(f"token_file: the first line of {path} must be a token in printable ASCII")
+        return (("authorization", f"Bearer {token}"),)
+
+
+def _read(option: str, path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise ConfigurationError(f"{option}: can't read {path}: {error.strerror}") from None
+
+
+def _read_pem(option: str, path: Path) -> bytes:
+    if b"-----BEGIN " not in (content := _read(option, path)):
+        raise ConfigurationError(f"{option}: {path} is not a PEM file")
+    return content

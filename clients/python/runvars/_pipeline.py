@@ -1,0 +1,157 @@
+"""The Pipeline stream and its threads: one reads replies and reconnects, and gRPC's own writes frames."""
+
+import contextlib
+import functools
+import queue
+import threading
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+import grpc
+
+from runvars._connection import Connection, StreamBroken, backoff
+from runvars._ledger import Ledger, Pending
+from runvars.errors import BadTokenError, ClientClosedError, InternalError, StoreUnavailableError
+from runvars.v1.pipeline_pb2 import PipelineResponse
+
+_METHOD = "/runvars.v1.PipelineService/Pipeline"
+
+
+@dataclass(slots=True)
+class _Attempt:
+    """The state of one stream, which the reader shares with that stream's writer."""
+
+    accepted: bool = False
+    over: bool = False
+    writer_asleep: bool = False
+    bell: queue.SimpleQueue[None] = field(default_factory=queue.SimpleQueue)
+
+
+class Pipeline:
+    """Carries calls from any thread. `wake` is called, from the reading thread, with calls that have their outcome."""
+
+    def __init__(self, connection: Connection, wake: Callable[[list[Pending]], None]) -> None:
+        self._connection = connection
+        self._wake = wake
+        self._lock = threading.Lock()
+        self._ledger = Ledger()
+        self._attempt = _Attempt()
+        self._reader: threading.Thread | None = None
+        self._last_failure = "no answer yet"
+        self._closing = False
+        self._drained = threading.Event()
+
+    def submit(self, pending: Pending) -> None:
+        """Send a call as soon as the stream can take it. Its caller must `abandon` it at its deadline."""
+        with self._lock:
+            if self._closing:
+                raise ClientClosedError
+            if self._reader is None:
+                reader = threading.Thread(target=self._stay_connected, name="runvars-pipeline", daemon=True)
+                reader.start()
+                self._reader = reader
+            self._ledger.add(pending)
+            if self._attempt.writer_asleep:
+                self._rouse_writer()
+
+    def abandon(self, pending: Pending) -> None:
+        """Give a call its outcome now, unless it has one, and tell the sidecar that nobody waits for it."""
+        with self._lock:
+            unreachable = None if self._attempt.accepted else self._connection.unreachable(self._last_failure)
+            self._ledger.abandon(pending, unreachable)
+            self._after_progress()
+
+    def release(self) -> None:
+        """Let the stream and its threads end. It takes no lock, so the garbage collector may call it anywhere."""
+        self._closing = True
+        self._attempt.bell.put(None)
+
+    def close(self) -> None:
+        """Refuse new calls, wait for those in flight, and end every stream of the connection."""
+        with self._lock:
+            self._closing = True
+            last = max((pending.deadline for pending in self._ledger.unanswered.values()), default=0.0)
+            reader = self._reader
+        if last:
+            self._drained.wait(last - time.monotonic() + 1)
+        self._connection.close()
+        if reader:
+            reader.join()
+
+    def _rouse_writer(self) -> None:
+        self._attempt.writer_asleep = False
+        self._attempt.bell.put(None)
+
+    def _after_progress(self) -> None:
+        if self._attempt.writer_asleep and self._ledger.has_unsent():
+            self._rouse_writer()
+        if self._closing and not self._ledger.unanswered:
+            self._drained.set()
+
+    def _frames(self, attempt: _Attempt) -> Iterator[bytes]:
+        """gRPC asks for the next frame once it has written the last, so what queued meanwhile goes together."""
+        ledger = self._ledger
+        while True:
+            frame = due = None
+            with self._lock:
+                if attempt.over or (self._closing and not ledger.unanswered):
+                    return
+                if attempt.accepted:
+                    frame, due = ledger.next_frame(time.monotonic()), ledger.next_resend()
+                    attempt.writer_asleep = frame is None
+            if frame is not None:
+                yield frame.SerializeToString()
+                continue
+            with contextlib.suppress(queue.Empty):
+                attempt.bell.get(timeout=None if due is None else max(due - time.monotonic(), 0))
+
+    def _stay_connected(self) -> None:
+        """Open one stream after another, for as long as a call is unanswered when one ends."""
+        failures = 0
+        while True:
+            attempt = self._attempt = _Attempt()
+            fatal = self._read_stream(attempt)
+            failures = 1 if attempt.accepted else failures + 1
+            with self._lock:
+                attempt.accepted, attempt.over = False, True
+                self._rouse_writer()
+                finished = self._ledger.stream_broke()
+                if fatal:
+                    finished += self._ledger.fail_all(fatal)
+                self._after_progress()
+                if idle := not self._ledger.unanswered:
+                    self._reader = None
+            self._wake(finished)
+            if idle:
+                return
+            self._drained.wait(backoff(failures))
+
+    def _read_stream(self, attempt: _Attempt) -> Callable[[], Exception] | None:
+        """Run one stream to its end. If another would fare no better, returns what makes the callers' errors."""
+        stream = None
+        try:
+            stream = self._connection.open(_METHOD, self._frames(attempt))
+            while (frame := stream.receive()) is not None:
+                replies = PipelineResponse.FromString(frame).replies
+                with self._lock:
+                    if not attempt.accepted:
+                        attempt.accepted = True
+                        self._rouse_writer()
+                    finished = self._ledger.answer(replies, time.monotonic())
+                    self._after_progress()
+                self._wake(finished)
+            self._last_failure = "it ended the stream"
+        except StreamBroken as broken:
+            self._last_failure = broken.details
+            if broken.code is grpc.StatusCode.UNAUTHENTICATED:
+                return functools.partial(BadTokenError, broken.details)
+            if broken.code is grpc.StatusCode.UNIMPLEMENTED:
+                return functools.partial(StoreUnavailableError, self._connection.unreachable("another service answers"))
+        except ClientClosedError:
+            return ClientClosedError
+        except Exception as error:  # If this thread died, every later call would wait in vain.
+            if stream:
+                stream.cancel()
+            return functools.partial(InternalError, f"The stream to the sidecar failed: {error!r}.")
+        return None

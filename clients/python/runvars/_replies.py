@@ -1,0 +1,105 @@
+"""The API's messages as the client's results. They are copies, since a message would keep its whole frame alive."""
+
+import enum
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from typing import Any, TypeVar
+
+from google.protobuf.timestamp_pb2 import Timestamp
+
+from runvars._results import (
+    Change,
+    Event,
+    ExecutionInfo,
+    Finding,
+    Lifecycle,
+    Operation,
+    Result,
+    RowError,
+    State,
+    Verdict,
+)
+from runvars.v1 import diagnosis_pb2, evaluation_pb2, execution_pb2, history_pb2, mutation_pb2
+
+_Member = TypeVar("_Member", bound=enum.StrEnum)
+
+
+def _by_number(members: type[_Member], wire: Any) -> dict[int, _Member]:
+    return {wire.Value(f"{members.__name__.upper()}_{member}"): member for member in members}
+
+
+STATES = _by_number(State, execution_pb2.State)
+_LIFECYCLES = _by_number(Lifecycle, execution_pb2.Lifecycle)
+_OPERATIONS = _by_number(Operation, mutation_pb2.Operation)
+_VERDICTS = _by_number(Verdict, diagnosis_pb2.Verdict)
+
+
+def _time(stamp: Timestamp) -> datetime | None:
+    return stamp.ToDatetime(UTC) if stamp.seconds else None
+
+
+def result(message: mutation_pb2.Result) -> Result:
+    return Result(
+        message.name,
+        tuple(message.scope[:]),  # A slice is several times quicker than iterating.
+        message.revision,
+        message.value_json or None,
+        message.length,
+        message.existed,
+        message.replayed,
+    )
+
+
+def execution_info(message: execution_pb2.Execution, *, replayed: bool = False) -> ExecutionInfo:
+    return ExecutionInfo(
+        message.id,
+        STATES.get(message.state),
+        message.reason,
+        message.workflow,
+        message.revision,
+        _time(message.started_at),
+        _time(message.changed_at),
+        message.expires_in.ToTimedelta(),
+        message.size_bytes,
+        replayed,
+    )
+
+
+def row_errors(messages: Iterable[evaluation_pb2.RowError], first_index: int = 0) -> list[RowError]:
+    return [RowError(first_index + error.index, error.key, error.message) for error in messages]
+
+
+def _change(message: history_pb2.Change) -> Change:
+    return Change(
+        _OPERATIONS.get(message.operation, Operation.SET),
+        message.name,
+        tuple(message.scope),
+        message.value_json or None,
+        message.previous_json or None,
+        message.previous_revision,
+        message.total_json or None,
+        message.length,
+        message.span_id,
+    )
+
+
+def event(message: history_pb2.Event) -> Event:
+    return Event(
+        message.revision,
+        _time(message.time),
+        message.node,
+        message.caller,
+        message.idempotency_key,
+        message.trace_id,
+        message.span_id,
+        [_change(change) for change in message.changes],
+        message.values_omitted,
+        _LIFECYCLES.get(message.lifecycle),
+        message.reason,
+        tuple(message.closed_scope),
+        row_errors(message.errors),
+    )
+
+
+def finding(message: diagnosis_pb2.Finding) -> Finding:
+    return Finding(message.subject, _VERDICTS.get(message.verdict, Verdict.WARNING), message.detail, message.remedy)

@@ -1,0 +1,224 @@
+"""What callers pass, and how it is written into the API's messages."""
+
+import enum
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Final, Self, TypeAlias, TypedDict, Unpack
+
+from runvars._results import Operation
+from runvars._settings import Duration
+from runvars._values import Expression, Jq, Template, Text, encode
+from runvars.errors import InvalidRequestError
+from runvars.v1 import evaluation_pb2
+from runvars.v1.context_pb2 import CallContext
+from runvars.v1.history_pb2 import EventFilter
+from runvars.v1.mutation_pb2 import Operand, Target
+
+Name: TypeAlias = str | Template | Text
+"""A variable's name, or a template that gives it."""
+
+_ROWS_PER_CALL = 1000
+_ROW_BYTES_PER_CALL = 1 << 20
+
+
+class _Unset(enum.Enum):
+    UNSET = enum.auto()
+
+
+UNSET: Final = _Unset.UNSET
+"""An argument that was left out, where None would mean null."""
+
+
+class ReadOptions(TypedDict, total=False):
+    """Options of every call that is made from a scope."""
+
+    timeout: Duration | None
+    """Replaces the client's timeout."""
+    must_exist: bool
+    """Raise ExecutionNotFoundError if there is no such execution."""
+
+
+class EvaluationOptions(ReadOptions, total=False):
+    """What templates, expressions and jq programs see besides the execution's state."""
+
+    data: object
+    """`data` and `row` in templates and expressions."""
+    task_input: object
+    """jq's `.`."""
+    env: Mapping[str, str]
+    """jq's `$env`."""
+    bindings: Mapping[str, object]
+    """Further `$names` in jq."""
+
+
+class WriteOptions(EvaluationOptions, total=False):
+    """Options of every write."""
+
+    idempotency_key: str | None
+    """A repeat of this request with the same scope, node and key returns the first result and changes nothing."""
+    first_wins: bool
+    """Lets that repeat carry other operands and data."""
+
+
+class TargetOptions(TypedDict, total=False):
+    """Where, and on what condition, a mutation writes."""
+
+    local: bool
+    """Write in the handle's own scope, and not in the nearest one that holds the name or else the run."""
+    if_revision: int | None
+    """Write only if the variable last changed at this revision, or with 0 only if it is absent."""
+
+
+class MutationOptions(WriteOptions, TargetOptions, total=False):
+    """Options of set, increment, append, merge and delete."""
+
+
+class LifecycleOptions(WriteOptions, total=False):
+    """Options of every lifecycle event."""
+
+    ttl: Duration | None
+    """How long the execution lasts unused, from now on."""
+    keep_history: Duration | None
+    """How long its history stays after completion."""
+
+
+class StartOptions(LifecycleOptions, total=False):
+    """Options of STARTED."""
+
+    workflow: str
+    """The workflow's name."""
+    input: object
+    """The workflow's input, which is jq's `$input`."""
+    must_be_new: bool
+    """Raise ExecutionExistsError if the execution exists."""
+
+
+@dataclass(frozen=True, slots=True)
+class Mutation:
+    """A write as data, for `apply` and `mutate`."""
+
+    operation: Operation
+    name: Name
+    value: object = UNSET
+    _: KW_ONLY
+    local: bool = False
+    if_revision: int | None = None
+
+    @classmethod
+    def set(cls, name: Name, value: object, **target: Unpack[TargetOptions]) -> Self:
+        """Replaces or creates the variable."""
+        return cls(Operation.SET, name, value, **target)
+
+    @classmethod
+    def increment(cls, name: Name, by: object = 1, **target: Unpack[TargetOptions]) -> Self:
+        """Adds a number."""
+        return cls(Operation.INCREMENT, name, by, **target)
+
+    @classmethod
+    def append(cls, name: Name, value: object, **target: Unpack[TargetOptions]) -> Self:
+        """Adds one element to an array."""
+        return cls(Operation.APPEND, name, value, **target)
+
+    @classmethod
+    def merge(cls, name: Name, value: object, **target: Unpack[TargetOptions]) -> Self:
+        """Writes keys into an object."""
+        return cls(Operation.MERGE, name, value, **target)
+
+    @classmethod
+    def delete(cls, name: Name, **target: Unpack[TargetOptions]) -> Self:
+        """Removes the variable."""
+        return cls(Operation.DELETE, name, **target)
+
+
+def fill_options(
+    context: CallContext,
+    *,
+    timeout: Duration | None = None,
+    must_exist: bool = False,
+    idempotency_key: str | None = None,
+    first_wins: bool = False,
+    data: object = UNSET,
+    task_input: object = UNSET,
+    env: Mapping[str, str] | None = None,
+    bindings: Mapping[str, object] | None = None,
+    **unknown: object,
+) -> Duration | None:
+    """Returns the timeout, which is not part of the request."""
+    if unknown:
+        raise TypeError(f"this call has no option {min(unknown)!r}")
+    if must_exist:
+        context.must_exist = True
+    if idempotency_key:
+        context.idempotency_key = idempotency_key
+    if first_wins:
+        context.first_wins = True
+    if data is not UNSET:
+        context.data_json = encode(data)
+    if task_input is not UNSET:
+        context.jq.task_input_json = encode(task_input)
+    if env:
+        context.jq.env.update(env)
+    if bindings:
+        context.jq.bindings_json.update({name: encode(value) for name, value in bindings.items()})
+    return timeout
+
+
+def fill_target(target: Target, name: Name, local: bool, if_revision: int | None) -> None:
+    if isinstance(name, str):
+        target.name = name
+    elif isinstance(name, (Template, Text)):
+        target.name_template = name.source
+    else:
+        raise TypeError(f"a variable's name is a str, Template or Text, not {type(name).__name__}")
+    if local:
+        target.local = True
+    if if_revision is not None:
+        target.if_revision = if_revision
+
+
+def fill_operand(operand: Operand, value: object) -> None:
+    if not isinstance(value, (Template, Text, Expression, Jq)):
+        operand.json = encode(value)
+    elif isinstance(value, Template):
+        operand.template = value.source
+    elif isinstance(value, Text):
+        operand.text_template = value.source
+    elif isinstance(value, Expression):
+        operand.expression = value.source
+    else:
+        operand.jq_json = encode(value.value)
+
+
+def segments(scope: Iterable[str | int]) -> tuple[str, ...]:
+    """A scope's segments as text. Anything but text or a whole number is refused, since None would make a scope."""
+    path = tuple(scope)
+    for segment in path:
+        if not isinstance(segment, (str, int)):
+            raise TypeError(f"a scope's segment is a str or an int, not {type(segment).__name__}")
+    return tuple([segment if isinstance(segment, str) else str(segment) for segment in path])
+
+
+def event_filter(names: Sequence[str], scope: Sequence[str | int], node: str) -> EventFilter:
+    return EventFilter(names=names, scope=segments([scope] if isinstance(scope, str) else scope), node=node)
+
+
+def row_batches(keys: Sequence[str], rows: Sequence[object]) -> Iterator[tuple[int, list[evaluation_pb2.Row]]]:
+    """The rows in calls' worth, each with the index of its first row. There is always at least one."""
+    seen: set[str] = set()
+    for index, key in enumerate(keys):
+        # The sidecar sees one batch at a time, and a repeat in another would overwrite the first row's value.
+        if not key or key in seen:
+            raise InvalidRequestError(f"Row {index} has the key {key!r}; each row needs a key of its own.")
+        seen.add(key)
+    texts = [encode(row) for row in rows]  # A row that is not JSON is refused before any batch commits.
+    batch: list[evaluation_pb2.Row] = []
+    first = size = 0
+    for index, (key, text) in enumerate(zip(keys, texts, strict=True)):
+        row = evaluation_pb2.Row(key=key, json=text)
+        length = row.ByteSize()
+        if batch and (len(batch) == _ROWS_PER_CALL or size + length > _ROW_BYTES_PER_CALL):
+            yield first, batch
+            batch, first, size = [], index, 0
+        batch.append(row)
+        size += length
+    yield first, batch

@@ -1,0 +1,242 @@
+"""What calls return. A field that ends in `_json` is the exact text, and the property of the same name its value."""
+
+import enum
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any, Generic, TypeVar
+
+from runvars._values import decode
+
+Row = TypeVar("Row")
+
+
+class State(enum.StrEnum):
+    """Where an execution is in its life."""
+
+    RUNNING = "RUNNING"
+    PAUSED = "PAUSED"
+    FAILED = "FAILED"
+    CANCELLED = "CANCELLED"
+    COMPLETED = "COMPLETED"
+    EXPIRED = "EXPIRED"
+
+
+class Lifecycle(enum.StrEnum):
+    """Something that happens to a whole execution. Only a watch sends EXPIRED."""
+
+    STARTED = "STARTED"
+    PAUSED = "PAUSED"
+    RESUMED = "RESUMED"
+    FAILED = "FAILED"
+    CANCELLED = "CANCELLED"
+    COMPLETED = "COMPLETED"
+    EXPIRED = "EXPIRED"
+
+
+class Operation(enum.StrEnum):
+    """A kind of mutation."""
+
+    SET = "SET"
+    INCREMENT = "INCREMENT"
+    APPEND = "APPEND"
+    MERGE = "MERGE"
+    DELETE = "DELETE"
+
+
+class Verdict(enum.StrEnum):
+    """How a check came out."""
+
+    OK = "OK"
+    WARNING = "WARNING"
+    PROBLEM = "PROBLEM"
+
+
+def _decoded(field: str) -> Any:
+    def value(self: object) -> Any:
+        text = getattr(self, field)
+        return None if text is None else decode(text)
+
+    return property(value, doc=f"The value of `{field}`, or None if there is none.")
+
+
+@dataclass(slots=True)
+class Result:
+    """What one mutation did. `value_json` is an increment's total, or the operand if it was evaluated."""
+
+    name: str
+    scope: tuple[str, ...]
+    revision: int
+    value_json: str | None
+    length: int
+    existed: bool
+    replayed: bool
+
+    value = _decoded("value_json")
+
+
+@dataclass(slots=True)
+class ClosedScope:
+    """What `close_scope` did."""
+
+    revision: int
+    replayed: bool
+
+
+@dataclass(slots=True)
+class Variable:
+    """A variable, or the part that a path or slice names, with the scope that holds it and its last change."""
+
+    name: str
+    value_json: str
+    scope: tuple[str, ...]
+    revision: int
+
+    value = _decoded("value_json")
+
+
+@dataclass(slots=True)
+class Snapshot:
+    """Variables as they were at one revision. `state` is None if there is no such execution."""
+
+    variables: list[Variable]
+    missing: list[str]
+    revision: int
+    state: State | None
+
+    def to_dict(self) -> dict[str, Any]:
+        """The values by name. Raises ValueError if scopes repeat a name, as they may with `include_descendants`."""
+        values = {variable.name: variable.value for variable in self.variables}
+        if len(values) != len({(variable.name, variable.scope) for variable in self.variables}):
+            raise ValueError("several scopes hold the same name; go through `variables` instead")
+        return values
+
+
+@dataclass(slots=True)
+class Evaluation:
+    """A computed value, and the revision that it was computed on."""
+
+    value_json: str
+    revision: int
+
+    value = _decoded("value_json")
+
+
+@dataclass(slots=True)
+class ExecutionInfo:
+    """One run of a workflow. `replayed` is set when a lifecycle call was a repeat that changed nothing."""
+
+    id: str
+    state: State | None
+    reason: str
+    workflow: str
+    revision: int
+    started_at: datetime | None
+    changed_at: datetime | None
+    expires_in: timedelta
+    size_bytes: int
+    replayed: bool = False
+
+
+@dataclass(slots=True)
+class RowError:
+    """An evaluation that failed: an entry on a variable node's error port."""
+
+    index: int
+    key: str
+    message: str
+
+
+@dataclass(slots=True)
+class Definition(Generic[Row]):
+    """What a variable node did.
+
+    `rows` are those that passed, unchanged and in order. Once, the value is `value_json`, unless it failed.
+    Per row, `values_json` has one for each of `rows`.
+    """
+
+    rows: list[Row]
+    value_json: str | None
+    values_json: list[str]
+    errors: list[RowError]
+    replayed: bool
+    overwrote_node: str
+    revision: int
+
+    value = _decoded("value_json")
+
+    @property
+    def values(self) -> list[Any]:
+        """The values of `values_json`."""
+        return [decode(text) for text in self.values_json]
+
+
+@dataclass(slots=True)
+class GraphCheck:
+    """Whether a pipeline's sources must run one after another. `shared` gives the sources of each node to blame."""
+
+    must_run_serially: bool
+    shared: dict[str, list[str]]
+    duplicate_names: list[str]
+
+
+@dataclass(slots=True)
+class TaskResult:
+    """A task's result, with `$output` and `$context` after it."""
+
+    result_json: str
+    output_json: str
+    context_json: str
+    revision: int
+    replayed: bool
+
+    result = _decoded("result_json")
+    output = _decoded("output_json")
+    context = _decoded("context_json")
+
+
+@dataclass(slots=True)
+class Change:
+    """What one mutation changed. Text that does not apply to the operation, or was too large to keep, is None."""
+
+    operation: Operation
+    name: str
+    scope: tuple[str, ...]
+    value_json: str | None
+    previous_json: str | None
+    previous_revision: int
+    total_json: str | None
+    length: int
+    span_id: str
+
+    value = _decoded("value_json")
+    previous = _decoded("previous_json")
+    total = _decoded("total_json")
+
+
+@dataclass(slots=True)
+class Event:
+    """One revision of an execution."""
+
+    revision: int
+    time: datetime | None
+    node: str
+    caller: str
+    idempotency_key: str
+    trace_id: str
+    span_id: str
+    changes: list[Change]
+    values_omitted: bool
+    lifecycle: Lifecycle | None
+    reason: str
+    closed_scope: tuple[str, ...]
+    errors: list[RowError]
+
+
+@dataclass(slots=True)
+class Finding:
+    """One check of the sidecar or of what it depends on."""
+
+    subject: str
+    verdict: Verdict
+    detail: str
+    remedy: str

@@ -1,0 +1,174 @@
+"""How a caller waits for its call: a thread on a lock, or a task on a future. Also what a fork does to a client."""
+
+import asyncio
+import contextlib
+import os
+import socket
+import threading
+import weakref
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from time import monotonic
+from typing import Any
+
+from opentelemetry.trace import INVALID_SPAN, get_current_span
+
+from runvars._connection import Connection
+from runvars._ledger import Pending, Session
+from runvars._pipeline import Pipeline
+from runvars._settings import Duration, Settings, timeout_seconds
+from runvars.errors import LimitExceededError
+from runvars.v1.pipeline_pb2 import Call
+
+_LARGEST_CALL = (4 << 20) - (64 << 10)  # A gRPC message, less room for the frame around the call.
+_TICKS_PER_SECOND = 100
+
+
+class Transport(ABC):
+    """All that a client and its handles share. Its threads end when it is closed or no longer referenced."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.connection = Connection(settings)
+        self._settings = settings
+        self._begin()
+        with _registry_lock:
+            _transports.add(self)
+
+    def _begin(self) -> None:
+        """Take a new identity, as each process must."""
+        self.caller = self._settings.caller or f"{socket.gethostname()}:{os.getpid()}"
+        self._pipeline = Pipeline(self.connection, self._wake)
+        if self.connection.closed:
+            self._pipeline.release()
+        weakref.finalize(self, self._pipeline.release)
+
+    @abstractmethod
+    async def send(self, call: Call, kind: str, session: Session, timeout: Duration | None) -> Any:
+        """The reply to a call whose request is in the field named `kind`."""
+
+    @staticmethod
+    @abstractmethod
+    def _wake(finished: list[Pending]) -> None:
+        """Let these calls' callers go on. It runs on the pipeline's thread."""
+
+    def close(self) -> None:
+        """Block until the calls in flight have ended, and disconnect."""
+        self._pipeline.close()
+
+    def deadline(self, timeout: Duration | None) -> float:
+        """The monotonic time at which a call that starts now ends."""
+        return monotonic() + (self._settings.timeout if timeout is None else timeout_seconds(timeout))
+
+    def _prepare(self, call: Call, kind: str, session: Session, timeout: Duration | None, waiter: object) -> Pending:
+        if (span := get_current_span()) is not INVALID_SPAN and (parent := span.get_span_context()).is_valid:
+            call.traceparent = f"00-{parent.trace_id:032x}-{parent.span_id:016x}-{parent.trace_flags:02x}"
+            if parent.trace_state:
+                call.tracestate = parent.trace_state.to_header()
+        if (size := call.ByteSize()) > _LARGEST_CALL:
+            raise LimitExceededError(
+                f"The request is {size:,} bytes, more than a gRPC message holds; store a reference instead.",
+                {"limit": str(_LARGEST_CALL), "size": str(size)},
+            )
+        return Pending(call, kind, session, size, self.deadline(timeout), waiter)
+
+
+class BlockingTransport(Transport):
+    """Its `send` blocks the thread and never suspends, so a coroutine over it needs no event loop."""
+
+    async def send(self, call: Call, kind: str, session: Session, timeout: Duration | None) -> Any:
+        answered = threading.Lock()
+        answered.acquire()
+        pending = self._prepare(call, kind, session, timeout, answered)
+        try:
+            self._pipeline.submit(pending)
+            answered.acquire(timeout=max(pending.deadline - monotonic(), 0))
+        finally:
+            if pending.outcome is None:
+                self._pipeline.abandon(pending)
+        if isinstance(pending.outcome, Exception):
+            raise pending.outcome
+        return pending.outcome
+
+    @staticmethod
+    def _wake(finished: list[Pending]) -> None:
+        for pending in finished:
+            pending.waiter.release()
+
+
+class AsyncioTransport(Transport):
+    """Serves any number of event loops. Calls whose deadlines fall in the same tick share one timer."""
+
+    def _begin(self) -> None:
+        super()._begin()
+        self._timers: dict[tuple[asyncio.AbstractEventLoop, int], tuple[asyncio.TimerHandle, set[Pending]]] = {}
+
+    async def send(self, call: Call, kind: str, session: Session, timeout: Duration | None) -> Any:
+        loop = asyncio.get_running_loop()
+        answered = loop.create_future()
+        pending = self._prepare(call, kind, session, timeout, answered)
+        self._pipeline.submit(pending)
+        tick = int(pending.deadline * _TICKS_PER_SECOND) + 1
+        key = (loop, tick)
+        if (entry := self._timers.get(key)) is None:
+            due: set[Pending] = set()
+            entry = self._timers[key] = (loop.call_later(tick / _TICKS_PER_SECOND - monotonic(), _resolve, due), due)
+        timer, due = entry
+        due.add(pending)
+        try:
+            await answered
+        finally:
+            if pending.outcome is None:
+                self._pipeline.abandon(pending)
+            due.remove(pending)
+            if not due:
+                timer.cancel()
+                self._timers.pop(key, None)
+        if isinstance(pending.outcome, Exception):
+            raise pending.outcome
+        return pending.outcome
+
+    @staticmethod
+    def _wake(finished: list[Pending]) -> None:
+        by_loop = defaultdict(list)
+        for pending in finished:
+            by_loop[pending.waiter.get_loop()].append(pending)
+        for loop, calls in by_loop.items():
+            with contextlib.suppress(RuntimeError):  # The loop has closed, so nobody waits.
+                loop.call_soon_threadsafe(_resolve, calls)
+
+
+def _resolve(calls: list[Pending] | set[Pending]) -> None:
+    for pending in calls:
+        if not pending.waiter.done():
+            pending.waiter.set_result(None)
+
+
+_transports: weakref.WeakSet[Transport] = weakref.WeakSet()
+_registry_lock = threading.Lock()
+_suspended: list[Transport] = []
+
+
+def _before_fork() -> None:
+    # A child that is forked while a thread waits inside gRPC can crash on its first call, so every
+    # stream is ended first. To the parent that is a broken connection, and it resends.
+    _registry_lock.acquire()
+    for transport in list(_transports):
+        _suspended.append(transport)
+        transport.connection.suspend()
+
+
+def _after_fork(*, in_child: bool) -> None:
+    while _suspended:
+        transport = _suspended.pop()
+        transport.connection.resume(forked=in_child)
+        if in_child:
+            transport._begin()
+    _registry_lock.release()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_before_fork,
+        after_in_parent=lambda: _after_fork(in_child=False),
+        after_in_child=lambda: _after_fork(in_child=True),
+    )
