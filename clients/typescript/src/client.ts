@@ -1,0 +1,93 @@
+import { RunvarsError } from "./errors.js";
+import { Execution } from "./execution.js";
+import { type Finding as WireFinding, Verdict } from "./gen/runvars/v1/diagnosis.js";
+import type { CheckGraphResponse, GraphEdge } from "./gen/runvars/v1/evaluation.js";
+import { State as WireState } from "./gen/runvars/v1/execution.js";
+import { type ExecutionInfo, infoOf, type State } from "./lifecycle.js";
+import { type ClientOptions, settingsFrom } from "./options.js";
+import { Place } from "./place.js";
+import { Connection } from "./transport/connection.js";
+import { Pipeline, type WaitOptions } from "./transport/pipeline.js";
+
+/** An execution must match each filter that is given. */
+export interface ListOptions extends WaitOptions {
+  state?: State;
+  workflow?: string;
+  /** It changed at or after this time. */
+  changedSince?: Date;
+}
+
+/** A pipeline. A variable node has the name that it `defines`. */
+export interface Graph {
+  nodes: readonly { id: string; defines?: string }[];
+  edges: readonly GraphEdge[];
+}
+
+/** One check of the sidecar or of what it depends on. */
+export interface Finding extends Omit<WireFinding, "verdict"> {
+  verdict: Exclude<keyof typeof Verdict, "UNSPECIFIED">;
+}
+
+/** The lane of calls that touch no one execution. */
+const NO_EXECUTION = "";
+
+/**
+ * A connection to a sidecar. Share one in a process: concurrent calls are batched, and resent safely
+ * until their timeout. It connects on first use, and from then keeps the process alive until `close`.
+ */
+export class Client {
+  readonly #pipeline: Pipeline;
+  #closed: Promise<void> | undefined;
+
+  /** Takes options, or only the address. Throws a RangeError if they are malformed or unsafe. */
+  constructor(options: ClientOptions | string = {}) {
+    const settings = settingsFrom(typeof options === "string" ? { address: options } : options, process.env);
+    this.#pipeline = new Pipeline(new Connection(settings));
+  }
+
+  /** A handle on the execution with this id. With an earlier handle's `stateToken`, lost state is STATE_LOST. */
+  execution(id: string, stateToken = ""): Execution {
+    return new Execution(new Place(this.#pipeline, id, [], "", { token: stateToken }));
+  }
+
+  /** The namespace's executions and markers, each once and in no order. The timeout is for each page. */
+  async *executions(options: ListOptions = {}): AsyncGenerator<ExecutionInfo, void> {
+    const { state = "UNSPECIFIED", workflow = "", changedSince } = options;
+    if (!Object.hasOwn(WireState, state)) {
+      throw new RunvarsError("INVALID_REQUEST", `${JSON.stringify(state)} is not a state, such as "RUNNING".`);
+    }
+    const seen = new Set<string>();
+    let pageToken = "";
+    do {
+      const request = { state: WireState[state], workflow, changedSince, pageToken };
+      const page = await this.#pipeline.call("listExecutions", NO_EXECUTION, request, this.#pipeline.patience(options));
+      for (const execution of page.executions) {
+        if (seen.has(execution.id)) continue;
+        seen.add(execution.id);
+        yield infoOf(execution);
+      }
+      pageToken = page.nextPageToken;
+    } while (pageToken);
+  }
+
+  /** Tells whether a pipeline's sources may be dispatched in parallel. */
+  async checkGraph({ nodes, edges }: Graph, options: WaitOptions = {}): Promise<CheckGraphResponse> {
+    const request = { nodes: nodes.map(({ id, defines = "" }) => ({ id, defines })), edges: [...edges] };
+    return this.#pipeline.call("checkGraph", NO_EXECUTION, request, this.#pipeline.patience(options));
+  }
+
+  /** Checks the sidecar, Redis and the collector. */
+  async diagnose(options: WaitOptions = {}): Promise<Finding[]> {
+    const { findings } = await this.#pipeline.call("diagnose", NO_EXECUTION, {}, this.#pipeline.patience(options));
+    return findings.map((finding) => ({ ...finding, verdict: Verdict[finding.verdict] as Finding["verdict"] }));
+  }
+
+  /** Waits for the calls in flight, ends open watches and disconnects. Later calls are rejected. */
+  close(): Promise<void> {
+    return (this.#closed ??= this.#pipeline.close().then(() => this.#pipeline.connection.close()));
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+}

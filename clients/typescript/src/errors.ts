@@ -1,0 +1,33 @@
+import { ErrorReason } from "./gen/runvars/v1/error.js";
+
+/** Why a call failed, such as `"TYPE_MISMATCH"`. The names come from the API's `ErrorReason`. */
+export type Reason = Exclude<keyof typeof ErrorReason, "UNSPECIFIED">;
+
+/** A call was refused and changed nothing or, with `OUTCOME_UNKNOWN`, may have been applied. */
+export class RunvarsError extends Error {
+  override readonly name = "RunvarsError";
+
+  constructor(
+    readonly reason: Reason,
+    message: string,
+    /** Details for programs, such as `limit`, `size` and `setting` with `LIMIT_EXCEEDED`. */
+    readonly metadata: Readonly<Record<string, string>> = {},
+  ) {
+    super(message);
+  }
+}
+
+/** The reason of that name. One that only a newer sidecar knows is `INTERNAL`. */
+export function reasonNamed(name: string | undefined): Reason {
+  return name && name !== "UNSPECIFIED" && Object.hasOwn(ErrorReason, name) ? (name as Reason) : "INTERNAL";
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** A part of a reply that the sidecar always sends, though protobuf makes it optional. */
+export function present<T>(part: T | undefined): T {
+  if (part === undefined) throw new RunvarsError("INTERNAL", "The sidecar's reply is incomplete.");
+  return part;
+}

@@ -1,0 +1,246 @@
+import {
+  type DefinedOnce,
+  type DefinedPerRow,
+  defineOnce,
+  type DefineOptions,
+  definePerRow,
+  type PerRowOptions,
+} from "./define.js";
+import { present } from "./errors.js";
+import { Lifecycle } from "./gen/runvars/v1/execution.js";
+import { type Event, type EventOptions, history, type HistoryOptions } from "./history.js";
+import { decode, decodeNumber, encode, type Json, type JsonNumber } from "./json.js";
+import {
+  type ExecutionInfo,
+  infoOf,
+  type LifecycleOptions,
+  record,
+  recordAround,
+  type StartOptions,
+} from "./lifecycle.js";
+import {
+  type Mutation,
+  mutationOf,
+  type Name,
+  type Result,
+  resultOf,
+  targetOf,
+  type WriteOptions,
+} from "./mutations.js";
+import { type Expression, type Jq, operandOf, type Template, Text } from "./operands.js";
+import { type EvaluateOptions, type KeyOptions, Place } from "./place.js";
+import { type GetOptions, read, type ReadOptions, type Snapshot } from "./reads.js";
+import { runTask, type TaskOptions, type TaskResult } from "./tasks.js";
+import type { WaitOptions } from "./transport/pipeline.js";
+import { Watch } from "./watch.js";
+
+/**
+ * A handle on one execution, as seen from one scope and node. Making one costs no call. Values are
+ * stored as they are, unless wrapped in `Template`, `Text`, `Expression` or `Jq`.
+ */
+export class Execution {
+  readonly #place: Place;
+
+  /** @internal */
+  constructor(place: Place) {
+    this.#place = place;
+  }
+
+  get id(): string {
+    return this.#place.execution;
+  }
+
+  /** Stands for the state so far. Pass it to the next step's `client.execution` to make lost state loud. */
+  get stateToken(): string {
+    return this.#place.state.token;
+  }
+
+  /** A handle on a scope below this one. It shares this handle's state token. */
+  scope(...segments: string[]): Execution {
+    const { pipeline, execution, scope, node, state } = this.#place;
+    return new Execution(new Place(pipeline, execution, [...scope, ...segments], node, state));
+  }
+
+  /** A handle that calls as the given workflow step. It shares this handle's state token. */
+  node(name: string): Execution {
+    const { pipeline, execution, scope, state } = this.#place;
+    return new Execution(new Place(pipeline, execution, scope, name, state));
+  }
+
+  /** Replaces or creates a variable. */
+  set(name: Name, value: unknown, options: WriteOptions = {}): Promise<Result> {
+    return this.#write("set", name, value, options);
+  }
+
+  /** Adds one element to an array, which it creates if absent. */
+  append(name: Name, value: unknown, options: WriteOptions = {}): Promise<Result> {
+    return this.#write("append", name, value, options);
+  }
+
+  /** Writes the given keys into an object, which it creates if absent. */
+  merge(name: Name, value: unknown, options: WriteOptions = {}): Promise<Result> {
+    return this.#write("merge", name, value, options);
+  }
+
+  /** Adds exactly, starting from 0 if the variable is absent, and gives the new total. */
+  async increment(
+    name: Name,
+    by: JsonNumber | Template | Expression | Jq = 1,
+    options: WriteOptions = {},
+  ): Promise<JsonNumber> {
+    const place = this.#place;
+    const request = { context: place.context(options), variable: targetOf(name, options), by: operandOf(by) };
+    const { result } = await place.call("increment", request, place.pipeline.patience(options));
+    return decodeNumber(present(result).valueJson);
+  }
+
+  /** Removes a variable. It succeeds, with `existed` false, if there is none. */
+  async delete(name: Name, options: WriteOptions = {}): Promise<Result> {
+    const place = this.#place;
+    const request = { context: place.context(options), variable: targetOf(name, options) };
+    return resultOf((await place.call("delete", request, place.pipeline.patience(options))).result);
+  }
+
+  /** Runs mutations in order as one revision, all or nothing. Operands see the state before the call. */
+  async apply(mutations: readonly Mutation[], options: KeyOptions & EvaluateOptions = {}): Promise<Result[]> {
+    const place = this.#place;
+    const request = { context: place.context(options), mutations: mutations.map(mutationOf) };
+    return (await place.call("apply", request, place.pipeline.patience(options))).results.map(resultOf);
+  }
+
+  /** Deletes all that this handle's scope and those below it hold. */
+  async closeScope(options: KeyOptions = {}): Promise<{ revision: number; replayed: boolean }> {
+    const place = this.#place;
+    const request = { context: place.context(options) };
+    const { revision, replayed } = await place.call("closeScope", request, place.pipeline.patience(options));
+    return { revision, replayed };
+  }
+
+  /** The value of a name, or of a path such as `user.email`. Absence is `undefined`; `null` is a value. */
+  async get(path: string, options: GetOptions = {}): Promise<Json | undefined> {
+    return (await read(this.#place, [path], options)).variables[0]?.value;
+  }
+
+  /** One snapshot of the given names and paths or, with none, of every variable that this scope sees. */
+  read(names: readonly string[] = [], options: ReadOptions = {}): Promise<Snapshot> {
+    return read(this.#place, names, options);
+  }
+
+  /** Computes a value from one snapshot, and stores nothing. */
+  async evaluate(value: Template | Text | Expression | Jq, options: EvaluateOptions = {}): Promise<Json> {
+    const place = this.#place;
+    const request = { context: place.context(options), value: operandOf(value) };
+    return decode((await place.call("evaluate", request, place.pipeline.patience(options))).valueJson);
+  }
+
+  /** Fills in the `{{ placeholders }}` of a text. */
+  async render(template: string, options: EvaluateOptions = {}): Promise<string> {
+    return (await this.evaluate(new Text(template), options)) as string;
+  }
+
+  /** Runs a variable node that evaluates once for the whole run, against the first row. It needs a `node`. */
+  define<R>(
+    name: string,
+    value: unknown,
+    rows: readonly R[] = [],
+    options: DefineOptions = {},
+  ): Promise<DefinedOnce<R>> {
+    return defineOnce(this.#place, name, value, rows, options);
+  }
+
+  /**
+   * Runs a variable node that evaluates in each row's own scope. It needs a `node`. A long list goes
+   * in several calls, each with its own timeout and commit.
+   */
+  definePerRow<R>(
+    name: string,
+    value: unknown,
+    rows: readonly R[],
+    options: PerRowOptions<R>,
+  ): Promise<DefinedPerRow<R>> {
+    return definePerRow(this.#place, name, value, rows, options);
+  }
+
+  /** Runs a `set` task, in which each string that is wholly `${ ... }` is jq. */
+  async setTask(set: unknown, options: TaskOptions): Promise<TaskResult> {
+    return runTask(this.#place, { setJson: encode(set) }, options);
+  }
+
+  /** Runs the `output.as` and `export.as` of a task that the worker ran itself. */
+  async finishTask(result: unknown, options: TaskOptions): Promise<TaskResult> {
+    return runTask(this.#place, { resultJson: encode(result) }, options);
+  }
+
+  /** Records the workflow's name and input. On an existing execution it only fills in what is unset. */
+  start(options: StartOptions = {}): Promise<ExecutionInfo> {
+    return record(this.#place, Lifecycle.STARTED, options);
+  }
+
+  /** Marks the execution PAUSED, and keeps everything. */
+  pause(options: LifecycleOptions = {}): Promise<ExecutionInfo> {
+    return record(this.#place, Lifecycle.PAUSED, options);
+  }
+
+  /** Makes an existing execution RUNNING again. */
+  resume(options: LifecycleOptions = {}): Promise<ExecutionInfo> {
+    return record(this.#place, Lifecycle.RESUMED, options);
+  }
+
+  /** Marks the execution FAILED, and keeps everything. */
+  fail(options: LifecycleOptions = {}): Promise<ExecutionInfo> {
+    return record(this.#place, Lifecycle.FAILED, options);
+  }
+
+  /** Marks the execution CANCELLED, and keeps everything. */
+  cancel(options: LifecycleOptions = {}): Promise<ExecutionInfo> {
+    return record(this.#place, Lifecycle.CANCELLED, options);
+  }
+
+  /** Deletes the variables, the receipts and, unless it is kept, the history. It may be repeated. */
+  complete(options: LifecycleOptions = {}): Promise<ExecutionInfo> {
+    return record(this.#place, Lifecycle.COMPLETED, options);
+  }
+
+  /**
+   * Starts or resumes the execution, runs `work` and completes it. If `work` throws, it records
+   * FAILED with the error's class name, which keeps the variables for another try, and rethrows.
+   */
+  run<T>(work: (execution: Execution) => T | Promise<T>, options: StartOptions = {}): Promise<T> {
+    return recordAround(this.#place, () => work(this), options);
+  }
+
+  /** Describes the execution without renewing its lifetime. */
+  async describe(options: WaitOptions = {}): Promise<ExecutionInfo> {
+    const { pipeline, execution } = this.#place;
+    return infoOf(
+      (await pipeline.call("getExecution", execution, { execution }, pipeline.patience(options))).execution,
+    );
+  }
+
+  /** Removes the execution with its history and marker, which frees the id. Tells whether there was one. */
+  async deleteExecution(options: WaitOptions = {}): Promise<boolean> {
+    const { pipeline, execution, state } = this.#place;
+    const { existed } = await pipeline.call("deleteExecution", execution, { execution }, pipeline.patience(options));
+    state.token = "";
+    return existed;
+  }
+
+  /** The events that are kept, fetched a page at a time. The timeout is for each page. */
+  history(options: HistoryOptions = {}): AsyncGenerator<Event, void> {
+    return history(this.#place, options);
+  }
+
+  /**
+   * Follows the execution, which need not exist yet, from `afterRevision` or else from now. It sees
+   * every write made after the promise resolves. The timeout is for opening; the signal lasts.
+   */
+  watch(options: EventOptions = {}): Promise<Watch> {
+    return Watch.open(this.#place, options);
+  }
+
+  async #write(rpc: "set" | "append" | "merge", name: Name, value: unknown, options: WriteOptions): Promise<Result> {
+    const place = this.#place;
+    const request = { context: place.context(options), variable: targetOf(name, options), value: operandOf(value) };
+    return resultOf((await place.call(rpc, request, place.pipeline.patience(options))).result);
+  }
+}

@@ -1,0 +1,79 @@
+import { present } from "./errors.js";
+import { Lifecycle as WireLifecycle } from "./gen/runvars/v1/execution.js";
+import type * as wire from "./gen/runvars/v1/history.js";
+import { Operation as WireOperation } from "./gen/runvars/v1/mutation.js";
+import { decodeIfAny, type Json } from "./json.js";
+import type { Operation } from "./mutations.js";
+import type { Place } from "./place.js";
+import type { WaitOptions } from "./transport/pipeline.js";
+
+export type Lifecycle = Exclude<keyof typeof WireLifecycle, "UNSPECIFIED">;
+
+/** What one mutation changed. */
+export interface Change extends Omit<wire.Change, "operation" | `${string}Json`> {
+  operation: Operation;
+  /** What was set, added, appended or merged. */
+  value: Json | undefined;
+  /** What that replaced: the old value, the total before an increment, or the keys that a merge overwrote. */
+  previous: Json | undefined;
+  /** The total after an increment. */
+  total: Json | undefined;
+}
+
+/** One revision. */
+export interface Event extends Omit<wire.Event, "time" | "changes" | "lifecycle"> {
+  time: Date;
+  changes: Change[];
+  lifecycle: Lifecycle | undefined;
+}
+
+/** An event must match each filter that is given. */
+export interface EventOptions extends WaitOptions {
+  /** Only later events, or HISTORY_TRIMMED if some of those are gone. */
+  afterRevision?: number;
+  /** It changes a variable with one of these names. */
+  names?: readonly string[];
+  /** It changes or closes something in or below this scope, whatever the handle's own scope is. */
+  scope?: readonly string[];
+  /** This node made it. */
+  node?: string;
+}
+
+export interface HistoryOptions extends EventOptions {
+  newestFirst?: boolean;
+}
+
+export async function* history({ pipeline, execution }: Place, options: HistoryOptions): AsyncGenerator<Event, void> {
+  const { afterRevision, newestFirst = false } = options;
+  const filter = filterOf(options);
+  let pageToken = "";
+  do {
+    const request = { execution, afterRevision, filter, newestFirst, pageToken };
+    const page = await pipeline.call("getHistory", execution, request, pipeline.patience(options));
+    for (const event of page.events) yield eventOf(event);
+    pageToken = page.nextPageToken;
+  } while (pageToken);
+}
+
+export function filterOf({ names = [], scope = [], node = "" }: EventOptions): wire.EventFilter {
+  return { names: [...names], scope: [...scope], node };
+}
+
+export function eventOf({ time, changes, lifecycle, ...rest }: wire.Event): Event {
+  return {
+    ...rest,
+    time: present(time),
+    changes: changes.map(changeOf),
+    lifecycle: lifecycle === WireLifecycle.UNSPECIFIED ? undefined : (WireLifecycle[lifecycle] as Lifecycle),
+  };
+}
+
+function changeOf({ operation, valueJson, previousJson, totalJson, ...rest }: wire.Change): Change {
+  return {
+    ...rest,
+    operation: WireOperation[operation].toLowerCase() as Operation,
+    value: decodeIfAny(valueJson),
+    previous: decodeIfAny(previousJson),
+    total: decodeIfAny(totalJson),
+  };
+}

@@ -1,0 +1,17 @@
+export { Client, type Finding, type Graph, type ListOptions } from "./client.js";
+export type { DefinedOnce, DefinedPerRow, DefineOptions, PerRowOptions } from "./define.js";
+export type { Duration } from "./durations.js";
+export { type Reason, RunvarsError } from "./errors.js";
+export type { Execution } from "./execution.js";
+export type { CheckGraphResponse as GraphCheck, RowError } from "./gen/runvars/v1/evaluation.js";
+export type { Change, Event, EventOptions, HistoryOptions, Lifecycle } from "./history.js";
+export { type Json, type JsonNumber, RawJson, encode as stringify } from "./json.js";
+export type { ExecutionInfo, LifecycleOptions, StartOptions, State } from "./lifecycle.js";
+export type { Mutation, Name, Operation, Result, WriteOptions } from "./mutations.js";
+export { Expression, Jq, Template, Text } from "./operands.js";
+export type { ClientOptions } from "./options.js";
+export type { CallOptions, EvaluateOptions, KeyOptions } from "./place.js";
+export type { GetOptions, ReadOptions, Snapshot, Variable } from "./reads.js";
+export type { TaskOptions, TaskResult } from "./tasks.js";
+export type { WaitOptions } from "./transport/pipeline.js";
+export type { Watch } from "./watch.js";

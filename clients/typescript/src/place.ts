@@ -1,0 +1,72 @@
+import type { CallContext, JqInputs } from "./gen/runvars/v1/context.js";
+import { encode, encodeIfAny } from "./json.js";
+import type { Patience } from "./transport/call.js";
+import type { Request, Response, Rpc } from "./transport/frames.js";
+import type { Pipeline, WaitOptions } from "./transport/pipeline.js";
+
+/** What a call on an execution takes. */
+export interface CallOptions extends WaitOptions {
+  /** Fail with EXECUTION_NOT_FOUND when the execution does not exist. */
+  mustExist?: boolean;
+}
+
+/** What templates, expressions and jq programs see besides the execution's state. */
+export interface EvaluateOptions extends CallOptions {
+  /** `data` and `row` in templates and expressions. */
+  data?: unknown;
+  /** `.` in jq programs. */
+  taskInput?: unknown;
+  /** `$env` in jq programs. */
+  env?: Record<string, string>;
+  /** Further `$names` for jq programs, such as a loop's item and index. */
+  bindings?: Record<string, unknown>;
+}
+
+/** What makes a write safe in a step that may run again. */
+export interface KeyOptions extends CallOptions {
+  /** A repeat with the same scope, node and key gets the first result and changes nothing. */
+  idempotencyKey?: string;
+  /** Let a repeat of the key carry other operands and data. */
+  firstWins?: boolean;
+}
+
+type StatefulRpc = { [R in Rpc]: Response<R> extends { stateToken: string } ? R : never }[Rpc];
+
+/** Where a handle calls from. Handles derived from one another share `state`. */
+export class Place {
+  constructor(
+    readonly pipeline: Pipeline,
+    readonly execution: string,
+    readonly scope: string[],
+    readonly node: string,
+    readonly state: { token: string },
+  ) {}
+
+  context(options: KeyOptions & EvaluateOptions): CallContext {
+    return {
+      execution: this.execution,
+      scope: this.scope,
+      node: this.node,
+      caller: this.pipeline.connection.settings.caller,
+      idempotencyKey: options.idempotencyKey ?? "",
+      firstWins: options.firstWins ?? false,
+      mustExist: options.mustExist ?? false,
+      stateToken: this.state.token,
+      dataJson: encodeIfAny(options.data),
+      jq: jqInputs(options),
+    };
+  }
+
+  /** Makes a call, and keeps its reply's state token. */
+  async call<R extends StatefulRpc>(rpc: R, request: Request<R>, patience: Patience): Promise<Response<R>> {
+    const response = await this.pipeline.call(rpc, this.execution, request, patience);
+    this.state.token = response.stateToken || this.state.token;
+    return response;
+  }
+}
+
+function jqInputs({ taskInput, env, bindings }: EvaluateOptions): JqInputs | undefined {
+  if (taskInput === undefined && !env && !bindings) return undefined;
+  const bindingsJson = Object.fromEntries(Object.entries(bindings ?? {}).map(([name, item]) => [name, encode(item)]));
+  return { taskInputJson: encodeIfAny(taskInput), env: env ?? {}, bindingsJson };
+}

@@ -1,0 +1,46 @@
+import type { RunTaskRequest } from "./gen/runvars/v1/evaluation.js";
+import { decode, encodeIfAny, type Json } from "./json.js";
+import type { EvaluateOptions, KeyOptions, Place } from "./place.js";
+
+export interface TaskOptions extends KeyOptions, EvaluateOptions {
+  /** Names this occurrence of the task, so that a replay gets the same UUIDs and times. */
+  idempotencyKey: string;
+  /** The task's `output.as`, which makes `$output`. The default is the task's result. */
+  outputAs?: unknown;
+  /** The task's `export.as`, which replaces `$context`. The default leaves it unchanged. */
+  exportAs?: unknown;
+  /** Write the variables in the handle's own scope. */
+  local?: boolean;
+}
+
+export interface TaskResult {
+  result: Json;
+  /** `$output` after the task. */
+  output: Json;
+  /** `$context` after the task. */
+  context: Json;
+  replayed: boolean;
+  revision: number;
+}
+
+export async function runTask(
+  place: Place,
+  task: Pick<RunTaskRequest, "setJson" | "resultJson">,
+  options: TaskOptions,
+): Promise<TaskResult> {
+  const request = {
+    ...task,
+    context: place.context(options),
+    outputAsJson: encodeIfAny(options.outputAs),
+    exportAsJson: encodeIfAny(options.exportAs),
+    local: options.local ?? false,
+  };
+  const reply = await place.call("runTask", request, place.pipeline.patience(options));
+  return {
+    result: decode(reply.resultJson),
+    output: decode(reply.outputJson),
+    context: decode(reply.contextJson),
+    replayed: reply.replayed,
+    revision: reply.revision,
+  };
+}

@@ -1,0 +1,75 @@
+import { readFileSync } from "node:fs";
+
+import { Client, credentials, Metadata, status, type StatusObject } from "@grpc/grpc-js";
+
+import { messageOf, reasonNamed, RunvarsError } from "../errors.js";
+import type { Settings } from "../options.js";
+import { FIRST_DELAY_MS, LONGEST_DELAY_MS } from "./backoff.js";
+
+/** The gRPC channel that a client's streams share. It connects when the first one opens. */
+export class Connection {
+  readonly grpc: Client;
+  /** The watches that are open, which closing the channel alone would leave running. */
+  readonly watches = new Set<{ close(): void }>();
+
+  constructor(readonly settings: Settings) {
+    const { address, tls, tlsCaFile, clientKeyFile, clientCertFile } = settings;
+    const contents = (path: string) => (path ? readFileSync(path) : null);
+    const security = tls
+      ? credentials.createSsl(contents(tlsCaFile), contents(clientKeyFile), contents(clientCertFile))
+      : credentials.createInsecure();
+    this.grpc = new Client(address.startsWith("unix:") ? address : `dns:${address}`, security, {
+      "grpc.enable_channelz": 0,
+      "grpc.enable_http_proxy": 0,
+      // gRPC's own retries would buffer every frame, and resend some without saying so.
+      "grpc.enable_retries": 0,
+      "grpc.initial_reconnect_backoff_ms": FIRST_DELAY_MS,
+      "grpc.max_reconnect_backoff_ms": LONGEST_DELAY_MS,
+      "grpc.dns_min_time_between_resolutions_ms": LONGEST_DELAY_MS,
+      "grpc.service_config_disable_resolution": 1,
+      "grpc.use_local_subchannel_pool": 1,
+    });
+  }
+
+  /** The headers of a new stream. Throws BAD_TOKEN if the token file gives no token. */
+  headers(): Metadata {
+    const headers = new Metadata();
+    if (this.settings.tokenFile) headers.set("authorization", `Bearer ${readToken(this.settings.tokenFile)}`);
+    return headers;
+  }
+
+  close(): void {
+    for (const watch of this.watches) watch.close();
+    this.grpc.close();
+  }
+
+  unreachable(detail: string): RunvarsError {
+    return new RunvarsError("STORE_UNAVAILABLE", `Can't reach the sidecar at ${this.settings.address}: ${detail}`);
+  }
+
+  /** Why a stream ended, if opening another would not help. */
+  refusal({ code, details, metadata }: StatusObject): RunvarsError | undefined {
+    if (code === status.UNAVAILABLE || code === status.RESOURCE_EXHAUSTED) return undefined;
+    if (code === status.UNAUTHENTICATED) return new RunvarsError("BAD_TOKEN", details);
+    if (code === status.UNIMPLEMENTED) {
+      return new RunvarsError(
+        "INTERNAL",
+        `The server at ${this.settings.address} is not a runvars sidecar: ${details}`,
+      );
+    }
+    const [reason] = metadata.get("runvars-reason");
+    return reason === undefined ? undefined : new RunvarsError(reasonNamed(String(reason)), details);
+  }
+}
+
+function readToken(path: string): string {
+  let token: string | undefined;
+  try {
+    token = readFileSync(path, "utf8").split("\n", 1)[0]?.trim();
+  } catch (error) {
+    throw new RunvarsError("BAD_TOKEN", `Can't read the token file: ${messageOf(error)}`);
+  }
+  // gRPC would refuse other characters too, but with the token in its message.
+  if (token && /^[ -~]+$/.test(token)) return token;
+  throw new RunvarsError("BAD_TOKEN", `The first line of ${path} must be a token of printable ASCII.`);
+}

@@ -1,0 +1,264 @@
+import { randomUUID } from "node:crypto";
+
+import { type Duration, timeoutMilliseconds } from "../durations.js";
+import { reasonNamed, RunvarsError } from "../errors.js";
+import { type Error as Refusal, ErrorReason } from "../gen/runvars/v1/error.js";
+import type { Reply } from "../gen/runvars/v1/pipeline.js";
+import { Alarms } from "./alarms.js";
+import { backoffMs } from "./backoff.js";
+import { CallQueue, type Effect, Lane, type Patience, PendingCall } from "./call.js";
+import type { Connection } from "./connection.js";
+import {
+  encodeBody,
+  encodeFrame,
+  FRAME_BYTES,
+  FRAME_CALLS,
+  MIB,
+  type Request,
+  type Response,
+  type Rpc,
+} from "./frames.js";
+import { Link } from "./link.js";
+
+/** What every call takes. */
+export interface WaitOptions {
+  /** How long this call may take, in place of the client's timeout. */
+  timeout?: Duration;
+  /** Rejects the call with the signal's reason. A write that was already sent may still be applied. */
+  signal?: AbortSignal;
+}
+
+const WINDOW_CALLS = 1024;
+const WINDOW_BYTES = 8 * MIB;
+
+const EFFECTS: Record<Rpc, Effect> = {
+  set: "write",
+  increment: "write",
+  append: "write",
+  merge: "write",
+  delete: "write",
+  apply: "write",
+  closeScope: "write",
+  recordLifecycle: "write",
+  define: "write",
+  runTask: "write",
+  deleteExecution: "unrepeatable",
+  read: "read",
+  getExecution: "read",
+  evaluate: "read",
+  checkGraph: "read",
+  listExecutions: "read",
+  getHistory: "read",
+  diagnose: "read",
+};
+
+/** Batches calls into frames, and resends them so that each is applied at most once. */
+export class Pipeline {
+  readonly #clientId = randomUUID();
+  readonly #link: Link;
+  readonly #alarms = new Alarms((call) => this.#abandon(call));
+  /** Every pending call, in sequence order. Each is in flight, in a queue, or held in its lane. */
+  readonly #calls = new Map<number, PendingCall>();
+  readonly #lanes = new Map<string, Lane>();
+  #waiting = new CallQueue();
+  /** Calls whose lane has finished backing off. They are older than its waiting calls, so they go first. */
+  #released = new CallQueue();
+  #cancelled: number[] = [];
+  #sequence = 0;
+  #callsInFlight = 0;
+  #bytesInFlight = 0;
+  #flushDue = false;
+  #drained: (() => void) | undefined;
+
+  constructor(readonly connection: Connection) {
+    this.#link = new Link(connection, {
+      writable: () => this.#flushSoon(),
+      replied: (reply) => this.#answer(reply),
+      broke: (refusal) => this.#recover(refusal),
+    });
+  }
+
+  /** Starts the clock for one operation, which may take several calls. */
+  patience({ timeout, signal }: WaitOptions): Patience {
+    const ms = timeout === undefined ? this.connection.settings.timeoutMs : timeoutMilliseconds(timeout, "timeout");
+    return { deadline: performance.now() + ms, signal };
+  }
+
+  /** Throws if the client is closed or the caller has already gone. */
+  admit({ signal }: Patience): void {
+    if (this.#drained) throw new Error("The runvars client is closed.");
+    signal?.throwIfAborted();
+  }
+
+  async call<R extends Rpc>(rpc: R, execution: string, request: Request<R>, patience: Patience): Promise<Response<R>> {
+    this.admit(patience);
+    const body = encodeBody(rpc, request);
+    const reply = await new Promise<Reply>((resolve, reject) => {
+      const lane = this.#laneOf(execution);
+      const call = new PendingCall(++this.#sequence, lane, EFFECTS[rpc], body, patience, resolve, reject);
+      this.#calls.set(call.sequence, call);
+      lane.calls.push(call);
+      this.#waiting.push(call);
+      this.#alarms.add(call);
+      this.#flushSoon();
+    });
+    const response = reply[rpc];
+    if (response) return response;
+    throw new RunvarsError("INTERNAL", `The sidecar's reply is not one to ${rpc}.`);
+  }
+
+  /** Refuses new calls and waits for the pending ones. Call it once. */
+  async close(): Promise<void> {
+    await new Promise<void>((resolve) => {
+      this.#drained = resolve;
+      if (this.#calls.size === 0) resolve();
+    });
+    this.#link.close();
+  }
+
+  #laneOf(execution: string): Lane {
+    let lane = this.#lanes.get(execution);
+    if (!lane) this.#lanes.set(execution, (lane = new Lane(execution)));
+    return lane;
+  }
+
+  /** The next tick follows the promise jobs, so all callers that one frame of replies woke share a frame. */
+  #flushSoon(): void {
+    if (this.#flushDue) return;
+    this.#flushDue = true;
+    process.nextTick(this.#flush);
+  }
+
+  readonly #flush = (): void => {
+    this.#flushDue = false;
+    if (this.#calls.size > 0) this.#link.want();
+    if (!this.#link.writable) return;
+    const now = performance.now();
+    const calls = this.#nextCalls(now);
+    if (calls.length === 0 && this.#cancelled.length === 0) return;
+    this.#link.write(encodeFrame(this.#clientId, calls, this.#cancelled, now));
+    this.#cancelled = [];
+  };
+
+  #nextCalls(now: number): PendingCall[] {
+    const calls: PendingCall[] = [];
+    let bytes = 0;
+    while (calls.length < FRAME_CALLS && this.#callsInFlight < WINDOW_CALLS && this.#bytesInFlight < WINDOW_BYTES) {
+      const queue = this.#released.first() ? this.#released : this.#waiting;
+      const call = queue.first();
+      if (!call || (bytes > 0 && bytes + call.body.length > FRAME_BYTES)) break;
+      queue.dropFirst();
+      if (call.patience.deadline <= now) {
+        this.#abandon(call);
+      } else if (call.lane.pause) {
+        call.lane.held.push(call);
+      } else {
+        call.inFlight = true;
+        call.firstSentAt ??= now;
+        this.#callsInFlight++;
+        this.#bytesInFlight += call.body.length;
+        bytes += call.body.length;
+        calls.push(call);
+      }
+    }
+    return calls;
+  }
+
+  #answer(reply: Reply): void {
+    const call = this.#calls.get(reply.sequence);
+    if (!call?.inFlight) return;
+    this.#land(call);
+    if (reply.error) {
+      this.#refuse(call, reply.error);
+    } else {
+      call.lane.failures = 0;
+      this.#settle(call);
+      call.resolve(reply);
+    }
+  }
+
+  #refuse(call: PendingCall, { reason, message, metadata, resend }: Refusal): void {
+    const error = new RunvarsError(reasonNamed(ErrorReason[reason]), message, metadata);
+    if (error.reason === "OUTCOME_UNKNOWN") call.doubt();
+    if (error.reason === "DEADLINE_EXCEEDED") {
+      this.#fail(call, call.failure(call.setback ?? error));
+    } else if (!resend || (call.inDoubt && call.effect === "unrepeatable")) {
+      this.#fail(call, error);
+    } else {
+      const { lane } = call;
+      call.setback = error;
+      lane.held.push(call);
+      lane.pause ??= setTimeout(() => this.#release(lane), backoffMs(lane.failures++));
+    }
+  }
+
+  #release(lane: Lane): void {
+    for (const call of lane.held.sort((a, b) => a.sequence - b.sequence)) this.#released.push(call);
+    lane.held = [];
+    lane.pause = undefined;
+    this.#flushSoon();
+  }
+
+  /** Lines all pending calls up again for the next stream, except those that must fail now. */
+  #recover(refusal: RunvarsError | undefined): void {
+    this.#waiting = new CallQueue();
+    this.#released = new CallQueue();
+    this.#cancelled = [];
+    for (const lane of this.#lanes.values()) lane.held = [];
+    for (const call of this.#calls.values()) {
+      if (call.inFlight) {
+        this.#land(call);
+        call.doubt();
+      }
+      if (refusal) {
+        this.#fail(call, call.failure(refusal));
+      } else if (call.inDoubt && call.effect === "unrepeatable") {
+        const message = "The connection broke, so the execution may or may not have been deleted.";
+        this.#fail(call, new RunvarsError("OUTCOME_UNKNOWN", message));
+      } else {
+        this.#waiting.push(call);
+      }
+    }
+    this.#flushSoon();
+  }
+
+  /** The caller has stopped waiting. */
+  #abandon(call: PendingCall): void {
+    if (call.inFlight) {
+      this.#land(call);
+      call.doubt();
+      this.#cancelled.push(call.sequence);
+      this.#flushSoon();
+    }
+    const { signal } = call.patience;
+    this.#fail(call, signal?.aborted ? signal.reason : call.failure(this.#whyLate(call)));
+    this.#waiting.first(); // Lets go of settled calls while nothing is being sent.
+  }
+
+  #whyLate(call: PendingCall): RunvarsError {
+    const outage = call.firstSentAt === undefined ? this.#link.outage() : undefined;
+    return call.setback ?? outage ?? new RunvarsError("DEADLINE_EXCEEDED", "The call's time ran out.");
+  }
+
+  #land(call: PendingCall): void {
+    call.inFlight = false;
+    this.#callsInFlight--;
+    this.#bytesInFlight -= call.body.length;
+  }
+
+  #fail(call: PendingCall, error: unknown): void {
+    this.#settle(call);
+    call.reject(error);
+  }
+
+  #settle(call: PendingCall): void {
+    call.settled = true;
+    this.#calls.delete(call.sequence);
+    this.#alarms.remove(call);
+    if (!call.lane.calls.first()) {
+      clearTimeout(call.lane.pause);
+      this.#lanes.delete(call.lane.execution);
+    }
+    if (this.#calls.size === 0) this.#drained?.();
+  }
+}

@@ -1,0 +1,54 @@
+import { setTimeout as sleep } from "node:timers/promises";
+
+import type { ServiceError } from "@grpc/grpc-js";
+
+import type { RunvarsError } from "../errors.js";
+import { WatchRequest, type WatchResponse } from "../gen/runvars/v1/history.js";
+import { VariableServiceService } from "../gen/runvars/v1/service.js";
+import { backoffMs } from "./backoff.js";
+import type { Connection } from "./connection.js";
+import { StrictWriter } from "./frames.js";
+
+/**
+ * A watch's replies, over as many streams as it takes, until one ends with OK or `stop` aborts.
+ * `onBreak` hears of each stream that is replaced.
+ */
+export async function* watchReplies(
+  connection: Connection,
+  first: WatchRequest,
+  stop: AbortSignal,
+  onBreak: (why: RunvarsError) => void,
+): AsyncGenerator<WatchResponse, void> {
+  const { path, responseDeserialize } = VariableServiceService.watch;
+  const request = { ...first };
+  for (let failures = 0; ; failures++) {
+    const bytes = Buffer.from(WatchRequest.encode(request, new StrictWriter()).finish());
+    const headers = connection.headers();
+    const stream = connection.grpc.makeServerStreamRequest(path, (b: Buffer) => b, responseDeserialize, bytes, headers);
+    const cancel = () => stream.cancel();
+    stream.on("error", () => undefined); // Cancelling raises one, perhaps after the loop has gone.
+    stop.addEventListener("abort", cancel);
+    try {
+      for await (const reply of stream as AsyncIterable<WatchResponse>) {
+        if (reply.events.length > 0 || reply.revision !== request.afterRevision) failures = 0;
+        request.afterRevision = reply.revision;
+        request.stateToken = reply.stateToken || request.stateToken;
+        yield reply;
+      }
+      return;
+    } catch (error) {
+      if (stop.aborted) return;
+      const refusal = connection.refusal(error as ServiceError);
+      if (refusal) throw refusal;
+      onBreak(connection.unreachable((error as ServiceError).details));
+    } finally {
+      stop.removeEventListener("abort", cancel);
+      cancel();
+    }
+    try {
+      await sleep(backoffMs(failures), undefined, { signal: stop });
+    } catch {
+      return;
+    }
+  }
+}

@@ -1,0 +1,85 @@
+/** A real gRPC server whose every move a test makes, for the timings and refusals that a sidecar won't give on cue. */
+
+import { EventEmitter, on } from "node:events";
+import type { TestContext } from "node:test";
+import { promisify } from "node:util";
+
+import { Server, ServerCredentials, type ServerDuplexStream, type ServerWritableStream } from "@grpc/grpc-js";
+import { Client, type ClientOptions } from "runvars";
+
+import type { ErrorReason } from "#internal/gen/runvars/v1/error.js";
+import type { WatchRequest, WatchResponse } from "#internal/gen/runvars/v1/history.js";
+import {
+  type Call,
+  type PipelineRequest,
+  type PipelineResponse,
+  PipelineServiceService,
+  type Reply,
+} from "#internal/gen/runvars/v1/pipeline.js";
+import { VariableServiceService } from "#internal/gen/runvars/v1/service.js";
+
+type Duplex = ServerDuplexStream<PipelineRequest, PipelineResponse>;
+type WatchStream = ServerWritableStream<WatchRequest, WatchResponse>;
+
+/** Gives the values of an emitter's event one by one, and misses none. */
+function inbox<T>(emitter: EventEmitter, event: string): () => Promise<T> {
+  const events = on(emitter, event);
+  return async () => ((await events.next()).value as [T])[0];
+}
+
+export class Stream {
+  readonly frame: () => Promise<PipelineRequest>;
+
+  constructor(readonly grpc: Duplex) {
+    this.frame = inbox(grpc, "data");
+  }
+
+  accept(): this {
+    return this.reply();
+  }
+
+  /** The calls of as many frames as it takes to get at least `count`. */
+  async calls(count: number): Promise<Call[]> {
+    const calls: Call[] = [];
+    while (calls.length < count) calls.push(...(await this.frame()).calls);
+    return calls;
+  }
+
+  reply(...replies: Reply[]): this {
+    this.grpc.write({ replies });
+    return this;
+  }
+
+  end(code: number): void {
+    this.grpc.emit("error", { code, details: "scripted" });
+  }
+}
+
+/** The reply to an increment, with its sequence number as the total. */
+export function counted({ sequence }: { sequence: number }, stateToken = ""): Reply {
+  const result = { name: "n", scope: [], revision: 1, length: 0, existed: false, replayed: false };
+  return { sequence, increment: { result: { ...result, valueJson: String(sequence) }, stateToken } };
+}
+
+export function refused(sequence: number, reason: ErrorReason, resend = false): Reply {
+  return { sequence, error: { reason, message: "scripted", metadata: {}, resend } };
+}
+
+export async function scripted(t: TestContext, options: ClientOptions = {}) {
+  const server = new Server();
+  const opened = new EventEmitter();
+  server.addService(PipelineServiceService, { pipeline: (grpc: Duplex) => opened.emit("stream", new Stream(grpc)) });
+  server.addService({ watch: VariableServiceService.watch }, { watch: (s: WatchStream) => opened.emit("watch", s) });
+  const port = await promisify(server.bindAsync.bind(server))("127.0.0.1:0", ServerCredentials.createInsecure());
+  const client = new Client({ address: `127.0.0.1:${port}`, ...options });
+  t.after(async () => {
+    server.forceShutdown();
+    await client.close();
+  });
+  return {
+    client,
+    run: client.execution("run"),
+    nextStream: inbox<Stream>(opened, "stream"),
+    nextWatch: inbox<WatchStream>(opened, "watch"),
+  };
+}
