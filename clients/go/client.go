@@ -1,0 +1,101 @@
+package runvars
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	pb "runvars.example/client/gen/runvars/v1"
+)
+
+// Client is a connection to a sidecar. It is safe for concurrent use, and one is enough for a process.
+type Client struct {
+	connection *connection
+	pipeline   *pipeline
+	close      func() error
+}
+
+// NewClient checks the configuration. The client connects when it is first used.
+func NewClient(config Config) (*Client, error) {
+	config, err := config.resolved()
+	if err != nil {
+		return nil, fmt.Errorf("runvars: %w", err)
+	}
+	connection, err := newConnection(config)
+	if err != nil {
+		return nil, fmt.Errorf("runvars: %w", err)
+	}
+	return &Client{connection, newPipeline(connection), sync.OnceValue(connection.Close)}, nil
+}
+
+// Close waits for the calls in flight and ends all watches. Later calls fail with [ErrClosed].
+func (c *Client) Close() error {
+	c.pipeline.close()
+	return c.close()
+}
+
+// Execution gives a handle on one run of a workflow. It makes no call.
+func (c *Client) Execution(id string) *Execution {
+	return c.ExecutionFrom(id, "")
+}
+
+// ExecutionFrom is [Client.Execution] with the state token of an earlier step. If Redis no longer
+// has that state, calls fail with [ErrStateLost].
+func (c *Client) ExecutionFrom(id, stateToken string) *Execution {
+	execution := &Execution{client: c, id: id, token: new(atomic.Value)}
+	execution.token.Store(stateToken)
+	return execution
+}
+
+// ExecutionQuery selects executions. One must match each field that is set.
+type ExecutionQuery struct {
+	State        pb.State
+	Workflow     string
+	ChangedSince time.Time
+}
+
+// Executions lists the namespace's executions and markers, each once and in no order. It fetches
+// pages as they are needed, and ends after an error.
+func (c *Client) Executions(ctx context.Context, query ExecutionQuery) iter.Seq2[*pb.Execution, error] {
+	return func(yield func(*pb.Execution, error) bool) {
+		request := &pb.ListExecutionsRequest{State: query.State, Workflow: query.Workflow}
+		if !query.ChangedSince.IsZero() {
+			request.ChangedSince = timestamppb.New(query.ChangedSince)
+		}
+		seen := map[string]bool{}
+		for {
+			reply, err := c.pipeline.do(ctx, &call{}, &pb.Call{Request: &pb.Call_ListExecutions{ListExecutions: request}})
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			for _, execution := range reply.GetListExecutions().GetExecutions() {
+				if !seen[execution.GetId()] && !yield(execution, nil) {
+					return
+				}
+				seen[execution.GetId()] = true
+			}
+			if request.PageToken = reply.GetListExecutions().GetNextPageToken(); request.PageToken == "" {
+				return
+			}
+		}
+	}
+}
+
+// CheckGraph tells whether a pipeline's sources may be dispatched in parallel.
+func (c *Client) CheckGraph(ctx context.Context, nodes []*pb.GraphNode, edges []*pb.GraphEdge) (*pb.CheckGraphResponse, error) {
+	request := &pb.CheckGraphRequest{Nodes: nodes, Edges: edges}
+	reply, err := c.pipeline.do(ctx, &call{}, &pb.Call{Request: &pb.Call_CheckGraph{CheckGraph: request}})
+	return reply.GetCheckGraph(), err
+}
+
+// Diagnose checks the sidecar, Redis and the collector.
+func (c *Client) Diagnose(ctx context.Context) ([]*pb.Finding, error) {
+	reply, err := c.pipeline.do(ctx, &call{}, &pb.Call{Request: &pb.Call_Diagnose{Diagnose: &pb.DiagnoseRequest{}}})
+	return reply.GetDiagnose().GetFindings(), err
+}

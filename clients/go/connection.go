@@ -1,0 +1,88 @@
+package runvars
+
+import (
+	"context"
+	"math/rand/v2"
+	"net"
+	"os"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc"
+	grpcbackoff "google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/metadata"
+)
+
+const (
+	shortestBackoff = 10 * time.Millisecond
+	longestBackoff  = time.Second
+	// Fixed windows spare both ends the ping that gRPC otherwise sends with each reply to size them.
+	windowBytes = 8 << 20
+)
+
+// connection is the gRPC channel to a sidecar. It connects on first use.
+type connection struct {
+	*grpc.ClientConn
+	config Config
+}
+
+func newConnection(config Config) (*connection, error) {
+	credentials, err := config.credentials()
+	if err != nil {
+		return nil, err
+	}
+	network, address, authority := "tcp", config.Address, config.Address
+	if path, ok := strings.CutPrefix(config.Address, "unix:"); ok {
+		network, address, authority = "unix", path, "localhost"
+	}
+	// With its own dialer, gRPC neither reads the address as a URL nor looks at proxy variables.
+	channel, err := grpc.NewClient("passthrough:///sidecar",
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, network, address)
+		}),
+		grpc.WithAuthority(authority),
+		grpc.WithTransportCredentials(credentials),
+		grpc.WithStaticStreamWindowSize(windowBytes),
+		grpc.WithStaticConnWindowSize(windowBytes),
+		grpc.WithConnectParams(grpc.ConnectParams{
+			Backoff:           grpcbackoff.Config{BaseDelay: shortestBackoff, Multiplier: 1.6, Jitter: 0.2, MaxDelay: longestBackoff},
+			MinConnectTimeout: 20 * time.Second,
+		}),
+	)
+	return &connection{channel, config}, err
+}
+
+// authorized adds the token, as its file has it now, to the context of a new stream.
+func (c *connection) authorized(ctx context.Context) (context.Context, error) {
+	if c.config.TokenFile == "" {
+		return ctx, nil
+	}
+	content, err := os.ReadFile(c.config.TokenFile)
+	if err != nil {
+		return nil, failure(ErrBadToken, err, "can't read the token: %v", err)
+	}
+	line, _, _ := strings.Cut(string(content), "\n")
+	token := strings.TrimSpace(line)
+	if token == "" || strings.ContainsFunc(token, func(r rune) bool { return r < ' ' || r > '~' }) {
+		return nil, failure(ErrBadToken, nil, "the first line of %s must be a token in printable ASCII", c.config.TokenFile)
+	}
+	return metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+token), nil
+}
+
+// backoff gives growing, jittered delays. Its zero value starts at the shortest.
+type backoff struct {
+	ceiling time.Duration
+}
+
+func (b *backoff) next() time.Duration {
+	b.ceiling = min(2*max(b.ceiling, shortestBackoff), longestBackoff)
+	return b.ceiling/2 + rand.N(b.ceiling/2)
+}
+
+// sleep waits for the next delay, or until the context ends.
+func (b *backoff) sleep(ctx context.Context) {
+	select {
+	case <-time.After(b.next()):
+	case <-ctx.Done():
+	}
+}

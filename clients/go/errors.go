@@ -1,0 +1,88 @@
+package runvars
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	pb "runvars.example/client/gen/runvars/v1"
+)
+
+const reasonPrefix = "ERROR_REASON_"
+
+// ErrClosed is the error of a call on a client that has been closed.
+var ErrClosed = errors.New("runvars: the client is closed")
+
+// Reason is why a call failed. Test for one with errors.Is(err, runvars.ErrTypeMismatch).
+type Reason pb.ErrorReason
+
+// Error gives the reason's name, such as TYPE_MISMATCH.
+func (r Reason) Error() string {
+	return strings.TrimPrefix(pb.ErrorReason(r).String(), reasonPrefix)
+}
+
+// Error is a call that failed. It changed nothing unless its reason is [ErrOutcomeUnknown].
+type Error struct {
+	Reason Reason
+	// Message says what happened and what to do.
+	Message string
+	// Metadata has details for programs, such as the limit and size with [ErrLimitExceeded].
+	Metadata map[string]string
+
+	cause error
+}
+
+func (e *Error) Error() string {
+	return fmt.Sprintf("runvars: %v: %s", e.Reason, e.Message)
+}
+
+// Is reports whether target is this error's reason.
+func (e *Error) Is(target error) bool {
+	return target == error(e.Reason)
+}
+
+// Unwrap gives what led to the error on this side, such as context.DeadlineExceeded, or nil.
+func (e *Error) Unwrap() error {
+	return e.cause
+}
+
+func failure(reason Reason, cause error, format string, args ...any) *Error {
+	return &Error{Reason: reason, Message: fmt.Sprintf(format, args...), cause: cause}
+}
+
+func refusal(refused *pb.Error) *Error {
+	return &Error{Reason: Reason(refused.GetReason()), Message: refused.GetMessage(), Metadata: refused.GetMetadata()}
+}
+
+// streamFailure explains why a stream ended, and tells whether opening another may help.
+func streamFailure(err error, address string) (why *Error, passing bool) {
+	if own, ok := errors.AsType[*Error](err); ok {
+		return own, false
+	}
+	ended := status.Convert(err)
+	for _, detail := range ended.Details() {
+		if info, ok := detail.(*errdetails.ErrorInfo); ok && info.GetDomain() == "runvars" {
+			reason := Reason(pb.ErrorReason_value[reasonPrefix+info.GetReason()])
+			why = &Error{Reason: reason, Message: ended.Message(), Metadata: info.GetMetadata()}
+			return why, reason == ErrStoreUnavailable || reason == ErrOverloaded
+		}
+	}
+	switch ended.Code() {
+	case codes.Unauthenticated:
+		return failure(ErrBadToken, nil, "%s", ended.Message()), false
+	case codes.Unimplemented:
+		return failure(ErrInternal, nil, "the server at %s is not a runvars sidecar: %s", address, ended.Message()), false
+	case codes.ResourceExhausted:
+		return failure(ErrOverloaded, nil, "%s", ended.Message()), true
+	default:
+		return unreachable(address, ended.Message()), true
+	}
+}
+
+func unreachable(address, detail string) *Error {
+	return failure(ErrStoreUnavailable, nil, "can't reach the sidecar at %s: %s", address, detail)
+}

@@ -1,0 +1,102 @@
+package runvars
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+
+	pb "runvars.example/client/gen/runvars/v1"
+)
+
+// Execution is a handle on one run of a workflow, in one scope and as one node. It is cheap to make
+// and safe for concurrent use. Handles that are derived from it share its state token.
+type Execution struct {
+	client *Client
+	id     string
+	scope  []string
+	node   string
+	token  *atomic.Value // It holds a string.
+}
+
+// ID is the execution's id.
+func (e *Execution) ID() string {
+	return e.id
+}
+
+// StateToken stands for the state that this handle has seen. Pass it to [Client.ExecutionFrom] in a later step.
+func (e *Execution) StateToken() string {
+	return e.token.Load().(string)
+}
+
+// Scope gives a handle on a scope below this one's, such as Scope("rows", "17").
+func (e *Execution) Scope(segments ...string) *Execution {
+	derived := *e
+	derived.scope = slices.Concat(e.scope, segments)
+	return &derived
+}
+
+// Node gives a handle whose calls come from the named workflow step.
+func (e *Execution) Node(name string) *Execution {
+	derived := *e
+	derived.node = name
+	return &derived
+}
+
+// CloseScope deletes all that this handle's scope and those below it hold.
+func (e *Execution) CloseScope(ctx context.Context, options ...CallOption) (*pb.CloseScopeResponse, error) {
+	from, err := e.contextWith(options)
+	if err != nil {
+		return nil, err
+	}
+	request := &pb.Call_CloseScope{CloseScope: &pb.CloseScopeRequest{Context: from}}
+	return invoke(ctx, e, writes, &pb.Call{Request: request}, (*pb.Reply).GetCloseScope)
+}
+
+// Describe returns the execution's state, revision and size without renewing its lifetime.
+func (e *Execution) Describe(ctx context.Context) (*pb.Execution, error) {
+	request := &pb.Call_GetExecution{GetExecution: &pb.GetExecutionRequest{Execution: e.id}}
+	reply, err := e.client.pipeline.do(ctx, &call{execution: e.id}, &pb.Call{Request: request})
+	return reply.GetGetExecution().GetExecution(), err
+}
+
+// DeleteExecution removes the execution with its history and marker, which frees the id. If its
+// reply is lost it is not sent again, and fails with [ErrOutcomeUnknown].
+func (e *Execution) DeleteExecution(ctx context.Context) (existed bool, err error) {
+	request := &pb.Call_DeleteExecution{DeleteExecution: &pb.DeleteExecutionRequest{Execution: e.id}}
+	deletion := &call{execution: e.id, effect: writesUnrepeatably, onReply: func(*pb.Reply) { e.token.Store("") }}
+	reply, err := e.client.pipeline.do(ctx, deletion, &pb.Call{Request: request})
+	return reply.GetDeleteExecution().GetExisted(), err
+}
+
+func (e *Execution) context() *pb.CallContext {
+	return &pb.CallContext{
+		Execution:  e.id,
+		Scope:      e.scope,
+		Node:       e.node,
+		Caller:     e.client.connection.config.Caller,
+		StateToken: e.StateToken(),
+	}
+}
+
+func (e *Execution) contextWith(options []CallOption) (*pb.CallContext, error) {
+	from := e.context()
+	for _, option := range options {
+		if err := option(from); err != nil {
+			return nil, err
+		}
+	}
+	return from, nil
+}
+
+// invoke makes a call on an execution and keeps the state token of its response.
+func invoke[Response interface{ GetStateToken() string }](
+	ctx context.Context, e *Execution, effect effect, request *pb.Call, response func(*pb.Reply) Response,
+) (Response, error) {
+	keepToken := func(reply *pb.Reply) {
+		if newest := response(reply).GetStateToken(); newest != "" {
+			e.token.Store(newest)
+		}
+	}
+	reply, err := e.client.pipeline.do(ctx, &call{execution: e.id, effect: effect, onReply: keepToken}, request)
+	return response(reply), err
+}

@@ -1,0 +1,144 @@
+package runvars
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	pb "runvars.example/client/gen/runvars/v1"
+)
+
+// LifecycleOption is a [CallOption], or one of Workflow, WorkflowInput, MustBeNew, Because, TTL and KeepHistory.
+type LifecycleOption interface {
+	applyToEvent(*pb.RecordLifecycleRequest) error
+}
+
+func (o CallOption) applyToEvent(request *pb.RecordLifecycleRequest) error { return o(request.Context) }
+
+type eventOption func(*pb.RecordLifecycleRequest) error
+
+func (o eventOption) applyToEvent(request *pb.RecordLifecycleRequest) error { return o(request) }
+
+// Workflow names the workflow of an execution that starts.
+func Workflow(name string) LifecycleOption {
+	return eventOption(func(request *pb.RecordLifecycleRequest) error {
+		request.Workflow = name
+		return nil
+	})
+}
+
+// WorkflowInput is the input of an execution that starts, which jq programs see as `$input`.
+func WorkflowInput(value any) LifecycleOption {
+	return eventOption(func(request *pb.RecordLifecycleRequest) (err error) {
+		request.WorkflowInputJson, err = encode(value)
+		return err
+	})
+}
+
+// MustBeNew makes a start fail with [ErrExecutionExists] when the execution exists.
+func MustBeNew() LifecycleOption {
+	return eventOption(func(request *pb.RecordLifecycleRequest) error {
+		request.MustBeNew = true
+		return nil
+	})
+}
+
+// Because gives the event's reason, for people to read.
+func Because(reason string) LifecycleOption {
+	return eventOption(func(request *pb.RecordLifecycleRequest) error {
+		request.Reason = reason
+		return nil
+	})
+}
+
+// TTL is how long this execution lasts, from now on, when it is not used.
+func TTL(lifetime time.Duration) LifecycleOption {
+	return eventOption(func(request *pb.RecordLifecycleRequest) error {
+		request.Ttl = durationpb.New(lifetime)
+		return nil
+	})
+}
+
+// KeepHistory is how long this execution's history stays after it completes.
+func KeepHistory(duration time.Duration) LifecycleOption {
+	return eventOption(func(request *pb.RecordLifecycleRequest) error {
+		request.KeepHistory = durationpb.New(duration)
+		return nil
+	})
+}
+
+// Start records the workflow's name and input. On an existing execution it only fills in what is unset.
+func (e *Execution) Start(ctx context.Context, options ...LifecycleOption) (*pb.RecordLifecycleResponse, error) {
+	return e.record(ctx, pb.Lifecycle_LIFECYCLE_STARTED, options)
+}
+
+// Pause marks the execution as paused. Everything stays for its lifetime.
+func (e *Execution) Pause(ctx context.Context, options ...LifecycleOption) (*pb.RecordLifecycleResponse, error) {
+	return e.record(ctx, pb.Lifecycle_LIFECYCLE_PAUSED, options)
+}
+
+// Resume makes an existing execution run again.
+func (e *Execution) Resume(ctx context.Context, options ...LifecycleOption) (*pb.RecordLifecycleResponse, error) {
+	return e.record(ctx, pb.Lifecycle_LIFECYCLE_RESUMED, options)
+}
+
+// Fail marks the execution as failed. Everything stays for its lifetime.
+func (e *Execution) Fail(ctx context.Context, options ...LifecycleOption) (*pb.RecordLifecycleResponse, error) {
+	return e.record(ctx, pb.Lifecycle_LIFECYCLE_FAILED, options)
+}
+
+// Cancel marks the execution as cancelled. Everything stays for its lifetime.
+func (e *Execution) Cancel(ctx context.Context, options ...LifecycleOption) (*pb.RecordLifecycleResponse, error) {
+	return e.record(ctx, pb.Lifecycle_LIFECYCLE_CANCELLED, options)
+}
+
+// Complete ends the execution and deletes its variables. It may be repeated.
+func (e *Execution) Complete(ctx context.Context, options ...LifecycleOption) (*pb.RecordLifecycleResponse, error) {
+	return e.record(ctx, pb.Lifecycle_LIFECYCLE_COMPLETED, options)
+}
+
+func (e *Execution) record(ctx context.Context, event pb.Lifecycle, options []LifecycleOption) (*pb.RecordLifecycleResponse, error) {
+	request := &pb.RecordLifecycleRequest{Context: e.context(), Lifecycle: event}
+	for _, option := range options {
+		if err := option.applyToEvent(request); err != nil {
+			return nil, err
+		}
+	}
+	return invoke(ctx, e, writes, &pb.Call{Request: &pb.Call_RecordLifecycle{RecordLifecycle: request}}, (*pb.Reply).GetRecordLifecycle)
+}
+
+// Run starts the execution with the options, or resumes it, calls work, and completes it.
+//
+// If work returns an error or panics, the execution is marked as failed instead, and the error or
+// panic goes on to the caller. The reason is the error's type, since its text may hold values.
+// The end is recorded even if the context has been cancelled by then.
+func (e *Execution) Run(ctx context.Context, work func(context.Context) error, options ...LifecycleOption) (err error) {
+	started, err := e.Start(ctx, options...)
+	if err != nil {
+		return err
+	}
+	switch started.GetExecution().GetState() {
+	case pb.State_STATE_PAUSED, pb.State_STATE_FAILED, pb.State_STATE_CANCELLED:
+		if _, err := e.Resume(ctx); err != nil {
+			return err
+		}
+	}
+
+	ending, failedWith := context.WithoutCancel(ctx), "panic"
+	defer func() {
+		if failedWith == "" {
+			_, err = e.Complete(ending)
+		} else if _, unrecorded := e.Fail(ending, Because(failedWith)); unrecorded != nil {
+			err = errors.Join(err, unrecorded)
+		}
+	}()
+	if err := work(ctx); err != nil {
+		failedWith = fmt.Sprintf("%T", err)
+		return err
+	}
+	failedWith = ""
+	return nil
+}

@@ -1,0 +1,124 @@
+package runvars
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	pb "runvars.example/client/gen/runvars/v1"
+)
+
+// readAttempts is how often a paged read starts before it gives up on a history that moves too fast.
+const readAttempts = 4
+
+// Variable is a variable, or the part of one that a path or slice names.
+type Variable struct {
+	// Name is the name or path that was asked for.
+	Name  string
+	Value RawJSON
+	// Scope is the scope that holds it.
+	Scope []string
+	// Revision is that of its last change.
+	Revision uint64
+}
+
+// Snapshot is what a scope saw at one revision.
+type Snapshot struct {
+	// Variables come in the order asked or, without names, sorted by name.
+	Variables []Variable
+	// Missing has the names and paths that are not there.
+	Missing  []string
+	Revision uint64
+	// State is the execution's state now.
+	State pb.State
+}
+
+// ReadOption is a [CallOption], or one of LocalOnly, IncludeDescendants, Peek, AtRevision and Slice.
+type ReadOption interface {
+	applyToRead(*pb.ReadRequest) error
+}
+
+func (o CallOption) applyToRead(request *pb.ReadRequest) error { return o(request.Context) }
+
+type readOption func(*pb.ReadRequest)
+
+func (o readOption) applyToRead(request *pb.ReadRequest) error {
+	o(request)
+	return nil
+}
+
+// LocalOnly looks in the handle's own scope and not outward.
+func LocalOnly() ReadOption {
+	return readOption(func(request *pb.ReadRequest) { request.LocalOnly = true })
+}
+
+// IncludeDescendants also returns what each scope below the handle's holds.
+func IncludeDescendants() ReadOption {
+	return readOption(func(request *pb.ReadRequest) { request.IncludeDescendants = true })
+}
+
+// Peek reads as an observer: the lifetime is not renewed, and an ended execution is not an error.
+func Peek() ReadOption {
+	return readOption(func(request *pb.ReadRequest) { request.Peek = true })
+}
+
+// AtRevision shows the variables as they were, or fails with [ErrHistoryTrimmed].
+func AtRevision(revision uint64) ReadOption {
+	return readOption(func(request *pb.ReadRequest) { request.AtRevision = &revision })
+}
+
+// Slice returns at most limit elements of one array, or with 0 all of them, from offset on.
+func Slice(offset, limit uint64) ReadOption {
+	return readOption(func(request *pb.ReadRequest) { request.Offset, request.Limit = offset, limit })
+}
+
+// Get returns the nearest variable of that name, or the part that a path such as "user.email"
+// names. A variable that holds null is found.
+func (e *Execution) Get(ctx context.Context, name string, options ...ReadOption) (value RawJSON, found bool, err error) {
+	snapshot, err := e.Read(ctx, []string{name}, options...)
+	if err != nil || len(snapshot.Variables) == 0 {
+		return "", false, err
+	}
+	return snapshot.Variables[0].Value, true, nil
+}
+
+// Read returns one whole snapshot of the given names and paths, or with none of every visible variable.
+func (e *Execution) Read(ctx context.Context, names []string, options ...ReadOption) (Snapshot, error) {
+	request := &pb.ReadRequest{Context: e.context(), Names: names}
+	for _, option := range options {
+		if err := option.applyToRead(request); err != nil {
+			return Snapshot{}, err
+		}
+	}
+	for attempt := 1; ; attempt++ {
+		snapshot, err := e.readPages(ctx, request)
+		if !errors.Is(err, ErrHistoryTrimmed) || request.AtRevision != nil || attempt == readAttempts {
+			return snapshot, err
+		}
+		request.PageToken = ""
+	}
+}
+
+func (e *Execution) readPages(ctx context.Context, request *pb.ReadRequest) (Snapshot, error) {
+	var snapshot Snapshot
+	var pieces []string
+	for {
+		page, err := invoke(ctx, e, reads, &pb.Call{Request: &pb.Call_Read{Read: request}}, (*pb.Reply).GetRead)
+		if err != nil {
+			return Snapshot{}, err
+		}
+		for _, piece := range page.GetVariables() {
+			if pieces = append(pieces, piece.GetValueJson()); piece.GetContinues() {
+				continue
+			}
+			value := RawJSON(strings.Join(pieces, ""))
+			snapshot.Variables = append(snapshot.Variables, Variable{piece.GetName(), value, piece.GetScope(), piece.GetRevision()})
+			pieces = pieces[:0]
+		}
+		snapshot.Missing = append(snapshot.Missing, page.GetMissing()...)
+		snapshot.Revision, snapshot.State = page.GetRevision(), page.GetState()
+		if request.PageToken = page.GetNextPageToken(); request.PageToken == "" {
+			return snapshot, nil
+		}
+	}
+}
