@@ -1,0 +1,5 @@
+from tests.scenarios.drivers import python
+
+
+def command():
+    return [*python.command(), "--asyncio"]

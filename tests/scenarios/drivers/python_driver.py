@@ -1,0 +1,230 @@
+"""The scenario driver for Client, or with --asyncio for AsyncClient.
+
+Steps are coroutines for both. Those of the blocking client never suspend, so `load`'s threads need no loop.
+"""
+
+import asyncio
+import contextlib
+import dataclasses
+import inspect
+import json
+import sys
+from datetime import timedelta
+
+from opentelemetry import context, propagate
+from python_load import load
+
+import runvars
+from runvars import Expression, Jq, Lifecycle, Mutation, Operation, RawJson, Template, Text
+from runvars._values import encode
+
+ASYNCIO = "--asyncio" in sys.argv
+OPERANDS = {
+    "json": RawJson,
+    "native": json.loads,
+    "template": Template,
+    "text": Text,
+    "expression": Expression,
+    "jq": lambda text: Jq(RawJson(text)),
+}
+MUTATIONS = ("set", "increment", "append", "merge", "delete")
+OPTIONS = "timeout_ms idempotency_key first_wins must_exist data_json task_input_json env bindings_json"
+ABSENT = object()
+
+
+class UsersError(Exception):
+    pass
+
+
+async def settled(result):
+    """What either client's call gives."""
+    if inspect.isasyncgen(result):
+        return [item async for item in result]
+    if inspect.isgenerator(result):
+        return list(result)
+    return await result if inspect.isawaitable(result) else result
+
+
+def arguments(step, fields=""):
+    """The step's options and these further fields, as the client's keyword arguments."""
+    found = {}
+    for field in f"{OPTIONS} {fields}".split() & step.keys():
+        value = step[field]
+        if field.endswith("_ms"):
+            value = value / 1000
+        elif field.endswith("_json"):
+            value = RawJson(value) if isinstance(value, str) else {k: RawJson(v) for k, v in value.items()}
+        found[field.removesuffix("_ms").removesuffix("_json")] = value
+    return found
+
+
+def operand(step):
+    """The step's operand as a list, which is empty if it has none."""
+    return [OPERANDS[kind](source) for kind, source in step.get("value", {}).items()]
+
+
+def mutation(step):
+    name = Text(step["name_template"]) if "name_template" in step else step.get("name", "")
+    return Mutation(Operation(step["op"].upper()), name, *operand(step), **target(step))
+
+
+def target(step):
+    return {field: step[field] for field in ("local", "if_revision") if field in step}
+
+
+def plain(value):
+    """A result as the protocol writes it. The client's field names are the protocol's."""
+    if not dataclasses.is_dataclass(value):
+        return str(value)
+    fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if "expires_in" in fields:
+        fields["expires_in_ms"] = fields["expires_in"] // timedelta(milliseconds=1)
+    return fields
+
+
+class Driver:
+    def __init__(self):
+        self.client = self.address = self.watching = None
+        self.executions = {}
+
+    async def answer(self, step):
+        token = context.attach(propagate.extract(step))
+        try:
+            return await self.perform(step)
+        except runvars.RunvarsError as error:
+            return {"error": {"reason": error.reason, "message": error.message, "metadata": error.metadata}}
+        except Exception as error:
+            return {"error": {"reason": "CLIENT", "message": repr(error)}}
+        finally:
+            context.detach(token)
+
+    async def perform(self, step):
+        return await settled(await getattr(self, "mutate" if step["op"] in MUTATIONS else step["op"])(step))
+
+    def handle(self, step):
+        execution = step.get("execution", "")
+        if execution not in self.executions or "state_token" in step:
+            self.executions[execution] = self.client.execution(execution, step.get("state_token", ""))
+        return self.executions[execution].scope(*step.get("scope", ())).node(step.get("node", ""))
+
+    def prepare(self, step):
+        """A function that makes the step's call. The usual ones are parsed once, so that `load` times the client."""
+        handle, options = self.handle(step), arguments(step)
+        if step["op"] in MUTATIONS:
+            change, method = mutation(step), getattr(handle, step["op"])
+            values, options = operand(step), options | target(step)
+            return lambda: method(change.name, *values, **options)
+        if step["op"] == "get":
+            return lambda: handle.get(step["name"], None, **options)
+        return lambda: self.perform(step)
+
+    async def connect(self, step):
+        if self.client:
+            await settled(self.client.close())
+        self.address, self.executions = step.get("address"), {}
+        options = arguments(step, "address caller token_file tls tls_ca_file client_cert_file client_key_file")
+        self.client = (runvars.AsyncClient if ASYNCIO else runvars.Client)(**options)
+
+    async def close(self, step):
+        return self.client.close()
+
+    async def state_token(self, step):
+        return {"state_token": self.handle(step).state_token}
+
+    async def mutate(self, step):
+        return self.handle(step).mutate(mutation(step), **arguments(step))
+
+    async def apply(self, step):
+        return {"results": await settled(self.handle(step).apply(map(mutation, step["mutations"]), **arguments(step)))}
+
+    async def get(self, step):
+        value = await settled(self.handle(step).get(step["name"], ABSENT, **arguments(step)))
+        return {} if value is ABSENT else {"found": True, "native": encode(value)}
+
+    async def read(self, step):
+        options = arguments(step, "local_only include_descendants peek at_revision offset limit")
+        return self.handle(step).read(*step.get("names", ()), **options)
+
+    async def close_scope(self, step):
+        return self.handle(step).close_scope(**arguments(step))
+
+    async def lifecycle(self, step):
+        options = arguments(step, "reason ttl_ms keep_history_ms workflow input_json must_be_new")
+        return self.handle(step).record(Lifecycle(step["lifecycle"]), **options)
+
+    async def get_execution(self, step):
+        return self.handle(step).describe(**arguments(step))
+
+    async def delete_execution(self, step):
+        return {"existed": await settled(self.handle(step).delete_execution(**arguments(step)))}
+
+    async def list_executions(self, step):
+        return {"executions": await settled(self.client.executions(**arguments(step, "state workflow")))}
+
+    async def run(self, step):
+        running = self.client.run(step["execution"], **arguments(step, "workflow keep_history_ms"))
+        try:
+            async with contextlib.AsyncExitStack() as stack:
+                run = await stack.enter_async_context(running) if ASYNCIO else stack.enter_context(running)
+                await settled(run.increment("attempts"))
+                if step.get("fail"):
+                    raise UsersError("s3cret")
+        except UsersError:
+            return {"rethrown": True}
+        return {}
+
+    async def evaluate(self, step):
+        return self.handle(step).evaluate(*operand(step), **arguments(step))
+
+    async def define(self, step):
+        handle, given = self.handle(step), step.get("rows", ())
+        rows = [RawJson(row["json"]) for row in given]
+        keys = {id(row): entry.get("key", "") for row, entry in zip(rows, given, strict=True)}
+        method, options = handle.define, arguments(step)
+        if step.get("per_row"):
+            method, options["key"] = handle.define_per_row, lambda row: keys[id(row)]
+        definition = await settled(method(step["name"], *operand(step), rows, **options))
+        return plain(definition) | {"passed": [keys[id(row)] for row in definition.rows], "rows": None}
+
+    async def check_graph(self, step):
+        nodes = {node["id"]: node.get("defines") for node in step["nodes"]}
+        edges = [(edge["source"], edge["target"]) for edge in step["edges"]]
+        check = await settled(self.client.check_graph(nodes, edges))
+        return plain(check) | {"shared": [{"node": node, "sources": found} for node, found in check.shared.items()]}
+
+    async def run_task(self, step):
+        return self.handle(step).run_task(**arguments(step, "set_json result_json output_as_json export_as_json local"))
+
+    def events(self, method, step):
+        narrowing = dict(step.get("filter", {}))
+        options = arguments(step, "after_revision newest_first")
+        return settled(method(*narrowing.pop("names", ()), **narrowing, **options))
+
+    async def history(self, step):
+        return {"events": await self.events(self.handle(step).history, step)}
+
+    async def watch(self, step):
+        if self.watching:
+            self.watching.close()
+        self.watching = await self.events(self.handle(step).watch, step)
+
+    async def next_event(self, step):
+        event = await anext(self.watching, None) if ASYNCIO else next(self.watching, None)
+        return {"event": event, "ended": event is None}
+
+    async def diagnose(self, step):
+        return {"findings": await settled(self.client.diagnose())}
+
+    async def load(self, step):
+        return await load(step, self.prepare, self.address, ASYNCIO)
+
+
+def main():
+    driver = Driver()
+    with asyncio.Runner() as runner:
+        for line in sys.stdin.buffer:
+            print(json.dumps(runner.run(driver.answer(json.loads(line))) or {}, default=plain), flush=True)
+
+
+if __name__ == "__main__":
+    main()
