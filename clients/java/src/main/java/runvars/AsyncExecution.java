@@ -1,0 +1,266 @@
+package runvars;
+
+import java.util.Arrays;
+import java.util.List;
+import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionStage;
+import java.util.concurrent.Executor;
+import java.util.function.BiConsumer;
+import java.util.function.Function;
+import java.util.function.Supplier;
+import java.util.function.UnaryOperator;
+import runvars.Options.Kind;
+import runvars.v1.ApplyRequest;
+import runvars.v1.Call;
+import runvars.v1.CloseScopeRequest;
+import runvars.v1.DefineRequest;
+import runvars.v1.DeleteExecutionRequest;
+import runvars.v1.EvaluateRequest;
+import runvars.v1.GetExecutionRequest;
+import runvars.v1.Lifecycle;
+import runvars.v1.ReadRequest;
+import runvars.v1.Reply;
+import runvars.v1.RunTaskRequest;
+
+/**
+ * The calls of {@link Execution}, which describes each, returning futures.
+ *
+ * <p>Requests are sent in the order made. Every failure, bad input included, comes through the future. Cancelling a
+ * future withdraws its call, though a write may already have been applied. Callbacks run on the client's own threads,
+ * in the caller's OpenTelemetry context, and may block.
+ */
+public final class AsyncExecution {
+  private final Place place;
+  private final Executor completions;
+
+  AsyncExecution(Place place, Executor completions) {
+    this.place = place;
+    this.completions = completions;
+  }
+
+  /** The same handle with blocking calls. */
+  public Execution blocking() {
+    return new Execution(place);
+  }
+
+  /** See {@link Execution#id}. */
+  public String id() {
+    return place.id();
+  }
+
+  /** See {@link Execution#stateToken}. */
+  public String stateToken() {
+    return place.token().get();
+  }
+
+  /** See {@link Execution#scope}. */
+  public AsyncExecution scope(String... segments) {
+    return new AsyncExecution(place.inScope(segments), completions);
+  }
+
+  /** See {@link Execution#node}. */
+  public AsyncExecution node(String name) {
+    return new AsyncExecution(place.atNode(name), completions);
+  }
+
+  /** See {@link Execution#set}. */
+  public CompletableFuture<Result> set(String name, Object value, Option... options) {
+    return mutate(() -> Mutation.set(name, value), options);
+  }
+
+  /** See {@link Execution#increment(String, Option...)}. */
+  public CompletableFuture<Result> increment(String name, Option... options) {
+    return increment(name, 1, options);
+  }
+
+  /** See {@link Execution#increment(String, Object, Option...)}. */
+  public CompletableFuture<Result> increment(String name, Object by, Option... options) {
+    return mutate(() -> Mutation.increment(name, by), options);
+  }
+
+  /** See {@link Execution#append}. */
+  public CompletableFuture<Result> append(String name, Object element, Option... options) {
+    return mutate(() -> Mutation.append(name, element), options);
+  }
+
+  /** See {@link Execution#merge}. */
+  public CompletableFuture<Result> merge(String name, Object keys, Option... options) {
+    return mutate(() -> Mutation.merge(name, keys), options);
+  }
+
+  /** See {@link Execution#delete}. */
+  public CompletableFuture<Result> delete(String name, Option... options) {
+    return mutate(() -> Mutation.delete(name), options);
+  }
+
+  /** See {@link Execution#apply(Mutation, Option...)}. */
+  public CompletableFuture<Result> apply(Mutation mutation, Option... options) {
+    return mutate(() -> mutation, options);
+  }
+
+  /** See {@link Execution#apply(List, Option...)}. */
+  public CompletableFuture<List<Result>> apply(List<Mutation> mutations, Option... options) {
+    return call(Kind.IN_CONTEXT, options, given -> {
+      ApplyRequest.Builder request = ApplyRequest.newBuilder().setContext(given.context);
+      mutations.forEach(mutation -> request.addMutations(mutation.toStep()));
+      return Call.newBuilder().setApply(request);
+    }, reply -> reply.getApply().getResultsList().stream().map(Result::of).toList());
+  }
+
+  /** See {@link Execution#get}. */
+  public CompletableFuture<Optional<Value>> get(String path, Option... options) {
+    return read(Arrays.asList(path), options, snapshot -> snapshot.values().values().stream().findFirst());
+  }
+
+  /** See {@link Execution#read(Option...)}. */
+  public CompletableFuture<Snapshot> read(Option... options) {
+    return read(List.of(), options);
+  }
+
+  /** See {@link Execution#read(List, Option...)}. */
+  public CompletableFuture<Snapshot> read(List<String> paths, Option... options) {
+    return read(paths, options, snapshot -> snapshot);
+  }
+
+  private <T> CompletableFuture<T> read(List<String> paths, Option[] options, Function<Snapshot, T> finish) {
+    return begin(Kind.READ, options, (invocation, given) -> {
+      ReadRequest.Builder request = given.read().setContext(given.context).setLocalOnly(given.local);
+      paths.forEach(path -> request.addNames(Mutation.checkedName(path)));
+      new PagedRead<>(invocation, request.build(), finish).start();
+    });
+  }
+
+  /** See {@link Execution#closeScope}. */
+  public CompletableFuture<ClosedScope> closeScope(Option... options) {
+    return call(Kind.IN_CONTEXT, options,
+        given -> Call.newBuilder().setCloseScope(CloseScopeRequest.newBuilder().setContext(given.context)),
+        reply -> new ClosedScope(reply.getCloseScope().getRevision(), reply.getCloseScope().getReplayed()));
+  }
+
+  /** See {@link Execution#evaluate}. */
+  public CompletableFuture<Value> evaluate(Object value, Option... options) {
+    return evaluate(value, options, result -> result);
+  }
+
+  private <T> CompletableFuture<T> evaluate(Object value, Option[] options, Function<Value, T> finish) {
+    return call(Kind.IN_CONTEXT, options,
+        given -> Call.newBuilder()
+            .setEvaluate(EvaluateRequest.newBuilder().setContext(given.context).setValue(Operands.of(value))),
+        reply -> finish.apply(new Value(reply.getEvaluate().getValueJson())));
+  }
+
+  /** See {@link Execution#render}. */
+  public CompletableFuture<String> render(String template, Option... options) {
+    return evaluate(new Text(template), options, Value::asString);
+  }
+
+  /** See {@link Execution#defineOnce}. */
+  public <R> CompletableFuture<Definition<R>> defineOnce(String name, Object value, List<R> rows, Option... options) {
+    return begin(Kind.IN_CONTEXT, options,
+        (invocation, given) -> variableNode(invocation, given, name, value, rows).defineOnce());
+  }
+
+  /** See {@link Execution#definePerRow}. */
+  public <R> CompletableFuture<Definition<R>> definePerRow(
+      String name, Object value, List<R> rows, Function<? super R, String> key, Option... options) {
+    return begin(Kind.IN_CONTEXT, options,
+        (invocation, given) -> variableNode(invocation, given, name, value, rows).definePerRow(key));
+  }
+
+  /** See {@link Execution#setTask}. */
+  public CompletableFuture<TaskResult> setTask(Object set, Option... options) {
+    return task(options, request -> request.setSetJson(Operands.jq(set)));
+  }
+
+  /** See {@link Execution#finishTask}. */
+  public CompletableFuture<TaskResult> finishTask(Object result, Option... options) {
+    return task(options, request -> request.setResultJson(Operands.json(result)));
+  }
+
+  /** See {@link Execution#start}. */
+  public CompletableFuture<ExecutionInfo> start(Option... options) {
+    return lifecycle(Lifecycle.LIFECYCLE_STARTED, options);
+  }
+
+  /** See {@link Execution#pause}. */
+  public CompletableFuture<ExecutionInfo> pause(Option... options) {
+    return lifecycle(Lifecycle.LIFECYCLE_PAUSED, options);
+  }
+
+  /** See {@link Execution#resume}. */
+  public CompletableFuture<ExecutionInfo> resume(Option... options) {
+    return lifecycle(Lifecycle.LIFECYCLE_RESUMED, options);
+  }
+
+  /** See {@link Execution#fail}. */
+  public CompletableFuture<ExecutionInfo> fail(Option... options) {
+    return lifecycle(Lifecycle.LIFECYCLE_FAILED, options);
+  }
+
+  /** See {@link Execution#cancel}. */
+  public CompletableFuture<ExecutionInfo> cancel(Option... options) {
+    return lifecycle(Lifecycle.LIFECYCLE_CANCELLED, options);
+  }
+
+  /** See {@link Execution#complete}. */
+  public CompletableFuture<ExecutionInfo> complete(Option... options) {
+    return lifecycle(Lifecycle.LIFECYCLE_COMPLETED, options);
+  }
+
+  /** See {@link Execution#run}. Cancelling this future does not stop the work. */
+  public <T> CompletableFuture<T> run(
+      Function<? super AsyncExecution, ? extends CompletionStage<T>> work, Option... options) {
+    return new Run(this, options).around(work);
+  }
+
+  /** See {@link Execution#describe}. */
+  public CompletableFuture<ExecutionInfo> describe(Option... options) {
+    return call(Kind.PLAIN, options,
+        given -> Call.newBuilder().setGetExecution(GetExecutionRequest.newBuilder().setExecution(id())),
+        reply -> ExecutionInfo.of(reply.getGetExecution().getExecution()));
+  }
+
+  /** See {@link Execution#deleteExecution}. */
+  public CompletableFuture<Boolean> deleteExecution(Option... options) {
+    return call(Kind.PLAIN, options,
+        given -> Call.newBuilder().setDeleteExecution(DeleteExecutionRequest.newBuilder().setExecution(id())),
+        reply -> reply.getDeleteExecution().getExisted());
+  }
+
+  private CompletableFuture<Result> mutate(Supplier<Mutation> mutation, Option[] options) {
+    return call(Kind.MUTATION, options, given -> mutation.get().toCall(given), Result::of);
+  }
+
+  private <R> VariableNode<R> variableNode(
+      Invocation<Definition<R>> invocation, Options given, String name, Object value, List<R> rows) {
+    DefineRequest request = DefineRequest.newBuilder()
+        .setContext(given.context)
+        .setName(Mutation.checkedName(name))
+        .setValue(Operands.of(value))
+        .build();
+    return new VariableNode<>(invocation, place.token(), request, rows);
+  }
+
+  private CompletableFuture<TaskResult> task(Option[] options, UnaryOperator<RunTaskRequest.Builder> task) {
+    return call(Kind.TASK, options,
+        given -> Call.newBuilder().setRunTask(task.apply(given.task()).setContext(given.context).setLocal(given.local)),
+        reply -> TaskResult.of(reply.getRunTask()));
+  }
+
+  private CompletableFuture<ExecutionInfo> lifecycle(Lifecycle event, Option[] options) {
+    return call(event == Lifecycle.LIFECYCLE_STARTED ? Kind.START : Kind.LIFECYCLE, options,
+        given -> Call.newBuilder().setRecordLifecycle(
+            given.lifecycle().setContext(given.context).setLifecycle(event).setWorkflow(given.workflow)),
+        reply -> ExecutionInfo.of(reply.getRecordLifecycle().getExecution()));
+  }
+
+  private <T> CompletableFuture<T> call(
+      Kind kind, Option[] options, Function<Options, Call.Builder> request, Function<Reply, T> read) {
+    return begin(kind, options, (invocation, given) -> invocation.answerWith(request.apply(given), read));
+  }
+
+  private <T> CompletableFuture<T> begin(Kind kind, Option[] options, BiConsumer<Invocation<T>, Options> begin) {
+    return place.transport().start(completions, id(), place.token(), () -> place.options(kind, options), begin);
+  }
+}

@@ -1,0 +1,145 @@
+package runvars;
+
+import io.grpc.CallOptions;
+import io.grpc.ChannelCredentials;
+import io.grpc.ClientCall;
+import io.grpc.ConnectivityState;
+import io.grpc.Context;
+import io.grpc.InsecureChannelCredentials;
+import io.grpc.ManagedChannel;
+import io.grpc.Metadata;
+import io.grpc.MethodDescriptor;
+import io.grpc.Status;
+import io.grpc.TlsChannelCredentials;
+import io.grpc.netty.shaded.io.grpc.netty.NettyChannelBuilder;
+import io.grpc.netty.shaded.io.netty.channel.ChannelOption;
+import io.grpc.netty.shaded.io.netty.channel.EventLoopGroup;
+import io.grpc.netty.shaded.io.netty.channel.socket.nio.NioDomainSocketChannel;
+import io.grpc.netty.shaded.io.netty.channel.socket.nio.NioSocketChannel;
+import io.grpc.netty.shaded.io.netty.util.concurrent.DefaultThreadFactory;
+import java.io.BufferedReader;
+import java.io.IOException;
+import java.net.InetSocketAddress;
+import java.net.UnixDomainSocketAddress;
+import java.nio.file.Files;
+import java.util.Objects;
+import java.util.concurrent.ScheduledExecutorService;
+import java.util.concurrent.TimeUnit;
+import runvars.v1.ErrorReason;
+
+/** The gRPC channel to the sidecar, and the one thread that does its I/O. No user code runs on that thread. */
+final class Connection {
+  private static final Metadata.Key<String> AUTHORIZATION =
+      Metadata.Key.of("authorization", Metadata.ASCII_STRING_MARSHALLER);
+
+  private final Settings settings;
+  private final EventLoopGroup group;
+  private final ManagedChannel channel;
+
+  // The replacement for NioEventLoopGroup is missing from the older grpc-java that a user's build may pick.
+  @SuppressWarnings("deprecation")
+  Connection(Settings settings) {
+    this.settings = settings;
+    NettyChannelBuilder builder = builder(settings);
+    group = new io.grpc.netty.shaded.io.netty.channel.nio.NioEventLoopGroup(
+        1, new DefaultThreadFactory("runvars-transport", true));
+    channel = builder
+        .eventLoopGroup(group)
+        .executor(loop())
+        .proxyDetector(target -> null)
+        .disableServiceConfigLookUp()
+        .disableRetry()
+        .build();
+  }
+
+  ScheduledExecutorService loop() {
+    return group.next();
+  }
+
+  /** Starts a stream whose listener runs on the loop. Throws {@code BAD_TOKEN} if the token cannot be read. */
+  <Q, R> ClientCall<Q, R> open(MethodDescriptor<Q, R> method, ClientCall.Listener<R> listener) {
+    Metadata headers = new Metadata();
+    if (settings.tokenFile() != null) {
+      headers.put(AUTHORIZATION, "Bearer " + token());
+    }
+    // gRPC's own backoff grows to two minutes and cannot be set. From idle it connects at once, at our pace.
+    if (channel.getState(false) == ConnectivityState.TRANSIENT_FAILURE) {
+      channel.enterIdle();
+    }
+    // A stream must not inherit the deadline of some gRPC call that the user's thread happens to serve.
+    Context previous = Context.ROOT.attach();
+    try {
+      ClientCall<Q, R> call = channel.newCall(method, CallOptions.DEFAULT);
+      call.start(listener, headers);
+      return call;
+    } finally {
+      Context.ROOT.detach(previous);
+    }
+  }
+
+  /** The failure of a call that found no sidecar, with how the last attempt ended if one did. */
+  RunvarsException unreachable(Status last) {
+    String message = "can't reach the sidecar at " + settings.address().text();
+    return new RunvarsException(
+        ErrorReason.ERROR_REASON_STORE_UNAVAILABLE, last == null ? message : message + ": " + describe(last));
+  }
+
+  static String describe(Status status) {
+    String description = Objects.requireNonNullElse(status.getDescription(), status.getCode().name());
+    return status.getCause() == null ? description : description + " (" + status.getCause().getMessage() + ")";
+  }
+
+  void close() {
+    try {
+      channel.shutdownNow().awaitTermination(5, TimeUnit.SECONDS);
+    } catch (InterruptedException interrupted) {
+      Thread.currentThread().interrupt();
+    }
+    group.shutdownGracefully(100, 5000, TimeUnit.MILLISECONDS);
+  }
+
+  private String token() {
+    String problem;
+    try (BufferedReader lines = Files.newBufferedReader(settings.tokenFile())) {
+      String token = Objects.requireNonNullElse(lines.readLine(), "").strip();
+      if (token.matches("[ -~]+")) {
+        return token;
+      }
+      problem = "its first line must be a token in printable ASCII";
+    } catch (IOException error) {
+      problem = error.toString();
+    }
+    throw new RunvarsException(
+        ErrorReason.ERROR_REASON_BAD_TOKEN, "can't use the token file " + settings.tokenFile() + ": " + problem);
+  }
+
+  private static NettyChannelBuilder builder(Settings settings) {
+    Address address = settings.address();
+    if (address.socketPath() == null) {
+      return NettyChannelBuilder.forAddress(address.host(), address.port(), credentials(settings))
+          .channelType(NioSocketChannel.class, InetSocketAddress.class);
+    }
+    return NettyChannelBuilder.forAddress(UnixDomainSocketAddress.of(address.socketPath()), credentials(settings))
+        .channelType(NioDomainSocketChannel.class, UnixDomainSocketAddress.class)
+        .withOption(ChannelOption.SO_KEEPALIVE, null)
+        .overrideAuthority("localhost");
+  }
+
+  private static ChannelCredentials credentials(Settings settings) {
+    if (!settings.tls()) {
+      return InsecureChannelCredentials.create();
+    }
+    TlsChannelCredentials.Builder tls = TlsChannelCredentials.newBuilder();
+    try {
+      if (settings.tlsCaFile() != null) {
+        tls.trustManager(settings.tlsCaFile().toFile());
+      }
+      if (settings.clientCertFile() != null) {
+        tls.keyManager(settings.clientCertFile().toFile(), settings.clientKeyFile().toFile());
+      }
+    } catch (IOException error) {
+      throw new IllegalArgumentException("can't read a TLS file: " + error.getMessage(), error);
+    }
+    return tls.build();
+  }
+}

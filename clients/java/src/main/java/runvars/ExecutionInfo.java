@@ -1,0 +1,48 @@
+package runvars;
+
+import com.google.protobuf.Timestamp;
+import java.time.Duration;
+import java.time.Instant;
+import runvars.v1.State;
+
+/**
+ * An execution, or what its marker knows of it.
+ *
+ * @param id its id
+ * @param state its state
+ * @param reason the reason given with the event that led to that state
+ * @param workflow the name given when it started
+ * @param revision its newest revision
+ * @param startedAt when it was created
+ * @param changedAt when its newest revision was made
+ * @param expiresIn how long it lasts if unused or, once it has ended, how long its marker lasts
+ * @param sizeBytes what it counts toward the size limit
+ */
+public record ExecutionInfo(
+    String id,
+    State state,
+    String reason,
+    String workflow,
+    long revision,
+    Instant startedAt,
+    Instant changedAt,
+    Duration expiresIn,
+    long sizeBytes) {
+
+  static ExecutionInfo of(runvars.v1.Execution execution) {
+    return new ExecutionInfo(
+        execution.getId(),
+        execution.getState(),
+        execution.getReason(),
+        execution.getWorkflow(),
+        execution.getRevision(),
+        instant(execution.getStartedAt()),
+        instant(execution.getChangedAt()),
+        Duration.ofSeconds(execution.getExpiresIn().getSeconds(), execution.getExpiresIn().getNanos()),
+        execution.getSizeBytes());
+  }
+
+  private static Instant instant(Timestamp time) {
+    return Instant.ofEpochSecond(time.getSeconds(), time.getNanos());
+  }
+}

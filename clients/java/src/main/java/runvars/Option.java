@@ -1,0 +1,196 @@
+package runvars;
+
+import com.google.protobuf.Timestamp;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Consumer;
+import runvars.Options.Group;
+import runvars.v1.State;
+
+/** A setting of one call. A call refuses one that means nothing to it, with {@code INVALID_REQUEST}. */
+public final class Option {
+  final Group group;
+  final Consumer<Options> effect;
+  private final String name;
+
+  private Option(String name, Group group, Consumer<Options> effect) {
+    this.name = name;
+    this.group = group;
+    this.effect = effect;
+  }
+
+  /** Any call: how long each of its requests may take, resends included. */
+  public static Option timeout(Duration timeout) {
+    return new Option("timeout", Group.TIMEOUT, call -> {
+      if (!Durations.isTimeout(timeout)) {
+        throw RunvarsException.invalidRequest("timeout " + Durations.TIMEOUT_RULE);
+      }
+      call.timeout = timeout;
+    });
+  }
+
+  /** Writes: a repeat with the same scope, node and key returns the first result and changes nothing. */
+  public static Option idempotencyKey(String key) {
+    return new Option(
+        "idempotencyKey", Group.CONTEXT, call -> call.context.setIdempotencyKey(Unicode.checked(key, "the key")));
+  }
+
+  /** Writes: lets a repeat of the idempotency key carry other operands and data. */
+  public static Option firstWins() {
+    return new Option("firstWins", Group.CONTEXT, call -> call.context.setFirstWins(true));
+  }
+
+  /** Refuses with {@code EXECUTION_NOT_FOUND} when the execution does not exist. */
+  public static Option mustExist() {
+    return new Option("mustExist", Group.CONTEXT, call -> call.context.setMustExist(true));
+  }
+
+  /** What {@code data} and {@code row} mean in templates and expressions. */
+  public static Option data(Object data) {
+    return new Option("data", Group.CONTEXT, call -> call.context.setDataJson(Operands.json(data)));
+  }
+
+  /** The value of {@code .} in jq programs. */
+  public static Option taskInput(Object input) {
+    return new Option(
+        "taskInput", Group.CONTEXT, call -> call.context.getJqBuilder().setTaskInputJson(Operands.json(input)));
+  }
+
+  /** The value of {@code $env} in jq programs. */
+  public static Option env(Map<String, String> env) {
+    return new Option("env", Group.CONTEXT, call -> env.forEach((name, value) -> call.context.getJqBuilder()
+        .putEnv(Unicode.checked(name, "a name in env"), Unicode.checked(value, "a value in env"))));
+  }
+
+  /** Further {@code $names} for jq programs, such as a loop's item and index. */
+  public static Option bindings(Map<String, ?> bindings) {
+    return new Option("bindings", Group.CONTEXT, call -> bindings.forEach((name, value) -> call.context.getJqBuilder()
+        .putBindingsJson(Unicode.checked(name, "a binding's name"), Operands.json(value))));
+  }
+
+  /** Mutations, tasks and reads: uses the handle's own scope and does not look outward. */
+  public static Option local() {
+    return new Option("local", Group.LOCAL, call -> call.local = true);
+  }
+
+  /** Mutations: writes only if the variable last changed at this revision, or with 0 only if it is absent. */
+  public static Option ifRevision(long revision) {
+    return new Option("ifRevision", Group.CONDITION, call -> call.ifRevision = unsigned(revision, "ifRevision"));
+  }
+
+  /** Reads: does not renew the lifetime, and does not fail on an execution that has ended. */
+  public static Option peek() {
+    return new Option("peek", Group.READ, call -> call.read().setPeek(true));
+  }
+
+  /** Reads: shows the variables as they were at this revision. */
+  public static Option atRevision(long revision) {
+    return new Option("atRevision", Group.READ, call -> call.read().setAtRevision(unsigned(revision, "atRevision")));
+  }
+
+  /** Reads: also returns what the scopes below the handle's hold. */
+  public static Option includeDescendants() {
+    return new Option("includeDescendants", Group.READ, call -> call.read().setIncludeDescendants(true));
+  }
+
+  /** Reads of one array: at most {@code limit} elements from {@code offset} on, or with a limit of 0 all of them. */
+  public static Option slice(long offset, long limit) {
+    return new Option("slice", Group.READ,
+        call -> call.read().setOffset(unsigned(offset, "offset")).setLimit(unsigned(limit, "limit")));
+  }
+
+  /** Lifecycle events: why, for people to read. */
+  public static Option reason(String reason) {
+    return new Option(
+        "reason", Group.LIFECYCLE, call -> call.lifecycle().setReason(Unicode.checked(reason, "the reason")));
+  }
+
+  /** Lifecycle events: the execution's lifetime from now on. */
+  public static Option ttl(Duration ttl) {
+    return new Option("ttl", Group.LIFECYCLE, call -> call.lifecycle().setTtl(Durations.toProto(ttl)));
+  }
+
+  /** Lifecycle events: how long the history stays after completion. */
+  public static Option keepHistory(Duration kept) {
+    return new Option("keepHistory", Group.LIFECYCLE, call -> call.lifecycle().setKeepHistory(Durations.toProto(kept)));
+  }
+
+  /** Starting: the workflow's name. Listing: only executions of this workflow. */
+  public static Option workflow(String name) {
+    return new Option("workflow", Group.WORKFLOW, call -> call.workflow = Unicode.checked(name, "the workflow"));
+  }
+
+  /** Starting: the workflow's input, which jq programs see as {@code $input}. */
+  public static Option input(Object input) {
+    return new Option("input", Group.START, call -> call.lifecycle().setWorkflowInputJson(Operands.json(input)));
+  }
+
+  /** Starting: refuses with {@code EXECUTION_EXISTS} when the execution exists. */
+  public static Option mustBeNew() {
+    return new Option("mustBeNew", Group.START, call -> call.lifecycle().setMustBeNew(true));
+  }
+
+  /** Tasks: the task's {@code output.as}, which makes {@code $output}. */
+  public static Option outputAs(Object jq) {
+    return new Option("outputAs", Group.TASK, call -> call.task().setOutputAsJson(Operands.jq(jq)));
+  }
+
+  /** Tasks: the task's {@code export.as}, which replaces {@code $context}. */
+  public static Option exportAs(Object jq) {
+    return new Option("exportAs", Group.TASK, call -> call.task().setExportAsJson(Operands.jq(jq)));
+  }
+
+  /** History and watches: only the events after this revision. */
+  public static Option afterRevision(long revision) {
+    return new Option(
+        "afterRevision", Group.EVENTS, call -> call.events().setAfterRevision(unsigned(revision, "afterRevision")));
+  }
+
+  /** History and watches: only events that change a variable with one of these names. */
+  public static Option changing(String... names) {
+    return new Option("changing", Group.EVENTS, call -> List.of(names)
+        .forEach(name -> call.events().getFilterBuilder().addNames(Unicode.checked(name, "a name"))));
+  }
+
+  /** History and watches: only events in or below this scope, which is given from the run down. */
+  public static Option inScope(String... segments) {
+    return new Option("inScope", Group.EVENTS, call -> List.of(segments)
+        .forEach(segment -> call.events().getFilterBuilder().addScope(Unicode.checked(segment, "a scope"))));
+  }
+
+  /** History and watches: only events that this node made. */
+  public static Option byNode(String node) {
+    return new Option(
+        "byNode", Group.EVENTS, call -> call.events().getFilterBuilder().setNode(Unicode.checked(node, "the node")));
+  }
+
+  /** History: starts at the newest event. */
+  public static Option newestFirst() {
+    return new Option("newestFirst", Group.HISTORY, call -> call.events().setNewestFirst(true));
+  }
+
+  /** Listing: only executions in this state. */
+  public static Option inState(State state) {
+    return new Option("inState", Group.LISTING, call -> call.listing().setState(state));
+  }
+
+  /** Listing: only executions that changed at or after this time. */
+  public static Option changedSince(Instant time) {
+    return new Option("changedSince", Group.LISTING, call -> call.listing()
+        .setChangedSince(Timestamp.newBuilder().setSeconds(time.getEpochSecond()).setNanos(time.getNano())));
+  }
+
+  @Override
+  public String toString() {
+    return name;
+  }
+
+  private static long unsigned(long number, String what) {
+    if (number < 0) {
+      throw RunvarsException.invalidRequest(what + " must not be negative, but is " + number);
+    }
+    return number;
+  }
+}

@@ -1,0 +1,99 @@
+package runvars;
+
+import java.time.Duration;
+import java.util.EnumSet;
+import java.util.Set;
+import runvars.v1.CallContext;
+import runvars.v1.GetHistoryRequest;
+import runvars.v1.ListExecutionsRequest;
+import runvars.v1.ReadRequest;
+import runvars.v1.RecordLifecycleRequest;
+import runvars.v1.RunTaskRequest;
+
+/** The options of one call, gathered into the parts of its request. */
+final class Options {
+  enum Group { TIMEOUT, CONTEXT, LOCAL, CONDITION, READ, LIFECYCLE, WORKFLOW, START, TASK, EVENTS, HISTORY, LISTING }
+
+  /** The kinds of call, by the options that they take. */
+  enum Kind {
+    PLAIN(Group.TIMEOUT),
+    IN_CONTEXT(Group.TIMEOUT, Group.CONTEXT),
+    TARGET(Group.LOCAL, Group.CONDITION),
+    MUTATION(Group.TIMEOUT, Group.CONTEXT, Group.LOCAL, Group.CONDITION),
+    READ(Group.TIMEOUT, Group.CONTEXT, Group.LOCAL, Group.READ),
+    LIFECYCLE(Group.TIMEOUT, Group.CONTEXT, Group.LIFECYCLE),
+    START(Group.TIMEOUT, Group.CONTEXT, Group.LIFECYCLE, Group.WORKFLOW, Group.START),
+    TASK(Group.TIMEOUT, Group.CONTEXT, Group.LOCAL, Group.TASK),
+    WATCH(Group.TIMEOUT, Group.EVENTS),
+    HISTORY(Group.TIMEOUT, Group.EVENTS, Group.HISTORY),
+    LISTING(Group.TIMEOUT, Group.WORKFLOW, Group.LISTING);
+
+    private final Set<Group> groups;
+
+    Kind(Group first, Group... rest) {
+      groups = EnumSet.of(first, rest);
+    }
+  }
+
+  final CallContext.Builder context;
+  Duration timeout;
+  boolean local;
+  Long ifRevision;
+  String workflow = "";
+
+  private ReadRequest.Builder read;
+  private RecordLifecycleRequest.Builder lifecycle;
+  private RunTaskRequest.Builder task;
+  private GetHistoryRequest.Builder events;
+  private ListExecutionsRequest.Builder listing;
+
+  Options(Kind kind, Option[] given, CallContext.Builder context) {
+    this.context = context;
+    for (Option option : given) {
+      if (!kind.groups.contains(option.group)) {
+        throw RunvarsException.invalidRequest("the option " + option + " does not apply here");
+      }
+      option.effect.accept(this);
+    }
+  }
+
+  /** For a call that has no context. */
+  Options(Kind kind, Option[] given) {
+    this(kind, given, null);
+  }
+
+  ReadRequest.Builder read() {
+    if (read == null) {
+      read = ReadRequest.newBuilder();
+    }
+    return read;
+  }
+
+  RecordLifecycleRequest.Builder lifecycle() {
+    if (lifecycle == null) {
+      lifecycle = RecordLifecycleRequest.newBuilder();
+    }
+    return lifecycle;
+  }
+
+  RunTaskRequest.Builder task() {
+    if (task == null) {
+      task = RunTaskRequest.newBuilder();
+    }
+    return task;
+  }
+
+  GetHistoryRequest.Builder events() {
+    if (events == null) {
+      events = GetHistoryRequest.newBuilder();
+    }
+    return events;
+  }
+
+  ListExecutionsRequest.Builder listing() {
+    if (listing == null) {
+      listing = ListExecutionsRequest.newBuilder();
+    }
+    return listing;
+  }
+}

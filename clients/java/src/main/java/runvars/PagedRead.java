@@ -1,0 +1,89 @@
+package runvars;
+
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.Function;
+import runvars.v1.Call;
+import runvars.v1.ErrorReason;
+import runvars.v1.ReadRequest;
+import runvars.v1.ReadResponse;
+import runvars.v1.Variable;
+
+/** Follows a read's pages and joins them into one snapshot. */
+final class PagedRead<T> {
+  private static final int MOST_RESTARTS = 4;
+
+  private final Invocation<T> invocation;
+  private final ReadRequest request;
+  private final Function<Snapshot, T> finish;
+
+  private final List<Snapshot.Variable> variables = new ArrayList<>();
+  private final Set<String> missing = new LinkedHashSet<>();
+  private final List<String> pieces = new ArrayList<>();
+  private int restarts;
+
+  PagedRead(Invocation<T> invocation, ReadRequest request, Function<Snapshot, T> finish) {
+    this.invocation = invocation;
+    this.request = request;
+    this.finish = finish;
+  }
+
+  void start() {
+    fetch(request);
+  }
+
+  private void fetch(ReadRequest page) {
+    invocation.send(Call.newBuilder().setRead(page), reply -> add(reply.getRead()), this::refused);
+  }
+
+  private void add(ReadResponse page) {
+    missing.addAll(page.getMissingList());
+    for (Variable variable : page.getVariablesList()) {
+      pieces.add(variable.getValueJson());
+      if (!variable.getContinues()) {
+        Value value = new Value(String.join("", pieces));
+        pieces.clear();
+        variables.add(
+            new Snapshot.Variable(variable.getName(), value, variable.getScopeList(), variable.getRevision()));
+      }
+    }
+    if (page.getNextPageToken().isEmpty()) {
+      invocation.succeed(finish.apply(snapshot(page)));
+    } else {
+      fetch(request.toBuilder().setPageToken(page.getNextPageToken()).build());
+    }
+  }
+
+  private void refused(RunvarsException error) {
+    boolean snapshotIsGone = error.reason() == ErrorReason.ERROR_REASON_HISTORY_TRIMMED;
+    if (!snapshotIsGone || request.hasAtRevision() || restarts == MOST_RESTARTS) {
+      invocation.fail(error);
+      return;
+    }
+    restarts++;
+    variables.clear();
+    missing.clear();
+    pieces.clear();
+    start();
+  }
+
+  private Snapshot snapshot(ReadResponse lastPage) {
+    Map<String, Value> visible = new LinkedHashMap<>();
+    for (Snapshot.Variable variable : variables) {
+      if (variable.scope().size() <= request.getContext().getScopeCount()) {
+        visible.put(variable.name(), variable.value());
+      }
+    }
+    return new Snapshot(
+        Collections.unmodifiableMap(visible),
+        List.copyOf(variables),
+        List.copyOf(missing),
+        lastPage.getRevision(),
+        lastPage.getState());
+  }
+}

@@ -1,0 +1,110 @@
+package runvars;
+
+import java.util.EnumSet;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.Future;
+import java.util.concurrent.TimeUnit;
+import java.util.function.Consumer;
+import runvars.v1.Call;
+import runvars.v1.Call.RequestCase;
+import runvars.v1.ErrorReason;
+import runvars.v1.Reply;
+
+/** One request, from its submission to its answer. Once submitted, only the transport's thread touches it. */
+final class PendingCall {
+  /** gRPC's 4 MiB, less room for the rest of a frame. */
+  private static final int MOST_BYTES = (4 << 20) - (64 << 10);
+
+  private static final long MOST_MILLIS = 0xFFFF_FFFFL;
+  private static final Set<RequestCase> READS = EnumSet.of(
+      RequestCase.READ,
+      RequestCase.EVALUATE,
+      RequestCase.GET_EXECUTION,
+      RequestCase.GET_HISTORY,
+      RequestCase.LIST_EXECUTIONS,
+      RequestCase.CHECK_GRAPH,
+      RequestCase.DIAGNOSE);
+
+  final String execution;
+  final int size;
+  final long deadlineNanos;
+  final Consumer<Reply> onReply;
+  final Consumer<RunvarsException> onError;
+
+  long sequence;
+  Lane lane;
+  Future<?> timer;
+  /** The last error that asked for a resend. */
+  RunvarsException refusal;
+
+  private final Call.Builder call;
+  private boolean wasSent;
+  private long firstSentNanos;
+  private boolean inDoubt;
+
+  PendingCall(
+      String execution,
+      Call.Builder call,
+      long timeoutNanos,
+      Consumer<Reply> onReply,
+      Consumer<RunvarsException> onError) {
+    this.execution = execution;
+    this.call = call;
+    this.size = call.build().getSerializedSize();
+    this.deadlineNanos = System.nanoTime() + timeoutNanos;
+    this.onReply = onReply;
+    this.onError = onError;
+    if (size > MOST_BYTES) {
+      throw new RunvarsException(
+          ErrorReason.ERROR_REASON_LIMIT_EXCEEDED,
+          "the request is " + size + " bytes, over the " + MOST_BYTES + " that fit a frame; store a reference instead",
+          Map.of("size", Integer.toString(size), "limit", Integer.toString(MOST_BYTES)));
+    }
+  }
+
+  /** The call as it goes on the wire at this moment. */
+  Call send(long nowNanos) {
+    if (!wasSent) {
+      wasSent = true;
+      firstSentNanos = nowNanos;
+    }
+    return call.setSequence(sequence)
+        .setLowestUnanswered(lane.lowestUnanswered())
+        .setResentAfterMs(inDoubt ? millis(nowNanos - firstSentNanos) : 0)
+        .setTimeoutMs(millis(deadlineNanos - nowNanos))
+        .build();
+  }
+
+  boolean wasSent() {
+    return wasSent;
+  }
+
+  /** Notes that the sidecar may have applied this call, which matters only if it writes. */
+  void doubt() {
+    inDoubt = !READS.contains(call.getRequestCase());
+  }
+
+  boolean isInDoubt() {
+    return inDoubt;
+  }
+
+  /** A second DeleteExecution could remove a new execution that has taken the id since the first. */
+  boolean mayBeResent() {
+    return !(inDoubt && call.hasDeleteExecution());
+  }
+
+  /** What to report when giving up: a failure that means "not applied" would be untrue of a write in doubt. */
+  RunvarsException givenUp(RunvarsException cause) {
+    if (!inDoubt || cause.reason() == ErrorReason.ERROR_REASON_OUTCOME_UNKNOWN) {
+      return cause;
+    }
+    return new RunvarsException(
+        ErrorReason.ERROR_REASON_OUTCOME_UNKNOWN, "the write may or may not have been applied: " + cause.getMessage());
+  }
+
+  /** Rounds up, and fits the proto's unsigned 32 bits, in which 0 means none. */
+  private static int millis(long nanos) {
+    return (int) Math.max(1, Math.min(TimeUnit.NANOSECONDS.toMillis(nanos + 999_999), MOST_MILLIS));
+  }
+}

@@ -1,0 +1,293 @@
+package runvars;
+
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
+import static java.util.concurrent.TimeUnit.NANOSECONDS;
+
+import io.grpc.ClientCall;
+import io.grpc.Metadata;
+import io.grpc.Status;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.NavigableSet;
+import java.util.Queue;
+import java.util.TreeSet;
+import java.util.UUID;
+import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.concurrent.ScheduledExecutorService;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.Supplier;
+import runvars.v1.ErrorReason;
+import runvars.v1.PipelineRequest;
+import runvars.v1.PipelineResponse;
+import runvars.v1.PipelineServiceGrpc;
+import runvars.v1.Reply;
+
+/**
+ * Batches calls into the frames of one stream, and resends each under its sequence number until it is answered.
+ *
+ * <p>{@link #submit} and {@link #abandon} are for any thread. All else runs on the connection's loop, with no lock.
+ */
+final class Pipeline {
+  private static final int FRAME_CALLS = 512;
+  private static final int FRAME_BYTES = 1 << 20;
+  private static final int WINDOW_CALLS = 1024;
+  private static final int WINDOW_BYTES = 8 << 20;
+
+  private final Connection connection;
+  private final ScheduledExecutorService loop;
+  private final String clientId = UUID.randomUUID().toString();
+  private final Queue<PendingCall> submitted = new ConcurrentLinkedQueue<>();
+  private final AtomicBoolean flushIsScheduled = new AtomicBoolean();
+
+  // Every unanswered call is in its lane. It is also in `waiting` or `inFlight`, unless its lane is paused.
+  private final Map<String, Lane> lanes = new HashMap<>();
+  private final NavigableSet<PendingCall> waiting = new TreeSet<>(Comparator.comparingLong(call -> call.sequence));
+  private final Map<Long, PendingCall> inFlight = new HashMap<>();
+  private final List<Long> cancelled = new ArrayList<>();
+  private long bytesInFlight;
+  private long lastSequence;
+
+  private final Backoff reconnects = new Backoff();
+  private ClientCall<PipelineRequest, PipelineResponse> stream;
+  private boolean streamIsAccepted;
+  private boolean isBackingOff;
+  private Status lastBreak;
+
+  Pipeline(Connection connection) {
+    this.connection = connection;
+    this.loop = connection.loop();
+  }
+
+  void submit(PendingCall call) {
+    submitted.add(call);
+    scheduleFlush();
+  }
+
+  /** Drops a call whose caller has gone. It is looked up on the loop, where a reply may yet start its successor. */
+  void abandon(Supplier<PendingCall> current) {
+    loop.execute(() -> {
+      admitSubmitted();
+      PendingCall call = current.get();
+      if (call != null && call.lane != null) {
+        withdraw(call);
+      }
+    });
+  }
+
+  private void scheduleFlush() {
+    if (!flushIsScheduled.get() && flushIsScheduled.compareAndSet(false, true)) {
+      loop.execute(this::flush);
+    }
+  }
+
+  private void flush() {
+    flushIsScheduled.set(false);
+    admitSubmitted();
+    if (stream == null && !isBackingOff && !lanes.isEmpty()) {
+      connect();
+    }
+    while (streamIsAccepted && stream.isReady()) {
+      PipelineRequest frame = nextFrame();
+      if (frame == null) {
+        return;
+      }
+      stream.sendMessage(frame);
+    }
+  }
+
+  private void admitSubmitted() {
+    for (PendingCall call = submitted.poll(); call != null; call = submitted.poll()) {
+      admit(call);
+    }
+  }
+
+  private void admit(PendingCall call) {
+    call.sequence = ++lastSequence;
+    call.lane = lanes.computeIfAbsent(call.execution, execution -> new Lane());
+    call.lane.calls.add(call);
+    call.timer = loop.schedule(() -> expire(call), call.deadlineNanos - System.nanoTime(), NANOSECONDS);
+    waiting.add(call);
+  }
+
+  /** Takes what may be sent now, or returns null if there is nothing. */
+  private PipelineRequest nextFrame() {
+    if (waiting.isEmpty() && cancelled.isEmpty()) {
+      return null;
+    }
+    PipelineRequest.Builder frame = PipelineRequest.newBuilder().setClientId(clientId).addAllCancelled(cancelled);
+    cancelled.clear();
+    long now = System.nanoTime();
+    int bytes = 0;
+    while (!waiting.isEmpty() && frame.getCallsCount() < FRAME_CALLS && inFlight.size() < WINDOW_CALLS) {
+      PendingCall call = waiting.first();
+      if (bytes > 0 && bytes + call.size > FRAME_BYTES || bytesInFlight + call.size > WINDOW_BYTES) {
+        break;
+      }
+      waiting.pollFirst();
+      if (call.lane.pausedBy != null) {
+        call.refusal = call.lane.pausedBy;
+      } else if (call.deadlineNanos - now > 0) { // Otherwise its timer is due, and sending would only add doubt.
+        frame.addCalls(call.send(now));
+        inFlight.put(call.sequence, call);
+        bytesInFlight += call.size;
+        bytes += call.size;
+      }
+    }
+    return frame.getCallsCount() + frame.getCancelledCount() == 0 ? null : frame.build();
+  }
+
+  private void receive(Reply reply) {
+    PendingCall call = land(reply.getSequence());
+    if (call == null) {
+      return;
+    }
+    reconnects.reset();
+    if (reply.hasError()) {
+      refused(call, reply.getError());
+    } else {
+      call.lane.backoff.reset();
+      forget(call);
+      call.onReply.accept(reply);
+    }
+  }
+
+  private void refused(PendingCall call, runvars.v1.Error refusal) {
+    ErrorReason reason = refusal.getReason();
+    RunvarsException error = new RunvarsException(reason, refusal.getMessage(), refusal.getMetadataMap());
+    if (reason == ErrorReason.ERROR_REASON_OUTCOME_UNKNOWN) {
+      call.doubt();
+    }
+    if (refusal.getResend() && call.mayBeResent()) {
+      call.refusal = error;
+      pause(call.lane, error);
+    } else if (reason == ErrorReason.ERROR_REASON_DEADLINE_EXCEEDED) {
+      fail(call, call.givenUp(call.refusal != null ? call.refusal : error));
+    } else {
+      fail(call, error);
+    }
+  }
+
+  private void pause(Lane lane, RunvarsException error) {
+    if (lane.pausedBy == null) {
+      loop.schedule(() -> resume(lane), lane.backoff.nextMillis(), MILLISECONDS);
+    }
+    lane.pausedBy = error;
+  }
+
+  private void resume(Lane lane) {
+    lane.pausedBy = null;
+    lane.calls.stream().filter(call -> !inFlight.containsKey(call.sequence)).forEach(waiting::add);
+    scheduleFlush();
+  }
+
+  private void expire(PendingCall call) {
+    if (inFlight.containsKey(call.sequence)) {
+      call.doubt();
+    }
+    withdraw(call);
+    RunvarsException cause;
+    if (call.refusal != null) {
+      cause = call.refusal;
+    } else if (!streamIsAccepted && (!call.wasSent() || call.isInDoubt())) {
+      cause = connection.unreachable(lastBreak);
+    } else {
+      cause = new RunvarsException(ErrorReason.ERROR_REASON_DEADLINE_EXCEEDED, "no answer came before the timeout");
+    }
+    call.onError.accept(call.givenUp(cause));
+  }
+
+  private void withdraw(PendingCall call) {
+    if (land(call.sequence) != null) {
+      cancelled.add(call.sequence);
+    }
+    forget(call);
+    scheduleFlush();
+  }
+
+  private void fail(PendingCall call, RunvarsException error) {
+    forget(call);
+    call.onError.accept(error);
+  }
+
+  /** Takes a call out of the window, or returns null if it is not in flight. */
+  private PendingCall land(long sequence) {
+    PendingCall call = inFlight.remove(sequence);
+    if (call != null) {
+      bytesInFlight -= call.size;
+    }
+    return call;
+  }
+
+  private void forget(PendingCall call) {
+    call.timer.cancel(false);
+    waiting.remove(call);
+    call.lane.calls.remove(call);
+    if (call.lane.calls.isEmpty()) {
+      lanes.remove(call.execution);
+    }
+    call.lane = null;
+  }
+
+  private void connect() {
+    try {
+      stream = connection.open(PipelineServiceGrpc.getPipelineMethod(), new Listener());
+      stream.request(1);
+    } catch (RunvarsException badToken) {
+      failAll(badToken);
+    }
+  }
+
+  private void broke(Status status) {
+    stream = null;
+    streamIsAccepted = false;
+    lastBreak = status;
+    cancelled.clear();
+    for (PendingCall call : List.copyOf(inFlight.values())) {
+      land(call.sequence);
+      call.doubt();
+      if (call.mayBeResent()) {
+        waiting.add(call);
+      } else {
+        fail(call, call.givenUp(connection.unreachable(status)));
+      }
+    }
+    if (status.getCode() == Status.Code.UNAUTHENTICATED || status.getCode() == Status.Code.UNIMPLEMENTED) {
+      failAll(Statuses.failure(status, new Metadata()));
+      return;
+    }
+    isBackingOff = true;
+    loop.schedule(() -> {
+      isBackingOff = false;
+      flush();
+    }, reconnects.nextMillis(), MILLISECONDS);
+  }
+
+  private void failAll(RunvarsException error) {
+    for (PendingCall call : lanes.values().stream().flatMap(lane -> lane.calls.stream()).toList()) {
+      fail(call, call.givenUp(error));
+    }
+  }
+
+  private final class Listener extends ClientCall.Listener<PipelineResponse> {
+    @Override
+    public void onMessage(PipelineResponse frame) {
+      streamIsAccepted = true;
+      stream.request(1);
+      frame.getRepliesList().forEach(Pipeline.this::receive);
+      scheduleFlush();
+    }
+
+    @Override
+    public void onReady() {
+      scheduleFlush();
+    }
+
+    @Override
+    public void onClose(Status status, Metadata trailers) {
+      broke(status);
+    }
+  }
+}

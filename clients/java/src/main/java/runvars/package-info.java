@@ -1,0 +1,2 @@
+/** Per-execution variables for workflow workers. Start at {@link runvars.Client}. */
+package runvars;
