@@ -8,6 +8,7 @@ with Collector() as collector:
 
 import gzip
 import http.server
+import ssl
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -66,9 +67,14 @@ def _spans_in(body):
 
 
 class Collector:
-    """Listens for gRPC and HTTP. Clear `answering` to make it hang, or set `refusing` to reject the credentials."""
+    """Listens for gRPC and HTTP. Clear `answering` to make it hang, or set `refusing` to reject the credentials.
 
-    def __init__(self):
+    `tls` is the paths of a self-signed certificate and its key, which it shows and requires of clients.
+    """
+
+    def __init__(self, tls=None):
+        self.tls = tls
+        self.response = b""
         self.exports = []
         self.answering = threading.Event()
         self.answering.set()
@@ -80,7 +86,8 @@ class Collector:
         self._grpc = grpc.server(ThreadPoolExecutor(8), options=[("grpc.so_reuseport", 0)])
         self._grpc.add_generic_rpc_handlers([self._grpc_handler(signal) for signal in _GRPC_SERVICES])
         self._http = http.server.ThreadingHTTPServer(("127.0.0.1", 0), self._http_handler())
-        self.ports = {"grpc": self._grpc.add_insecure_port("127.0.0.1:0"), "http/protobuf": self._http.server_port}
+        grpc_port = self._secure() if self.tls else self._grpc.add_insecure_port("127.0.0.1:0")
+        self.ports = {"grpc": grpc_port, "http/protobuf": self._http.server_port}
         self._grpc.start()
         threading.Thread(target=self._http.serve_forever, args=(0.02,), daemon=True).start()
         return self
@@ -94,7 +101,7 @@ class Collector:
     def env(self, protocol="grpc", **extra):
         """The variables that make a sidecar export here, promptly."""
         return {
-            "OTEL_EXPORTER_OTLP_ENDPOINT": f"http://127.0.0.1:{self.ports[protocol]}",
+            "OTEL_EXPORTER_OTLP_ENDPOINT": f"{'https' if self.tls else 'http'}://127.0.0.1:{self.ports[protocol]}",
             "OTEL_EXPORTER_OTLP_PROTOCOL": protocol,
             "OTEL_BSP_SCHEDULE_DELAY": "50",
         } | extra
@@ -120,6 +127,15 @@ class Collector:
             for request in requests
         ]
 
+    def _secure(self):
+        context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=self.tls[0])
+        context.load_cert_chain(*self.tls)
+        context.verify_mode = ssl.CERT_REQUIRED
+        self._http.socket = context.wrap_socket(self._http.socket, server_side=True)
+        certificate, key = (path.read_bytes() for path in self.tls)
+        credentials = grpc.ssl_server_credentials([(key, certificate)], certificate, require_client_auth=True)
+        return self._grpc.add_secure_port("127.0.0.1:0", credentials)
+
     def _receive(self, export):
         self.answering.wait()
         if self.refusing:
@@ -131,7 +147,7 @@ class Collector:
         def export(body, context):
             if not self._receive(Export(signal, "grpc", dict(context.invocation_metadata()), body)):
                 context.abort(grpc.StatusCode.UNAUTHENTICATED, "refused")
-            return b""
+            return self.response
 
         service = f"opentelemetry.proto.collector.{_GRPC_SERVICES[signal]}"
         return grpc.method_handlers_generic_handler(service, {"Export": grpc.unary_unary_rpc_method_handler(export)})
@@ -148,8 +164,9 @@ class Collector:
                 else:
                     status = 200 if collector._receive(Export(signal, "http/protobuf", headers, body)) else 401
                 self.send_response(status)
-                self.send_header("Content-Length", "0")
+                self.send_header("Content-Length", str(len(collector.response)))
                 self.end_headers()
+                self.wfile.write(collector.response)
 
             def log_message(self, *_):
                 pass

@@ -5,7 +5,6 @@ import time
 from runvars_sidecar.telemetry import config, transports
 from runvars_sidecar.telemetry.collector_check import Finding, check_collector
 from runvars_sidecar.telemetry.metrics import Metrics
-from runvars_sidecar.telemetry.span_queue import SpanQueue
 from runvars_sidecar.telemetry.spans import Tracer
 
 
@@ -19,6 +18,9 @@ class Telemetry:
         resource = config.resource(namespace)
         self._queue = None
         if self._traces:
+            # Imported late: a sidecar that exports nothing loads no part of OTLP.
+            from runvars_sidecar.telemetry.span_queue import SpanQueue
+
             self._queue = SpanQueue(transports.span_transport(self._traces), resource, config.batching())
         self.tracer = Tracer(self._queue.put if self._queue else None, sampling, trace_values)
         self.metrics = Metrics(resource, self._queue, metrics)

@@ -23,7 +23,7 @@ def check_collector(destination: Destination | None) -> Finding:
             "Spans are not exported.",
             "Set OTEL_EXPORTER_OTLP_ENDPOINT, and leave OTEL_SDK_DISABLED and OTEL_TRACES_EXPORTER unset.",
         )
-    collector = f"The collector at {destination.address} ({destination.protocol})"
+    collector = f"The collector at {destination.endpoint} ({destination.protocol})"
     fault = _probe(destination)
     if fault is None:
         return "ok", f"{collector} accepts spans.", ""
@@ -33,7 +33,7 @@ def check_collector(destination: Destination | None) -> Finding:
         remedy = "Check the endpoint's path, and that the collector has a traces pipeline with an OTLP receiver."
     else:
         remedy = (
-            "Check that it runs, that the endpoint says http or https as it needs, and that "
+            "Check that it runs, that the endpoint's scheme and any certificates are right, and that "
             "OTEL_EXPORTER_OTLP_PROTOCOL suits the port: usually grpc for 4317 and http/protobuf for 4318."
         )
     return "problem", f"{collector} did not take an export: {fault}.", remedy

@@ -6,7 +6,7 @@ import re
 import ssl
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from opentelemetry.sdk.resources import Resource
@@ -24,13 +24,23 @@ _HEADER = re.compile(r"[a-z0-9_.-]+=[ -~]*")
 _SAMPLERS = [base + root for base in ("parentbased_", "") for root in ("always_on", "always_off", "traceidratio")]
 
 
+class TlsFiles(NamedTuple):
+    """Paths of PEM files."""
+
+    authority: str | None
+    key: str | None
+    certificate: str | None
+
+
 @dataclass(frozen=True, slots=True)
 class Destination:
-    """Where one signal goes. The exporters read the endpoint and the TLS files from the environment themselves."""
+    """Where one signal goes, and how."""
 
     protocol: str
-    address: str
-    """The endpoint as it was given, which holds no credentials."""
+    endpoint: str
+    """It holds no credentials, so it may be shown."""
+    insecure: bool
+    tls: TlsFiles
     timeout: float
     compression: str
     headers: dict[str, str] = field(repr=False)
@@ -59,18 +69,20 @@ def destination(signal: Signal) -> Destination | None:
         return None
     # /metrics is always served, so asking for Prometheus only turns OTLP off.
     exporters = ("otlp", "none", "prometheus") if signal == "METRICS" else ("otlp", "none")
-    endpoint = _otlp(signal, "ENDPOINT")
-    if not _text(endpoint) or _choice(f"OTEL_{signal}_EXPORTER", exporters) != "otlp":
+    if not _text(_otlp(signal, "ENDPOINT")) or _choice(f"OTEL_{signal}_EXPORTER", exporters) != "otlp":
         return None
     protocol = _choice(_otlp(signal, "PROTOCOL"), ("grpc", "http/protobuf"))
     compressions = ("none", "gzip") if protocol == "grpc" else ("none", "gzip", "deflate")
     # The specification says milliseconds, though Python's exporters would read seconds.
     timeout = _milliseconds(_otlp(signal, "TIMEOUT"), 10_000)
     overall = _milliseconds("OTEL_BSP_EXPORT_TIMEOUT" if signal == "TRACES" else "OTEL_METRIC_EXPORT_TIMEOUT", math.inf)
-    _check_tls_files(signal)
+    endpoint = _endpoint(signal, protocol)
+    insecure = _choice(_otlp(signal, "INSECURE"), ("false", "true")) == "true"
     return Destination(
         protocol=protocol,
-        address=_address(endpoint, protocol),
+        endpoint=endpoint,
+        insecure=endpoint.lower().startswith("http:") if "://" in endpoint else insecure,
+        tls=_tls_files(signal),
         timeout=min(timeout, overall),
         compression=_choice(_otlp(signal, "COMPRESSION"), compressions),
         headers=_headers(_otlp(signal, "HEADERS")),
@@ -151,14 +163,13 @@ def _milliseconds(variable: str, default: float) -> float:
     return _number(variable, default) / 1000
 
 
-def _address(variable: str, protocol: str) -> str:
+def _endpoint(signal: Signal, protocol: str) -> str:
+    variable = _otlp(signal, "ENDPOINT")
     endpoint = _text(variable)
-    if protocol == "grpc" and endpoint.startswith("unix:"):
-        return endpoint
     try:
         url = urlsplit(endpoint if "://" in endpoint else f"//{endpoint}")
         schemes = ("http", "https", "") if protocol == "grpc" else ("http", "https")
-        valid = url.scheme in schemes and url.hostname and url.port != 0 and not re.search(r"\s", os.environ[variable])
+        valid = url.scheme in schemes and url.hostname and url.port != 0 and not re.search(r"\s", endpoint)
     except ValueError:
         valid = False
     if not valid:
@@ -166,6 +177,8 @@ def _address(variable: str, protocol: str) -> str:
     # The exporters log their endpoint when they fail.
     if "@" in url.netloc or url.query:
         raise StartupError(f"{variable} may hold no credentials or query; put them in OTEL_EXPORTER_OTLP_HEADERS.")
+    if protocol != "grpc" and signal not in variable:
+        return f"{endpoint.removesuffix('/')}/v1/{signal.lower()}"
     return endpoint
 
 
@@ -182,7 +195,7 @@ def _headers(variable: str) -> dict[str, str]:
     return headers
 
 
-def _check_tls_files(signal: Signal) -> None:
+def _tls_files(signal: Signal) -> TlsFiles:
     authority, certificate, key = (_otlp(signal, part) for part in ("CERTIFICATE", "CLIENT_CERTIFICATE", "CLIENT_KEY"))
     if bool(_text(certificate)) != bool(_text(key)):
         raise StartupError(f"Set both {certificate} and {key}, or neither.")
@@ -197,3 +210,4 @@ def _check_tls_files(signal: Signal) -> None:
             context.load_cert_chain(_text(certificate), _text(key), password="")
     except OSError as error:
         raise StartupError(f"{certificate} and {key} must name a PEM pair: {error.strerror}.") from error
+    return TlsFiles(_text(authority) or None, _text(key) or None, _text(certificate) or None)

@@ -4,7 +4,7 @@ import time
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from opentelemetry.exporter.prometheus import PrometheusMetricReader
 from opentelemetry.sdk.metrics import MeterProvider
@@ -15,7 +15,9 @@ from prometheus_client import CollectorRegistry, generate_latest
 from runvars_sidecar.model.errors import Reason
 from runvars_sidecar.telemetry import config, transports
 from runvars_sidecar.telemetry.metric_producer import Instrument, Producer, Reading
-from runvars_sidecar.telemetry.span_queue import SpanQueue
+
+if TYPE_CHECKING:
+    from runvars_sidecar.telemetry.span_queue import SpanQueue
 
 GaugeName = Literal["queue_depth", "watchers", "streams", "store_ready"]
 
@@ -45,7 +47,7 @@ def _histogram(bounds: Sequence[float]) -> list[float]:
 class Metrics:
     """Count from one thread. Collection may run in another, and only reads."""
 
-    def __init__(self, resource: Resource, spans: SpanQueue | None, destination: config.Destination | None) -> None:
+    def __init__(self, resource: Resource, spans: "SpanQueue | None", destination: config.Destination | None) -> None:
         self._spans = spans
         self._calls: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(lambda: _histogram(_SECONDS)))
         self._round_trips = _histogram(_SECONDS)

@@ -1,5 +1,6 @@
 """The official OTLP/gRPC exporters. The one for spans is handed bytes, which takes its protected methods."""
 
+from pathlib import Path
 from typing import Any
 
 import grpc
@@ -12,12 +13,24 @@ from runvars_sidecar.telemetry.config import Destination
 
 def _options(destination: Destination) -> dict[str, Any]:
     compression = grpc.Compression.Gzip if destination.compression == "gzip" else grpc.Compression.NoCompression
-    return {"headers": destination.headers, "timeout": destination.timeout, "compression": compression}
+    authority, key, certificate = (Path(file).read_bytes() if file else None for file in destination.tls)
+    return {
+        "endpoint": destination.endpoint,
+        "insecure": destination.insecure,
+        "credentials": grpc.ssl_channel_credentials(authority, key, certificate),
+        "headers": destination.headers,
+        "timeout": destination.timeout,
+        "compression": compression,
+    }
 
 
 class _BytesStub:
     def __init__(self, channel: grpc.Channel) -> None:
-        self.Export: Any = channel.unary_unary("/opentelemetry.proto.collector.trace.v1.TraceService/Export")
+        self._export: Any = channel.unary_unary("/opentelemetry.proto.collector.trace.v1.TraceService/Export")
+        self.response = b""
+
+    def Export(self, request: bytes, **options: Any) -> None:
+        self.response = self._export(request, **options)
 
 
 class GrpcSpans(OTLPSpanExporter):
@@ -36,9 +49,9 @@ class GrpcSpans(OTLPSpanExporter):
     def _translate_data(self, data: Any) -> Any:
         return data[0]
 
-    def send(self, request: bytes) -> bool:
+    def send(self, request: bytes) -> bytes | None:
         batch: Any = [request]
-        return self.export(batch) is SpanExportResult.SUCCESS
+        return self._client.response if self.export(batch) is SpanExportResult.SUCCESS else None
 
     def probe(self, timeout: float) -> str | None:
         try:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import requests
 from opentelemetry.exporter.otlp.proto.http import Compression
 from opentelemetry.exporter.otlp.proto.http.metric_exporter import OTLPMetricExporter
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
@@ -9,19 +10,41 @@ from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExport
 from runvars_sidecar.telemetry.config import Destination
 
 
+class _Session(requests.Session):
+    """Keeps to the CA that it was given, which a plain session lets REQUESTS_CA_BUNDLE replace."""
+
+    def send(self, request: requests.PreparedRequest, **options: Any) -> requests.Response:
+        if isinstance(self.verify, str):
+            options["verify"] = self.verify
+        return super().send(request, **options)
+
+
 def _options(destination: Destination) -> dict[str, Any]:
-    compression = Compression(destination.compression)
-    return {"headers": destination.headers, "timeout": destination.timeout, "compression": compression}
+    return {
+        "endpoint": destination.endpoint,
+        "certificate_file": destination.tls.authority,
+        "client_key_file": destination.tls.key,
+        "client_certificate_file": destination.tls.certificate,
+        "headers": destination.headers,
+        "timeout": destination.timeout,
+        "compression": Compression(destination.compression),
+    }
 
 
 class HttpSpans(OTLPSpanExporter):
     """A SpanTransport."""
 
     def __init__(self, destination: Destination) -> None:
-        super().__init__(**_options(destination))
+        self._response = b""
+        session = _Session()
+        session.hooks["response"].append(self._keep)
+        super().__init__(session=session, **_options(destination))
 
-    def send(self, request: bytes) -> bool:
-        return self._client.export(request).success
+    def _keep(self, response: requests.Response, **_: object) -> None:
+        self._response = response.content
+
+    def send(self, request: bytes) -> bytes | None:
+        return self._response if self._client.export(request).success else None
 
     def probe(self, timeout: float) -> str | None:
         result = self._client._submit(self._client._compress(b""), timeout)
@@ -35,4 +58,4 @@ class HttpSpans(OTLPSpanExporter):
 
 def http_metrics(destination: Destination) -> OTLPMetricExporter:
     """The exporter of metrics."""
-    return OTLPMetricExporter(**_options(destination))
+    return OTLPMetricExporter(session=_Session(), **_options(destination))

@@ -1,9 +1,13 @@
-"""The fields of an OTLP Span, encoded. Protobuf takes fields in any order, so a span is these joined."""
+"""The fields of an OTLP Span, encoded. Protobuf takes fields in any order, so a span is these joined.
 
+An attribute with nothing to say is left out.
+"""
+
+import functools
 import re
 from collections.abc import Callable
 
-from runvars_sidecar.telemetry.wire import nested, string, varint
+from runvars_sidecar.telemetry.wire import Pieces, headers_of, nested, string, varint
 
 _MOST_NAME_CHARACTERS = 512
 _MOST_VALUE_CHARACTERS = 1024
@@ -18,45 +22,49 @@ _KIND_SERVER = b"\x30\x02"
 _STATUS_ERROR = b"\x18\x02"
 
 
-def _shortened(text: str, most: int) -> str:
-    return text if len(text) <= most else text[:most] + "…"
-
-
 def _attribute(key: str, any_value: bytes) -> bytes:
     return nested(_ATTRIBUTES, string(1, key) + nested(2, any_value))
 
 
-def text_attribute(key: str, most: int = _MOST_NAME_CHARACTERS) -> Callable[[str], bytes]:
-    """The encoder of an attribute that is cut at `most` characters, and left out when empty."""
-    encoded_key = string(1, key)
+def _text(wrap: Callable[[bytes], bytes], most: int) -> Callable[[str], bytes]:
+    """The encoder of a string AnyValue, cut at `most` characters, inside what `wrap` puts around it."""
+    headers = headers_of(lambda text: wrap(nested(1, text)))
 
     def encode(text: str) -> bytes:
-        return nested(_ATTRIBUTES, encoded_key + nested(2, string(1, _shortened(text, most)))) if text else b""
+        # Half a surrogate pair becomes "?", as a collector would refuse the whole batch.
+        encoded = (text if len(text) <= most else text[:most] + "…").encode("utf-8", "replace")
+        return headers[len(encoded)] + encoded
 
     return encode
 
 
-execution = text_attribute("runvars.execution.id")
-node = text_attribute("runvars.node")
-variable = text_attribute("runvars.variable.name")
-value = text_attribute("runvars.variable.value", _MOST_VALUE_CHARACTERS)
+def _text_attribute(key: str, most: int = _MOST_NAME_CHARACTERS) -> Callable[[str], bytes]:
+    encode = _text(functools.partial(_attribute, key), most)
+    return lambda text: encode(text) if text else b""
 
 
-def segment(text: str) -> bytes:
-    """One element of a scope."""
-    return nested(1, string(1, _shortened(text, _MOST_NAME_CHARACTERS)))
+execution = _text_attribute("runvars.execution.id")
+node = _text_attribute("runvars.node")
+variable = _text_attribute("runvars.variable.name")
+value = _text_attribute("runvars.variable.value", _MOST_VALUE_CHARACTERS)
+
+_segment = Pieces(_text(functools.partial(nested, 1), _MOST_NAME_CHARACTERS)).__getitem__
+_SCOPE_HEADERS = headers_of(lambda segments: _attribute("runvars.scope", nested(5, segments)))
+_REVISION_HEADERS = headers_of(lambda digits: _attribute("runvars.revision", b"\x18" + digits))
 
 
 def scope(segments: tuple[str, ...]) -> bytes:
     """The scope as an array, which is left out for the whole run."""
     if len(segments) > _MOST_SEGMENTS:
         segments = (*segments[:_MOST_SEGMENTS], "…")
-    return _attribute("runvars.scope", nested(5, b"".join(map(segment, segments)))) if segments else b""
+    encoded = b"".join(map(_segment, segments))
+    return _SCOPE_HEADERS[len(encoded)] + encoded if encoded else b""
 
 
 def revision(number: int) -> bytes:
-    """The revision, which is left out if it is 0. The number's varint comes last."""
-    return _attribute("runvars.revision", b"\x18" + varint(number)) if number else b""
+    """The revision that a call made or read."""
+    digits = varint(number)
+    return _REVISION_HEADERS[len(digits)] + digits
 
 
 def kind_of_call(call: tuple[str, str, str]) -> bytes:
@@ -72,7 +80,7 @@ def kind_of_call(call: tuple[str, str, str]) -> bytes:
         "runvars.outcome": outcome,
     }
     status = nested(_STATUS, _STATUS_ERROR if refused else b"")
-    encoded = b"".join(text_attribute(key)(text) for key, text in attributes.items())
+    encoded = b"".join(_attribute(key, string(1, text)) for key, text in attributes.items() if text)
     return string(_NAME, method) + _KIND_SERVER + status + encoded
 
 

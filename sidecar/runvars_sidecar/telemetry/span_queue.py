@@ -4,11 +4,14 @@ import collections
 import logging
 import threading
 
+from google.protobuf.message import DecodeError
+from opentelemetry.exporter.otlp.proto.common._internal import _encode_resource
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 from opentelemetry.sdk.resources import Resource
 
 from runvars_sidecar.telemetry.config import SCHEMA_URL, SCOPE, Batching
 from runvars_sidecar.telemetry.transports import SpanTransport
-from runvars_sidecar.telemetry.wire import Pieces, nested, string, varint
+from runvars_sidecar.telemetry.wire import Pieces, header, nested, string
 
 log = logging.getLogger(__name__)
 
@@ -16,11 +19,11 @@ _BATCH_BYTES = 3 * 2**20  # Collectors refuse a gRPC message over 4 MiB.
 _BYTES_PER_SLOT = 512
 
 
-def _encode_resource(resource: Resource) -> bytes:
-    # Imported late: a sidecar that exports nothing loads no part of the OTLP exporters.
-    from opentelemetry.exporter.otlp.proto.common._internal import _encode_resource
-
-    return _encode_resource(resource).SerializeToString()
+def _rejected(response: bytes) -> int:
+    try:
+        return max(0, ExportTraceServiceResponse.FromString(response).partial_success.rejected_spans)
+    except DecodeError:  # Some collectors answer with JSON or text, and the status has said that all is well.
+        return 0
 
 
 class SpanQueue:
@@ -34,12 +37,13 @@ class SpanQueue:
         self.overflowed = 0
         self.failed = 0
         self._transport = transport
-        self._batching = batching
+        self._delay = batching.delay
+        self._queue_size = batching.queue_size
         self._batch_size = batching.batch_size
         self._most_bytes = max(batching.queue_size * _BYTES_PER_SLOT, 2 * _BATCH_BYTES)
-        self._resource = nested(1, _encode_resource(resource)) + string(3, SCHEMA_URL)
+        self._resource = nested(1, _encode_resource(resource).SerializeToString()) + string(3, SCHEMA_URL)
         self._scope = nested(1, string(1, SCOPE.name) + string(2, SCOPE.version or "")) + string(3, SCHEMA_URL)
-        self._span_headers: Pieces[int] = Pieces(lambda size: b"\x12" + varint(size))
+        self._span_headers: Pieces[int] = Pieces(lambda size: header(2, size))
         self._spans: collections.deque[bytes] = collections.deque()
         self._bytes_put = 0
         self._bytes_taken = 0
@@ -55,18 +59,14 @@ class SpanQueue:
 
     def put(self, span: bytes) -> None:
         """Queue an encoded Span."""
-        count, size = len(self._spans) + 1, self._bytes_put + len(span)
-        if count >= self._batch_size or size - self._bytes_taken >= _BATCH_BYTES:
-            if count > self._batching.queue_size or size - self._bytes_taken > self._most_bytes:
-                self.overflowed += 1
-                return
-            self._bytes_put = size
-            self._spans.append(span)
-            if not self._wake.is_set():
-                self._wake.set()
-        else:
-            self._bytes_put = size
-            self._spans.append(span)
+        count, size = len(self._spans) + 1, self._bytes_put - self._bytes_taken + len(span)
+        if count > self._queue_size or size > self._most_bytes:
+            self.overflowed += 1
+            return
+        self._bytes_put += len(span)
+        self._spans.append(span)
+        if (count >= self._batch_size or size >= _BATCH_BYTES) and not self._wake.is_set():
+            self._wake.set()
 
     def close(self, timeout: float) -> None:
         """Send what is waiting, and give up on what is left after `timeout` seconds."""
@@ -86,40 +86,44 @@ class SpanQueue:
             self._wake.clear()
             full = len(self._spans) >= self._batch_size or self._bytes_put - self._bytes_taken >= _BATCH_BYTES
             if not full and not self._closing:
-                self._wake.wait(self._batching.delay)
+                self._wake.wait(self._delay)
             closing = self._closing
             delivered = bool(self._spans) and self._send_batch()
             if (dropped := self.overflowed + self.failed) > reported and not self._abandoned:
                 log.warning("spans were dropped", extra={"spans": dropped - reported})
                 reported = dropped
-            if closing and not delivered:
+            if closing and not delivered:  # Either all is sent, or the collector is not worth waiting for.
                 return
 
     def _send_batch(self) -> bool:
         request = self._take_request()
         try:
-            delivered = self._transport.send(request)
+            response = self._transport.send(request)
         except Exception:
-            delivered = False
+            response = None
             if not self._abandoned:
                 log.exception("the span exporter failed")
-        if delivered:
-            self.exported += self._in_flight
-        else:
-            self.failed += self._in_flight
+        lost = self._in_flight if response is None else min(_rejected(response), self._in_flight)
+        self.exported += self._in_flight - lost
+        self.failed += lost
         self._in_flight = 0
-        return delivered
+        return response is not None
 
     def _take_request(self) -> bytes:
         """The oldest spans as an ExportTraceServiceRequest."""
-        parts, size = [self._scope], 0
+        parts, span_bytes = [], 0
         take, headers = self._spans.popleft, self._span_headers
         for _ in range(min(len(self._spans), self._batch_size)):
             span = take()
-            parts += headers[len(span)], span
-            size += len(span)
-            if size >= _BATCH_BYTES:
+            size = len(span)
+            parts.append(headers[size])
+            parts.append(span)
+            span_bytes += size
+            if span_bytes >= _BATCH_BYTES:
                 break
         self._in_flight = len(parts) // 2
-        self._bytes_taken += size
-        return nested(1, self._resource + nested(2, b"".join(parts)))
+        self._bytes_taken += span_bytes
+        # The envelope is sized first, so that megabytes of spans are copied once.
+        size = span_bytes + sum(map(len, parts[::2]))
+        envelope = self._resource + header(2, len(self._scope) + size) + self._scope
+        return b"".join([header(1, len(envelope) + size), envelope, *parts])

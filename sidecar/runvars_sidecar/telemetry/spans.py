@@ -55,7 +55,6 @@ class Tracer:
         self._nodes = Pieces(span_fields.node)
         self._scopes = Pieces(span_fields.scope)
         self._variables = Pieces(span_fields.variable)
-        self._revisions = Pieces(span_fields.revision)
 
     def start(self, traceparent: str, tracestate: str) -> Trace:
         """Choose a call's ids and whether it is sampled. A malformed header counts as none."""
@@ -89,6 +88,7 @@ class Tracer:
         if not context or (export := self._export) is None:
             return
         times = _pack_times(_START, started_ns, _END, ended_ns)
+        revised = span_fields.revision(revision) if revision else b""
         position = 0
         for step in steps or _NO_STEPS:
             if position:  # A context ends with the span id.
@@ -102,7 +102,7 @@ class Tracer:
                 self._nodes[node],
                 self._scopes[step[3] if len(step) == 4 else scope],
                 self._variables[step[1]],
-                self._revisions[revision],
+                revised,
                 span_fields.value(step[2]) if self._trace_values else b"",
             )
             export(b"".join(fields))

@@ -11,8 +11,8 @@ if TYPE_CHECKING:
 class SpanTransport(Protocol):
     """Carries encoded ExportTraceServiceRequests to a collector."""
 
-    def send(self, request: bytes) -> bool:
-        """Whether the collector took the request, retrying within the destination's timeout."""
+    def send(self, request: bytes) -> bytes | None:
+        """The collector's encoded response, or None if it did not take the request within the destination's timeout."""
 
     def probe(self, timeout: float) -> str | None:
         """Send an empty request once. Returns None if it was taken, and otherwise a status or an error's type."""

@@ -1,4 +1,4 @@
-"""Just enough of protobuf's wire format to write OTLP spans, which message objects do ten times slower."""
+"""Just enough of protobuf's wire format to write OTLP spans without making a message object for each."""
 
 from collections.abc import Callable, Hashable
 from typing import Generic, TypeVar
@@ -8,29 +8,13 @@ Key = TypeVar("Key", bound=Hashable)
 _MOST_PIECES = 4096
 _LARGEST_PIECE = 256
 _SMALL = [bytes([number]) for number in range(0x80)]
-
-
-def varint(number: int) -> bytes:
-    """A number that is not negative."""
-    if number < 0x80:
-        return _SMALL[number]
-    return b"%c%b" % (number & 0x7F | 0x80, varint(number >> 7))
-
-
-def nested(field: int, content: bytes) -> bytes:
-    """A field, numbered below 16, that holds bytes, text or a message."""
-    if len(content) < 0x80:
-        return b"%c%c%b" % (field << 3 | 2, len(content), content)
-    return b"%c%b%b" % (field << 3 | 2, varint(len(content)), content)
-
-
-def string(field: int, text: str) -> bytes:
-    """A field that holds text. Half a surrogate pair becomes `?`, as a collector would refuse the whole batch."""
-    return nested(field, text.encode(errors="replace"))
+_CONTINUED = [bytes([number | 0x80]) for number in range(0x80)]
 
 
 class Pieces(dict[Key, bytes], Generic[Key]):
     """Remembers what `encode` returns, within bounds. `encode` must give a large piece for a large key."""
+
+    __slots__ = ("_encode",)
 
     def __init__(self, encode: Callable[[Key], bytes]) -> None:
         self._encode = encode
@@ -42,3 +26,32 @@ class Pieces(dict[Key, bytes], Generic[Key]):
                 self.clear()
             self[key] = piece
         return piece
+
+
+def varint(number: int) -> bytes:
+    """A number that is not negative."""
+    digits = b""
+    while number >= 0x80:
+        digits += _CONTINUED[number & 0x7F]
+        number >>= 7
+    return digits + _SMALL[number]
+
+
+def header(field: int, size: int) -> bytes:
+    """What comes before `size` bytes of text or of a message in a field that is numbered below 16."""
+    return _SMALL[field << 3 | 2] + varint(size)
+
+
+def nested(field: int, content: bytes) -> bytes:
+    """A field that holds bytes or a message."""
+    return header(field, len(content)) + content
+
+
+def string(field: int, text: str) -> bytes:
+    """A field that holds text."""
+    return nested(field, text.encode())
+
+
+def headers_of(wrap: Callable[[bytes], bytes]) -> Pieces[int]:
+    """For each size of content, all that `wrap` puts before it. `wrap` must put nothing after it."""
+    return Pieces(lambda size: wrap(bytes(size)).removesuffix(bytes(size)))
