@@ -27,11 +27,15 @@ interface Defined<R> {
 export interface DefinedOnce<R> extends Defined<R> {
   /** Undefined if the evaluation failed, and then no row passes. */
   value: Json | undefined;
+  /** Its exact text, or the empty string. */
+  valueJson: string;
 }
 
 export interface DefinedPerRow<R> extends Defined<R> {
   /** The value of each row in `rows`. */
   values: Json[];
+  /** Their exact texts. */
+  valuesJson: string[];
 }
 
 const ROWS_IN_A_CALL = 1000;
@@ -46,9 +50,9 @@ export async function defineOnce<R>(
   const first = rows.slice(0, 1).map((row) => ({ key: "", json: encode(row) }));
   const request = { context: place.context(options), name, value: operandOf(value), mode: Mode.ONCE, rows: first };
   const reply = await place.call("define", request, place.pipeline.patience(options));
-  const { errors, replayed, overwroteNode, revision } = reply;
+  const { valueJson, errors, replayed, overwroteNode, revision } = reply;
   const passed = errors.length > 0 ? [] : [...rows];
-  return { value: decodeIfAny(reply.valueJson), rows: passed, errors, replayed, overwroteNode, revision };
+  return { value: decodeIfAny(valueJson), valueJson, rows: passed, errors, replayed, overwroteNode, revision };
 }
 
 export async function definePerRow<R>(
@@ -60,7 +64,15 @@ export async function definePerRow<R>(
 ): Promise<DefinedPerRow<R>> {
   const given = [...rows];
   const operand = operandOf(value);
-  const all: DefinedPerRow<R> = { rows: [], values: [], errors: [], replayed: true, overwroteNode: "", revision: 0 };
+  const all: DefinedPerRow<R> = {
+    rows: [],
+    values: [],
+    valuesJson: [],
+    errors: [],
+    replayed: true,
+    overwroteNode: "",
+    revision: 0,
+  };
   let start = 0;
   for (const batch of batches(given, options.key)) {
     const idempotencyKey = options.idempotencyKey && `${options.idempotencyKey}/${start}`;
@@ -70,6 +82,7 @@ export async function definePerRow<R>(
     for (const { index, valueJson } of reply.rows) {
       all.rows.push(given[start + index] as R);
       all.values.push(decode(valueJson));
+      all.valuesJson.push(valueJson);
     }
     for (const error of reply.errors) all.errors.push({ ...error, index: start + error.index });
     all.replayed &&= reply.replayed;

@@ -6,10 +6,9 @@ import {
   definePerRow,
   type PerRowOptions,
 } from "./define.js";
-import { present } from "./errors.js";
 import { Lifecycle } from "./gen/runvars/v1/execution.js";
 import { type Event, type EventOptions, history, type HistoryOptions } from "./history.js";
-import { decode, decodeNumber, encode, type Json, type JsonNumber } from "./json.js";
+import { decode, encode, type Json, type JsonNumber } from "./json.js";
 import {
   type ExecutionInfo,
   infoOf,
@@ -24,7 +23,8 @@ import {
   type Name,
   type Result,
   resultOf,
-  targetOf,
+  mutate,
+  type Operation,
   type WriteOptions,
 } from "./mutations.js";
 import { type Expression, type Jq, operandOf, type Template, Text } from "./operands.js";
@@ -82,23 +82,23 @@ export class Execution {
     return this.#write("merge", name, value, options);
   }
 
-  /** Adds exactly, starting from 0 if the variable is absent, and gives the new total. */
+  /** Adds `by`, or 1, exactly, starting from 0 if the variable is absent, and gives the new total. */
   async increment(
     name: Name,
-    by: JsonNumber | Template | Expression | Jq = 1,
+    by?: JsonNumber | Template | Expression | Jq,
     options: WriteOptions = {},
   ): Promise<JsonNumber> {
-    const place = this.#place;
-    const request = { context: place.context(options), variable: targetOf(name, options), by: operandOf(by) };
-    const { result } = await place.call("increment", request, place.pipeline.patience(options));
-    return decodeNumber(present(result).valueJson);
+    return (await this.#write("increment", name, by, options)).value as JsonNumber;
   }
 
   /** Removes a variable. It succeeds, with `existed` false, if there is none. */
-  async delete(name: Name, options: WriteOptions = {}): Promise<Result> {
-    const place = this.#place;
-    const request = { context: place.context(options), variable: targetOf(name, options) };
-    return resultOf((await place.call("delete", request, place.pipeline.patience(options))).result);
+  delete(name: Name, options: WriteOptions = {}): Promise<Result> {
+    return this.#write("delete", name, undefined, options);
+  }
+
+  /** Makes any one mutation. Unlike `increment`, it gives an increment's whole result. */
+  mutate(mutation: Mutation, options: KeyOptions & EvaluateOptions = {}): Promise<Result> {
+    return mutate(this.#place, mutation, options);
   }
 
   /** Runs mutations in order as one revision, all or nothing. Operands see the state before the call. */
@@ -128,9 +128,14 @@ export class Execution {
 
   /** Computes a value from one snapshot, and stores nothing. */
   async evaluate(value: Template | Text | Expression | Jq, options: EvaluateOptions = {}): Promise<Json> {
+    return decode(await this.evaluateJson(value, options));
+  }
+
+  /** Like `evaluate`, but gives the result's exact text. */
+  async evaluateJson(value: Template | Text | Expression | Jq, options: EvaluateOptions = {}): Promise<string> {
     const place = this.#place;
     const request = { context: place.context(options), value: operandOf(value) };
-    return decode((await place.call("evaluate", request, place.pipeline.patience(options))).valueJson);
+    return (await place.call("evaluate", request, place.pipeline.patience(options))).valueJson;
   }
 
   /** Fills in the `{{ placeholders }}` of a text. */
@@ -238,9 +243,11 @@ export class Execution {
     return Watch.open(this.#place, options);
   }
 
-  async #write(rpc: "set" | "append" | "merge", name: Name, value: unknown, options: WriteOptions): Promise<Result> {
-    const place = this.#place;
-    const request = { context: place.context(options), variable: targetOf(name, options), value: operandOf(value) };
-    return resultOf((await place.call(rpc, request, place.pipeline.patience(options))).result);
+  #write(operation: Operation, name: Name, value: unknown, options: WriteOptions): Promise<Result> {
+    return mutate(
+      this.#place,
+      { operation, name, value, local: options.local, ifRevision: options.ifRevision },
+      options,
+    );
   }
 }

@@ -10,7 +10,7 @@ import type { WaitOptions } from "./transport/pipeline.js";
 export type Lifecycle = Exclude<keyof typeof WireLifecycle, "UNSPECIFIED">;
 
 /** What one mutation changed. */
-export interface Change extends Omit<wire.Change, "operation" | `${string}Json`> {
+export interface Change extends Omit<wire.Change, "operation"> {
   operation: Operation;
   /** What was set, added, appended or merged. */
   value: Json | undefined;
@@ -68,9 +68,10 @@ export function eventOf({ time, changes, lifecycle, ...rest }: wire.Event): Even
   };
 }
 
-function changeOf({ operation, valueJson, previousJson, totalJson, ...rest }: wire.Change): Change {
+function changeOf(change: wire.Change): Change {
+  const { operation, valueJson, previousJson, totalJson } = change;
   return {
-    ...rest,
+    ...change,
     operation: WireOperation[operation].toLowerCase() as Operation,
     value: decodeIfAny(valueJson),
     previous: decodeIfAny(previousJson),

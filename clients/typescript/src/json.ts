@@ -34,7 +34,7 @@ export function decodeIfAny(text: string): Json | undefined {
   return text ? decode(text) : undefined;
 }
 
-export function decodeNumber(text: string): JsonNumber {
+function decodeNumber(text: string): JsonNumber {
   const number = Number(text);
   if (isInteger(text)) return Number.isSafeInteger(number) ? number : BigInt(text);
   return Number.isFinite(number) && compareNumber(text, String(number)) === 0 ? number : new RawJson(text);

@@ -2,7 +2,7 @@ import { present, RunvarsError } from "./errors.js";
 import * as wire from "./gen/runvars/v1/mutation.js";
 import { decodeIfAny, type Json } from "./json.js";
 import { operandOf, Template, Text } from "./operands.js";
-import type { EvaluateOptions, KeyOptions } from "./place.js";
+import type { EvaluateOptions, KeyOptions, Place } from "./place.js";
 
 /** A variable's name, or a template that gives it. */
 export type Name = string | Template | Text;
@@ -18,7 +18,7 @@ export interface WriteOptions extends TargetOptions, KeyOptions, EvaluateOptions
 
 export type Operation = Lowercase<Exclude<keyof typeof wire.Operation, "UNSPECIFIED">>;
 
-/** One step of `apply`. */
+/** What `mutate` takes, and one step of `apply`. */
 export interface Mutation extends TargetOptions {
   operation: Operation;
   name: Name;
@@ -27,20 +27,9 @@ export interface Mutation extends TargetOptions {
 }
 
 /** What one mutation did. */
-export interface Result {
-  /** The variable's name, after any template. */
-  name: string;
-  /** The scope in which the write landed. */
-  scope: string[];
-  revision: number;
+export interface Result extends wire.Result {
   /** An increment's total, or the operand that was evaluated. A literal is not sent back. */
   value: Json | undefined;
-  /** The array's length after an append. */
-  length: number;
-  /** Whether the variable was there before. */
-  existed: boolean;
-  /** Whether this is the result of an earlier call with the same idempotency key. */
-  replayed: boolean;
 }
 
 const OPERATIONS: Record<Operation, wire.Operation> = {
@@ -51,7 +40,16 @@ const OPERATIONS: Record<Operation, wire.Operation> = {
   delete: wire.Operation.DELETE,
 };
 
-export function targetOf(name: Name, { local = false, ifRevision }: TargetOptions): wire.Target {
+/** Makes one mutation through its own RPC. */
+export async function mutate(place: Place, mutation: Mutation, options: KeyOptions & EvaluateOptions): Promise<Result> {
+  const { operation } = mutation;
+  const { variable, value } = mutationOf(mutation);
+  const context = place.context(options);
+  const request = operation === "increment" ? { context, variable, by: value } : { context, variable, value };
+  return resultOf((await place.call(operation, request, place.pipeline.patience(options))).result);
+}
+
+function targetOf(name: Name, { local = false, ifRevision }: TargetOptions): wire.Target {
   if (name instanceof Template) return { nameTemplate: name.template, local, ifRevision };
   if (name instanceof Text) return { nameTemplate: name.textTemplate, local, ifRevision };
   return { name, local, ifRevision };
@@ -62,14 +60,17 @@ export function mutationOf(mutation: Mutation): wire.Mutation {
   if (!Object.hasOwn(OPERATIONS, operation)) {
     throw new RunvarsError("INVALID_REQUEST", `An operation must be one of ${Object.keys(OPERATIONS).join(", ")}.`);
   }
+  if (operation === "delete" && value !== undefined)
+    throw new RunvarsError("INVALID_REQUEST", "A delete takes no value.");
+  const needsValue = operation !== "increment" && operation !== "delete";
   return {
     operation: OPERATIONS[operation],
     variable: targetOf(name, mutation),
-    value: value === undefined ? undefined : operandOf(value),
+    value: needsValue || value !== undefined ? operandOf(value) : undefined,
   };
 }
 
 export function resultOf(result: wire.Result | undefined): Result {
   const { name, scope, revision, valueJson, length, existed, replayed } = present(result);
-  return { name, scope, revision, value: decodeIfAny(valueJson), length, existed, replayed };
+  return { name, scope, revision, valueJson, value: decodeIfAny(valueJson), length, existed, replayed };
 }

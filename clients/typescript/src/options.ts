@@ -12,7 +12,7 @@ export interface ClientOptions {
   caller?: string;
   /** A file whose first line is the bearer token, read for each new stream. RUNVARS_TOKEN_FILE. */
   tokenFile?: string;
-  /** Use TLS, with the system's roots unless a CA is given. The next three imply it. RUNVARS_TLS. */
+  /** Use TLS, with the roots that Node trusts unless a CA is given. The next three imply it. RUNVARS_TLS. */
   tls?: boolean;
   /** The CA that signed the sidecar's certificate. RUNVARS_TLS_CA_FILE. */
   tlsCaFile?: string;

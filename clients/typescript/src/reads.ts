@@ -35,11 +35,11 @@ export class Variable {
     /** The revision of its last change, for `ifRevision`. */
     readonly revision: number,
     /** The value's exact text. */
-    readonly json: string,
+    readonly valueJson: string,
   ) {}
 
   get value(): Json {
-    return (this.#value ??= decode(this.json));
+    return (this.#value ??= decode(this.valueJson));
   }
 }
 

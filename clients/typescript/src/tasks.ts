@@ -1,4 +1,4 @@
-import type { RunTaskRequest } from "./gen/runvars/v1/evaluation.js";
+import type { RunTaskRequest, RunTaskResponse } from "./gen/runvars/v1/evaluation.js";
 import { decode, encodeIfAny, type Json } from "./json.js";
 import type { EvaluateOptions, KeyOptions, Place } from "./place.js";
 
@@ -13,14 +13,12 @@ export interface TaskOptions extends KeyOptions, EvaluateOptions {
   local?: boolean;
 }
 
-export interface TaskResult {
+export interface TaskResult extends RunTaskResponse {
   result: Json;
   /** `$output` after the task. */
   output: Json;
   /** `$context` after the task. */
   context: Json;
-  replayed: boolean;
-  revision: number;
 }
 
 export async function runTask(
@@ -37,10 +35,9 @@ export async function runTask(
   };
   const reply = await place.call("runTask", request, place.pipeline.patience(options));
   return {
+    ...reply,
     result: decode(reply.resultJson),
     output: decode(reply.outputJson),
     context: decode(reply.contextJson),
-    replayed: reply.replayed,
-    revision: reply.revision,
   };
 }

@@ -26,6 +26,8 @@ export class Connection {
       "grpc.initial_reconnect_backoff_ms": FIRST_DELAY_MS,
       "grpc.max_reconnect_backoff_ms": LONGEST_DELAY_MS,
       "grpc.dns_min_time_between_resolutions_ms": LONGEST_DELAY_MS,
+      // Finds a peer that has vanished, with pings too rare for a server to object to.
+      "grpc.keepalive_time_ms": 360_000,
       "grpc.service_config_disable_resolution": 1,
       "grpc.use_local_subchannel_pool": 1,
     });
@@ -53,7 +55,7 @@ export class Connection {
     if (code === status.UNAUTHENTICATED) return new RunvarsError("BAD_TOKEN", details);
     if (code === status.UNIMPLEMENTED) {
       return new RunvarsError(
-        "INTERNAL",
+        "STORE_UNAVAILABLE",
         `The server at ${this.settings.address} is not a runvars sidecar: ${details}`,
       );
     }

@@ -1,0 +1,133 @@
+/** Each step of the protocol, as calls of the client's public API. */
+
+import { Client, type Event, type Execution, type Expression, RawJson, stringify, type Watch } from "runvars";
+
+import { load, type Prepare } from "./load.mjs";
+import { eventOptionsOf, mutationOf, optionsOf, raw, type Step, valueOf } from "./step.mjs";
+
+class UsersError extends Error {}
+
+const MUTATIONS = new Set(["set", "increment", "append", "merge", "delete"]);
+const LIFECYCLE_METHODS = {
+  STARTED: "start",
+  PAUSED: "pause",
+  RESUMED: "resume",
+  FAILED: "fail",
+  CANCELLED: "cancel",
+  COMPLETED: "complete",
+} as const;
+
+const executions = new Map<string, Execution>();
+let connected: Client | undefined;
+let address = "";
+let watch: Watch | undefined;
+let events: AsyncIterator<Event, void> | undefined;
+
+function client(): Client {
+  if (!connected) throw new Error("connect first");
+  return connected;
+}
+
+function handle({ execution = "", stateToken, scope = [], node = "" }: Step): Execution {
+  const kept = stateToken === undefined ? executions.get(execution) : undefined;
+  const run = kept ?? client().execution(execution, stateToken);
+  executions.set(execution, run);
+  return run.scope(...scope).node(node);
+}
+
+async function collect<T>(items: AsyncIterable<T>): Promise<T[]> {
+  const all = [];
+  for await (const item of items) all.push(item);
+  return all;
+}
+
+function eventAnswer(event: Event): object {
+  return {
+    ...event,
+    changes: event.changes.map((change) => ({ ...change, operation: change.operation.toUpperCase() })),
+  };
+}
+
+const prepare: Prepare = (step) => {
+  if (!MUTATIONS.has(step.op) && step.op !== "get") return () => perform(step);
+  const [run, mutation, options] = [handle(step), mutationOf(step), optionsOf(step)];
+  return step.op === "get" ? () => run.get(step.name ?? "", options) : () => run.mutate(mutation, options);
+};
+
+const STEPS: Record<string, (step: Step) => Promise<unknown>> = {
+  async connect(step) {
+    await connected?.close();
+    executions.clear();
+    address = step.address ?? "";
+    connected = new Client(optionsOf(step));
+  },
+  close: () => client().close(),
+  state_token: (step) => Promise.resolve({ stateToken: handle(step).stateToken }),
+  apply: async (step) => ({
+    results: await handle(step).apply(step.mutations?.map(mutationOf) ?? [], optionsOf(step)),
+  }),
+  async get(step) {
+    const value = await handle(step).get(step.name ?? "", optionsOf(step));
+    return value === undefined ? {} : { found: true, native: stringify(value) };
+  },
+  read: (step) => handle(step).read(step.names, optionsOf(step)),
+  close_scope: (step) => handle(step).closeScope(optionsOf(step)),
+  lifecycle: (step) => handle(step)[LIFECYCLE_METHODS[step.lifecycle ?? "STARTED"]](optionsOf(step)),
+  get_execution: (step) => handle(step).describe(optionsOf(step)),
+  delete_execution: async (step) => ({ existed: await handle(step).deleteExecution(optionsOf(step)) }),
+  list_executions: async (step) => ({ executions: await collect(client().executions(optionsOf(step))) }),
+  async run(step) {
+    try {
+      await handle(step).run(async (run) => {
+        await run.increment("attempts");
+        if (step.fail) throw new UsersError("s3cret");
+      }, optionsOf(step));
+      return {};
+    } catch (error) {
+      if (error instanceof UsersError) return { rethrown: true };
+      throw error;
+    }
+  },
+  evaluate: async (step) => ({
+    valueJson: await handle(step).evaluateJson(valueOf(step.value) as Expression, optionsOf(step)),
+  }),
+  async define(step) {
+    const keys = new Map(step.rows?.map(({ key = "", json }) => [new RawJson(json), key]));
+    const key = (row: RawJson) => keys.get(row) ?? "";
+    const given = [step.name ?? "", valueOf(step.value), [...keys.keys()] as RawJson[]] as const;
+    const { rows, ...rest } = step.perRow
+      ? await handle(step).definePerRow(...given, { ...optionsOf(step), key })
+      : await handle(step).define(...given, optionsOf(step));
+    return { ...rest, passed: rows.map(key) };
+  },
+  check_graph: ({ nodes = [], edges = [] }) => client().checkGraph({ nodes, edges }),
+  run_task(step) {
+    const options = { ...optionsOf(step), idempotencyKey: step.idempotencyKey ?? "" };
+    return step.setJson === undefined
+      ? handle(step).finishTask(raw(step.resultJson), options)
+      : handle(step).setTask(raw(step.setJson), options);
+  },
+  history: async (step) => ({ events: (await collect(handle(step).history(eventOptionsOf(step)))).map(eventAnswer) }),
+  async watch(step) {
+    watch?.close();
+    watch = await handle(step).watch(eventOptionsOf(step));
+    events = watch[Symbol.asyncIterator]();
+  },
+  async next_event() {
+    const next = await events?.next();
+    return next?.value ? { event: eventAnswer(next.value) } : { ended: true };
+  },
+  diagnose: async () => ({ findings: await client().diagnose() }),
+  load: (step) => load(step, prepare, address),
+};
+
+export async function perform(step: Step): Promise<unknown> {
+  if (MUTATIONS.has(step.op)) return prepare(step)();
+  const method = STEPS[step.op];
+  if (!method) throw new Error(`no such op: ${step.op}`);
+  return method(step);
+}
+
+export async function finish(): Promise<void> {
+  await connected?.close();
+}

@@ -1,0 +1,34 @@
+/** The TypeScript scenario driver: a step on each line of stdin, and its answer on a line of stdout. */
+
+import { createInterface } from "node:readline";
+
+import { context, defaultTextMapGetter, ROOT_CONTEXT } from "@opentelemetry/api";
+import { AsyncLocalStorageContextManager } from "@opentelemetry/context-async-hooks";
+import { W3CTraceContextPropagator } from "@opentelemetry/core";
+import { RunvarsError } from "runvars";
+
+import { finish, perform } from "./driver.mjs";
+import { renamed, type Step } from "./step.mjs";
+
+const camelCase = (key: string) => key.replace(/_(.)/g, (_, letter: string) => letter.toUpperCase());
+const snakeCase = (key: string) => key.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
+/** Native values, which may hold bigints. The protocol takes their exact text from the fields beside them. */
+const NATIVE = new Set(["value", "values", "previous", "total", "result", "output", "context"]);
+
+async function answer(step: Step): Promise<unknown> {
+  try {
+    if (!step.traceparent) return await perform(step);
+    const parent = new W3CTraceContextPropagator().extract(ROOT_CONTEXT, step, defaultTextMapGetter);
+    return await context.with(parent, () => perform(step));
+  } catch (error) {
+    if (!(error instanceof RunvarsError)) return { error: { reason: "CLIENT", message: String(error) } };
+    return { error: { reason: error.reason, message: error.message, metadata: error.metadata } };
+  }
+}
+
+context.setGlobalContextManager(new AsyncLocalStorageContextManager().enable());
+for await (const line of createInterface({ input: process.stdin })) {
+  const reply = renamed((await answer(renamed(JSON.parse(line), camelCase) as Step)) ?? {}, snakeCase);
+  console.log(JSON.stringify(reply, (key, value: unknown) => (NATIVE.has(key) ? undefined : value)));
+}
+await finish();

@@ -1,0 +1,102 @@
+/** A step of the driver protocol (see ../../README.md), and its fields as the client's arguments. */
+
+import { isInteger, parse } from "lossless-json";
+import { Expression, Jq, type Mutation, type Operation, RawJson, type State, Template, Text } from "runvars";
+
+export type Operand = Partial<Record<"json" | "native" | "template" | "text" | "expression" | "jq", string>>;
+
+/** The fields are in camel case. Those that the client takes under the same name are passed on unlisted. */
+export interface Step {
+  op: string;
+  execution?: string;
+  scope?: string[];
+  node?: string;
+  stateToken?: string;
+  address?: string;
+  traceparent?: string;
+  name?: string;
+  nameTemplate?: string;
+  names?: string[];
+  value?: Operand;
+  local?: boolean;
+  ifRevision?: number;
+  mutations?: Step[];
+  idempotencyKey?: string;
+  timeoutMs?: number;
+  ttlMs?: number;
+  keepHistoryMs?: number;
+  dataJson?: string;
+  taskInputJson?: string;
+  bindingsJson?: Record<string, string>;
+  inputJson?: string;
+  setJson?: string;
+  resultJson?: string;
+  outputAsJson?: string;
+  exportAsJson?: string;
+  lifecycle?: "STARTED" | "PAUSED" | "RESUMED" | "FAILED" | "CANCELLED" | "COMPLETED";
+  state?: State;
+  fail?: boolean;
+  perRow?: boolean;
+  rows?: { key?: string; json: string }[];
+  nodes?: { id: string; defines?: string }[];
+  edges?: { source: string; target: string }[];
+  filter?: { names?: string[]; scope?: string[]; node?: string };
+  step?: Step;
+  callers?: number;
+  count?: number;
+  seconds?: number;
+  executions?: number;
+  stub?: boolean;
+}
+
+/** Renames the keys at every depth, except inside the maps whose keys are data. */
+export function renamed(value: unknown, rename: (key: string) => string): unknown {
+  if (Array.isArray(value)) return value.map((item) => renamed(item, rename));
+  if (typeof value !== "object" || value === null) return value;
+  const isMap = (key: string) => ["env", "bindings_json", "metadata"].includes(key);
+  return Object.fromEntries(
+    Object.entries(value).map(([key, item]) => [rename(key), isMap(key) ? item : renamed(item, rename)]),
+  );
+}
+
+export function raw(text: string | undefined): RawJson | undefined {
+  return text === undefined ? undefined : new RawJson(text);
+}
+
+export function optionsOf(step: Step) {
+  const { bindingsJson } = step;
+  return {
+    ...step,
+    timeout: step.timeoutMs,
+    ttl: step.ttlMs,
+    keepHistory: step.keepHistoryMs,
+    data: raw(step.dataJson),
+    taskInput: raw(step.taskInputJson),
+    bindings: bindingsJson && Object.fromEntries(Object.entries(bindingsJson).map(([name, text]) => [name, raw(text)])),
+    input: raw(step.inputJson),
+    outputAs: raw(step.outputAsJson),
+    exportAs: raw(step.exportAsJson),
+  };
+}
+
+/** The step's own scope and node are its handle's, and no filter. */
+export function eventOptionsOf(step: Step) {
+  return { ...optionsOf(step), names: step.filter?.names, scope: step.filter?.scope, node: step.filter?.node };
+}
+
+export function valueOf({ json, native, template, text, expression, jq }: Operand = {}): unknown {
+  if (native !== undefined) return native === "NaN" ? NaN : parse(native, null, nativeNumber);
+  if (template !== undefined) return new Template(template);
+  if (text !== undefined) return new Text(text);
+  if (expression !== undefined) return new Expression(expression);
+  return jq === undefined ? raw(json) : new Jq(raw(jq));
+}
+
+export function mutationOf({ op, name = "", nameTemplate, value, local, ifRevision }: Step): Mutation {
+  const target = nameTemplate === undefined ? name : new Text(nameTemplate);
+  return { operation: op as Operation, name: target, value: valueOf(value), local, ifRevision };
+}
+
+function nativeNumber(text: string): number | bigint {
+  return isInteger(text) && !Number.isSafeInteger(Number(text)) ? BigInt(text) : Number(text);
+}
