@@ -1,0 +1,41 @@
+{{- /* Mistakes that span several values, which the schema could not explain. */ -}}
+{{- $worker := .Values.worker -}}
+{{- if $worker.enabled -}}
+  {{- if and (eq $worker.kind "CronJob") (not ($worker.cronJob).schedule) -}}
+    {{- fail `worker.kind is CronJob, so set worker.cronJob.schedule, such as "0 * * * *".` -}}
+  {{- end -}}
+  {{- if and (ne $worker.kind "CronJob") ($worker.cronJob).schedule -}}
+    {{- fail (printf "worker.cronJob.schedule is set, but worker.kind is %s. Set worker.kind=CronJob." $worker.kind) -}}
+  {{- end -}}
+  {{- if and (not $worker.image) (or $worker.command $worker.args) -}}
+    {{- fail "worker.command and worker.args need worker.image; without one the chart runs its example worker." -}}
+  {{- end -}}
+  {{- range $worker.env -}}
+    {{- if eq .name "RUNVARS_ADDRESS" -}}
+      {{- fail "worker.env sets RUNVARS_ADDRESS, which the chart sets too. Use sidecar.transport and sidecar.port." -}}
+    {{- end -}}
+  {{- end -}}
+{{- end -}}
+
+{{- if and (eq .Values.sidecar.transport "loopback") (eq (int .Values.sidecar.port) (int .Values.sidecar.adminPort)) -}}
+  {{- fail "sidecar.port and sidecar.adminPort must differ." -}}
+{{- end -}}
+
+{{- with .Values.externalRedis -}}
+  {{- if .secret -}}
+    {{- if ne (empty .keys.cert) (empty .keys.key) -}}
+      {{- fail "Set both externalRedis.keys.cert and externalRedis.keys.key, or neither." -}}
+    {{- end -}}
+  {{- else if or .keys.password .keys.sentinelPassword .keys.ca .keys.cert .keys.key -}}
+    {{- fail "externalRedis.keys names keys of a Secret, so set externalRedis.secret." -}}
+  {{- else if eq (toString ($.Values.sidecar.settings).durability) "replicated" -}}
+    {{- fail "sidecar.settings.durability is replicated, but the bundled Redis has no replica. Set externalRedis.secret." -}}
+  {{- end -}}
+{{- end -}}
+
+{{- if and .Values.monitoring.alerts.enabled (not .Values.monitoring.podMonitor.enabled) -}}
+  {{- fail "monitoring.alerts reads what the PodMonitor collects, so set monitoring.podMonitor.enabled=true." -}}
+{{- end -}}
+{{- if and .Values.monitoring.podMonitor.enabled (not (.Capabilities.APIVersions.Has "monitoring.coreos.com/v1/PodMonitor")) -}}
+  {{- fail "monitoring.podMonitor needs the Prometheus Operator, and this cluster has no PodMonitor resource. With `helm template`, pass --api-versions monitoring.coreos.com/v1/PodMonitor." -}}
+{{- end -}}

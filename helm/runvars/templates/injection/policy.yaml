@@ -1,0 +1,19 @@
+{{- if .Values.injection.enabled }}
+apiVersion: {{ include "runvars.policyVersion" . }}
+kind: MutatingAdmissionPolicy
+metadata: {{- include "runvars.policyMetadata" . | nindent 2 }}
+spec:
+  matchConstraints: {{- include "runvars.policyMatch" . | nindent 4 }}
+  matchConditions:
+    - name: has-no-sidecar
+      expression: "!object.spec.?initContainers.orValue([]).exists(c, c.name == 'runvars')"
+  failurePolicy: Fail
+  reinvocationPolicy: Never
+  mutations: {{- include "runvars.mutations" . | trim | nindent 4 }}
+---
+apiVersion: {{ include "runvars.policyVersion" . }}
+kind: MutatingAdmissionPolicyBinding
+metadata: {{- include "runvars.policyMetadata" . | nindent 2 }}
+spec:
+  policyName: {{ include "runvars.policyName" . }}
+{{- end }}

@@ -1,0 +1,144 @@
+# The sidecar's image. Build it from the Dockerfile, then push it and name it here, or load it
+# into a local cluster's nodes under this default name.
+image:
+  repository: localhost/runvars
+  tag: ""  # Empty means the chart's appVersion.
+  digest: ""  # sha256:…, which wins over the tag.
+  pullPolicy: IfNotPresent
+imagePullSecrets: []  # [{name: …}], for every pod.
+
+sidecar:
+  # How a worker reaches it: `loopback`, or `socket` for a Unix socket on a shared volume.
+  transport: loopback
+  port: 7411
+  adminPort: 7412  # Probes and /metrics, on the pod's IP.
+  # Flags of `runvars serve` in camel case, such as {ttl: 72h, maxValueBytes: 1048576}.
+  # `namespace` defaults to the pod's.
+  settings: {}
+  env: []  # Further variables, such as OTEL_TRACES_SAMPLER.
+  resources:
+    requests: {cpu: 100m, memory: 128Mi}
+    limits: {memory: 768Mi}
+  securityContext:
+    runAsNonRoot: true
+    runAsUser: 65532
+    runAsGroup: 65532
+    allowPrivilegeEscalation: false
+    readOnlyRootFilesystem: true
+    capabilities: {drop: [ALL]}
+    seccompProfile: {type: RuntimeDefault}
+  # The worker starts once this passes. It allows five minutes for a new Redis to get its volume.
+  startupProbe: {periodSeconds: 1, timeoutSeconds: 3, failureThreshold: 300}
+  livenessProbe: {periodSeconds: 10, timeoutSeconds: 5, failureThreshold: 6}
+  # Makes the pod unready while Redis is away. Set it to null for a pod that must go on serving.
+  readinessProbe: {periodSeconds: 10, timeoutSeconds: 5, failureThreshold: 3}
+
+telemetry:
+  endpoint: ""  # An OTLP collector: http://otel-collector.monitoring:4317, or http://$(NODE_IP):4317.
+  protocol: grpc  # Or http/protobuf.
+  resourceAttributes: {}  # Added to the pod's name, UID, namespace and node.
+
+worker:
+  enabled: true
+  kind: Deployment  # Or Job, or CronJob.
+  image: ""  # Your worker's, with its tag. Empty runs a small example from the sidecar's image.
+
+  # Fields of the container.
+  imagePullPolicy: ""
+  command: []
+  args: []
+  env: []
+  envFrom: []
+  ports: []
+  resources: {}
+  volumeMounts: []
+  startupProbe: {}
+  livenessProbe: {}
+  readinessProbe: {}
+  lifecycle: {}
+  # Add runAsUser if your image names no numeric user other than root.
+  securityContext:
+    runAsNonRoot: true
+    allowPrivilegeEscalation: false
+    capabilities: {drop: [ALL]}
+
+  # Fields of the pod.
+  podLabels: {}
+  podAnnotations: {}
+  podSecurityContext:
+    seccompProfile: {type: RuntimeDefault}
+  serviceAccountName: ""
+  automountServiceAccountToken: false
+  # The worker stops first, and the sidecar drains in what is left.
+  terminationGracePeriodSeconds: 45
+  volumes: []
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  topologySpreadConstraints: []
+  priorityClassName: ""
+
+  replicas: 1  # Of a Deployment; null leaves it to an autoscaler.
+  job:  # Fields of the Job's spec, a CronJob's too.
+    backoffLimit: 3
+  cronJob:  # Fields of the CronJob's spec. It needs a `schedule`.
+    concurrencyPolicy: Forbid
+
+# Adds the sidecar to new pods with the label `runvars/sidecar: <release name>`.
+injection:
+  enabled: false
+  namespaces: []  # Besides the release's own. Each gets access to the same Redis.
+
+# The bundled Redis, which is left out if externalRedis.secret is set.
+redis:
+  image: redis:8.8-alpine
+  port: 6379
+  passwordSecret: ""  # An existing Secret with the key `password`. Empty generates one.
+  # `always` syncs each write before it is acknowledged. `everysec` is faster, and loses the last
+  # seconds of writes if the node fails.
+  appendfsync: always
+  # Redis holds data up to 40% of the memory limit. The rest is for rewriting its log.
+  resources:
+    requests: {cpu: 100m, memory: 512Mi}
+    limits: {memory: 1Gi}
+  persistence:
+    size: 4Gi
+    storageClass: ""  # Empty means the cluster's default.
+  networkPolicy:
+    enabled: true  # Admits only pods that have this release's sidecar.
+  podSecurityContext:
+    runAsNonRoot: true
+    runAsUser: 999
+    runAsGroup: 1000
+    fsGroup: 1000
+    fsGroupChangePolicy: OnRootMismatch
+    seccompProfile: {type: RuntimeDefault}
+  podAnnotations: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+
+# Your own Redis, Sentinel or Cluster.
+externalRedis:
+  secret: ""  # An existing Secret in the pod's namespace.
+  # Its keys. All but the URL are optional, and are mounted as files.
+  keys:
+    url: url
+    password: ""
+    sentinelPassword: ""
+    ca: ""
+    cert: ""
+    key: ""
+
+monitoring:
+  podMonitor:  # Needs the Prometheus Operator.
+    enabled: false
+    interval: 30s
+    labels: {}
+  alerts:  # A PrometheusRule over what the PodMonitor collects.
+    enabled: false
+    labels: {}
+  dashboard:  # A ConfigMap for Grafana's dashboard sidecar.
+    enabled: false
+    labels: {grafana_dashboard: "1"}
