@@ -1,15 +1,53 @@
 """The `runvars` command. A subcommand's module is imported only when it runs, so each starts fast."""
 
 import importlib
+import io
+import os
+import sys
+from typing import Any
 
 import click
 
 from runvars._version import __version__
+from runvars_sidecar.cli.exits import Exit
 
 # Section of the help -> command -> its module, and its line in the help.
 _SECTIONS = {
-    "Run": {
+    "Start here": {
+        "demo": ("demo.command", "Run a small order batch, and find the step that wrote a wrong value."),
         "serve": ("serve", "Run the sidecar."),
+        "doctor": ("inspecting.doctor", "Check the sidecar, Redis and the collector."),
+    },
+    "Variables": {
+        "get": ("reading", "Print variables."),
+        "set": ("writing", "Replace or create a variable."),
+        "increment": ("writing", "Add a number exactly."),
+        "append": ("writing", "Add one element to an array."),
+        "merge": ("writing", "Write keys into an object."),
+        "delete": ("writing", "Remove a variable."),
+        "close-scope": ("writing", "Remove all that a scope holds."),
+    },
+    "Executions": {
+        "start": ("lifecycle", "Record a run's workflow, input and lifetime."),
+        "pause": ("lifecycle", "Record that a run paused."),
+        "resume": ("lifecycle", "Record that a run goes on."),
+        "fail": ("lifecycle", "Record that a run failed."),
+        "cancel": ("lifecycle", "Record that a run was cancelled."),
+        "complete": ("lifecycle", "End a run and delete its variables."),
+        "delete-execution": ("lifecycle", "Remove every trace of a run, which frees its id."),
+    },
+    "Debugging": {
+        "ls": ("inspecting.ls", "List executions."),
+        "show": ("inspecting.show", "Show an execution's scopes and values, now or earlier."),
+        "history": ("inspecting.history", "Show who changed what, and what it was before."),
+        "diff": ("inspecting.diff", "Compare two revisions."),
+        "watch": ("inspecting.history", "Follow changes as they happen."),
+    },
+    "Workflows": {
+        "eval": ("evaluating", "Evaluate an expression, a template or jq."),
+        "define": ("pipelines", "Run a pipeline's variable node."),
+        "check-graph": ("pipelines", "Tell whether a pipeline's sources may run in parallel."),
+        "run": ("workflow.command", "Run the set tasks of a workflow document."),
     },
 }
 _MODULES = {name: module for commands in _SECTIONS.values() for name, (module, _) in commands.items()}
@@ -25,19 +63,57 @@ class _LazyGroup(click.Group):
         module = importlib.import_module(f"runvars_sidecar.cli.{_MODULES[cmd_name]}")
         return next(it for it in vars(module).values() if isinstance(it, click.Command) and it.name == cmd_name)
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in _MODULES and not ctx.resilient_parsing:
+            import difflib
+
+            hints = [f" Did you mean {near!r}?" for near in difflib.get_close_matches(args[0], _MODULES, 1)]
+            ctx.fail(f"No such command {args[0]!r}.{''.join(hints)}")
+        return super().resolve_command(ctx, args)
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         width = max(map(len, _MODULES))
         for title, commands in _SECTIONS.items():
             with formatter.section(title):
                 formatter.write_dl([(name.ljust(width), summary) for name, (_, summary) in commands.items()])
 
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Exit codes"):
+            formatter.write_dl([(str(code.value), code.meaning) for code in Exit])
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            try:
+                return super().invoke(ctx)
+            finally:
+                sys.stdout.flush()
+        except KeyboardInterrupt:
+            ctx.exit(Exit.INTERRUPTED)
+        except BrokenPipeError:
+            # Python flushes once more as it ends, and would report that failure.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            ctx.exit(Exit.PIPE_CLOSED)
+
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(__version__, prog_name="runvars", message="%(prog)s %(version)s")
 def runvars() -> None:
-    """Per-execution variables for workflow workers."""
+    """Per-execution variables for workflow workers.
+
+    \b
+      runvars serve                # in another terminal
+      runvars set run-1 user '{"email": "a@example.com"}'
+      runvars get run-1 user.email
+      runvars history run-1
+
+    Commands find the sidecar at RUNVARS_ADDRESS. `runvars COMMAND --help` has examples.
+    """
 
 
 def main() -> None:
     """The program's entry point."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     runvars(prog_name="runvars")

@@ -1,0 +1,193 @@
+"""What people type: values, scopes, durations and files, and the options that say where a call comes from."""
+
+import functools
+import re
+import sys
+from collections.abc import Callable
+from datetime import timedelta
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+import msgspec
+
+from runvars import Client, Execution, Expression, Jq, RawJson, Template, Text
+from runvars_sidecar.cli.exits import bad_input
+from runvars_sidecar.model.durations import parse_duration
+from runvars_sidecar.model.errors import quoted
+
+_F = TypeVar("_F", bound=Callable[..., Any])
+
+# The start of an object or array, also as it looks once a shell has eaten its quotes: {a:1} and [a,b].
+_MEANT_AS_JSON = re.compile(
+    r"""\s*(\{\s*(["'“\\]|[\w.-]+\s*:|$)|\[\s*(["'“\\\[{]|(-?[0-9.]+|true|false|null)\s*(,|$)|$|[^\],]*,[^\]]*\]\s*$))"""
+)
+_READINGS = {
+    "string": "a string, even if it looks like JSON",
+    "template": "JSON with {{ placeholders }}, or else a string with them",
+    "text": "a template that always gives a string",
+    "expression": "an expression, such as sum(vars.scores)",
+    "jq": "a jq program, or JSON with ${ programs } as strings",
+}
+
+REVISION = click.IntRange(0, 2**63 - 1)
+
+
+def read_bytes(path: str) -> bytes:
+    """A file, or with `-` the standard input."""
+    try:
+        return sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
+    except OSError as error:
+        raise bad_input(f"Can't read {quoted(path, 200)}: {error.strerror}.") from None
+
+
+def file_name(path: str) -> str:
+    """What a message calls a file."""
+    return "<stdin>" if path == "-" else path
+
+
+def read_text(path: str) -> str:
+    """As `read_bytes`, for UTF-8."""
+    try:
+        return read_bytes(path).decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise bad_input(f"{file_name(path)} is not UTF-8; save it as UTF-8.") from None
+
+
+def json_fault(text: str) -> str | None:
+    """Why text is not one JSON value, or None if it is."""
+    try:
+        msgspec.json.decode(text, type=msgspec.Raw)
+    except (msgspec.DecodeError, RecursionError) as error:
+        return explained(error, text)
+    return None
+
+
+def explained(error: Exception, text: str) -> str:
+    """What msgspec found wrong with JSON text, with a line in place of an offset."""
+    cause = str(error).removeprefix("JSON is malformed: ").replace("Input data was truncated", "it ends early")
+    if not text.strip():
+        return "it is empty"
+    if (offset := re.search(r"\(byte ([0-9]+)\)", cause)) and "\n" in text.strip():
+        return cause.replace(offset[0], "on line " + str(text.encode()[: int(offset[1])].count(b"\n") + 1))
+    return cause
+
+
+def json_argument(typed: str, what: str) -> RawJson:
+    """An argument that must be JSON. `-` reads the standard input."""
+    text = read_text("-") if typed == "-" else typed
+    if fault := json_fault(text):
+        raise bad_input(f"{what} is not JSON: {fault}.")
+    return RawJson(text)
+
+
+def operand(typed: str, params: dict[str, Any], default: str | None = None) -> object:
+    """VALUE as the client takes it. The flags that say how to read it are taken out of `params`."""
+    chosen = [reading for reading in _READINGS if params.pop(reading)]
+    if len(chosen) > 1:
+        raise bad_input(f"--{chosen[0]} and --{chosen[1]} cannot go together.")
+    text = re.sub(r"\r?\n\Z", "", read_text("-")) if typed == "-" else typed
+    match chosen[0] if chosen else default:
+        case "string":
+            return text
+        case "template":
+            return Template(text)
+        case "text":
+            return Text(text)
+        case "expression":
+            return Expression(text)
+        case "jq" if json_fault(text):
+            return Jq(
+                text if text.lstrip().startswith("${") else f"${{ {text}\n}}" if "#" in text else f"${{ {text} }}"
+            )
+        case "jq":
+            return Jq(RawJson(text))
+    fault = json_fault(text)
+    if fault and typed == "-" and not text:
+        raise bad_input("The standard input is empty. To store the empty string, add --string.")
+    if fault and _MEANT_AS_JSON.match(text):
+        raise bad_input(
+            f"{quoted(text)} looks like JSON, but is not: {fault}. Put it in single quotes for the shell, or add "
+            "--template if it has placeholders, or --string to store it as text."
+        )
+    return text if fault else RawJson(text)
+
+
+def execution_and_options(connect: Callable[[], Client], params: dict[str, Any]) -> tuple[Execution, dict[str, Any]]:
+    """The handle that the parameters name, and the rest of them as options of a call. Bad input is refused first."""
+    options = {name: given for name, given in params.items() if given is not None}
+    for name in ("data", "task_input", "input"):
+        if name in options:
+            options[name] = json_argument(options[name], "--" + name.replace("_", "-"))
+    if options.get("idempotency_key") == "":
+        raise bad_input("--key is empty, so a repeat would be applied again. Give it a value or leave it out.")
+    run = connect().execution(options.pop("execution"), options.pop("state_token", ""))
+    return run.scope(*options.pop("scope", ())).node(options.pop("node", "")), options
+
+
+class _Duration(click.ParamType):  # type: ignore[type-arg]
+    name = "duration"
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> timedelta:
+        try:
+            return parse_duration(value)
+        except ValueError as error:
+            self.fail(str(error), param, ctx)
+
+
+DURATION = _Duration()
+
+
+def scope_segments(ctx: click.Context, param: click.Parameter, paths: tuple[str, ...]) -> tuple[str, ...]:
+    """Scopes as they were typed, joined into one."""
+    segments: list[str] = []
+    for path in paths:
+        try:
+            segments += msgspec.json.decode(path, type=list[str]) if path.startswith("[") else path.split("/")
+        except msgspec.DecodeError:
+            raise click.BadParameter(f"{quoted(path)} starts with [ but is not a JSON array of strings.") from None
+    if "" in segments:
+        raise click.BadParameter("a segment is empty; write it like rows/17.")
+    return tuple(segments)
+
+
+def _env(ctx: click.Context, param: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str] | None:
+    if not all("=" in pair for pair in pairs):
+        raise click.BadParameter("write it as NAME=VALUE.")
+    return dict(pair.split("=", 1) for pair in pairs) or None
+
+
+def together(*decorators: Callable[[Any], Any]) -> Callable[[_F], _F]:
+    """One decorator for several parameters, in this order."""
+    return lambda function: functools.reduce(lambda inner, outer: outer(inner), reversed(decorators), function)
+
+
+def scope_option(meaning: str) -> Callable[[_F], _F]:
+    """--scope, as a tuple of segments."""
+    return click.option("--scope", metavar="PATH", multiple=True, callback=scope_segments, help=meaning)
+
+
+guard_options = together(
+    click.option("--must-exist", is_flag=True, help="Refuse if there is no such execution."),
+    click.option("--state-token", metavar="TOKEN", help="From an earlier --json reply. Makes lost state an error."),
+)
+place_options = together(
+    scope_option("The caller's scope, such as rows/17, or a JSON array if a segment has a slash."), guard_options
+)
+step_options = together(
+    click.option("--node", metavar="NAME", help="The workflow step that calls."),
+    click.option("--key", "idempotency_key", metavar="KEY", help="A repeat under this key changes nothing."),
+)
+write_options = together(
+    place_options,
+    step_options,
+    click.option("--first-wins", is_flag=True, help="Let that repeat carry another value."),
+)
+data_option = click.option("--data", metavar="JSON", help="What `data` and `row` mean in templates and expressions.")
+value_options = together(
+    *[click.option(f"--{name}", is_flag=True, help=f"VALUE is {meaning}.") for name, meaning in _READINGS.items()],
+    data_option,
+    click.option("--task-input", metavar="JSON", help="What `.` means in jq."),
+    click.option("--env", metavar="NAME=VALUE", multiple=True, callback=_env, help="An entry of jq's $env."),
+)
+raw_option = click.option("--raw", "-r", "unquoted", is_flag=True, help="Print a string without its quotes.")

@@ -1,0 +1,75 @@
+"""The client's results as `--json` prints them. A value is there as itself, and absence as a missing key."""
+
+from datetime import UTC, datetime
+
+from runvars import Change, Event, ExecutionInfo, Operation, Snapshot
+from runvars_sidecar.cli.output import raw
+
+
+def timestamp(time: datetime | None) -> str:
+    """RFC 3339 in UTC, or empty if the time is not known."""
+    return time.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z") if time else ""
+
+
+def values(**texts: str | None) -> dict[str, object]:
+    """The members whose JSON text is there."""
+    return {key: raw(text) for key, text in texts.items() if text}
+
+
+def execution_document(info: ExecutionInfo) -> dict[str, object]:
+    """An execution's state, size and time left."""
+    return {
+        "id": info.id,
+        "state": info.state,
+        "reason": info.reason,
+        "workflow": info.workflow,
+        "revision": info.revision,
+        "started_at": timestamp(info.started_at) or None,
+        "changed_at": timestamp(info.changed_at) or None,
+        "expires_in_seconds": round(info.expires_in.total_seconds()),
+        "size_bytes": info.size_bytes,
+    }
+
+
+def snapshot_document(snapshot: Snapshot) -> dict[str, object]:
+    """Variables, each with its scope and the revision of its last change."""
+    variables = [
+        {"name": it.name, "scope": it.scope, "revision": it.revision, "value": raw(it.value_json)}
+        for it in snapshot.variables
+    ]
+    return {"revision": snapshot.revision, "variables": variables}
+
+
+def event_document(event: Event, trace_url: str) -> dict[str, object]:
+    """One revision. What does not apply to it is left out."""
+    occasional = {
+        "node": event.node,
+        "caller": event.caller,
+        "idempotency_key": event.idempotency_key,
+        "trace_id": event.trace_id,
+        "span_id": event.span_id,
+        "trace_url": trace_url,
+        "lifecycle": event.lifecycle,
+        "reason": event.reason,
+        "closed_scope": event.closed_scope,
+        "errors": event.errors,
+        "values_omitted": event.values_omitted,
+    }
+    return {
+        "revision": event.revision,
+        "time": timestamp(event.time),
+        "changes": [_change_document(change) for change in event.changes],
+        **{key: value for key, value in occasional.items() if value},
+    }
+
+
+def _change_document(change: Change) -> dict[str, object]:
+    return {
+        "operation": change.operation,
+        "name": change.name,
+        "scope": change.scope,
+        **values(value=change.value_json, previous=change.previous_json, total=change.total_json),
+        **({"length": change.length} if change.operation is Operation.APPEND else {}),
+        "previous_revision": change.previous_revision,
+        **({"span_id": change.span_id} if change.span_id else {}),
+    }

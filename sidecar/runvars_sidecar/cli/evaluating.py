@@ -1,0 +1,34 @@
+"""`runvars eval`."""
+
+from typing import Any
+
+import click
+
+from runvars_sidecar.cli import arguments
+from runvars_sidecar.cli.commands import Sidecar, client_command
+from runvars_sidecar.cli.output import print_json, print_value, raw
+
+
+@client_command("eval")
+@click.argument("execution")
+@click.argument("value")
+@arguments.value_options
+@arguments.raw_option
+@arguments.place_options
+def evaluate(sidecar: Sidecar, as_json: bool, value: str, unquoted: bool, **params: Any) -> None:
+    """Print what VALUE comes to on an execution's variables, and store nothing.
+
+    VALUE is an expression, unless a flag says otherwise.
+
+    \b
+      runvars eval run-1 'sum(vars.scores)'
+      runvars eval run-1 --text --raw 'Hello {{ vars.user.email }}'
+      runvars eval run-1 --jq '$data.scores | max'
+    """
+    operand = arguments.operand(value, params, default="expression")
+    run, options = arguments.execution_and_options(sidecar.connect, params)
+    result = run.evaluate(operand, **options)
+    if as_json:
+        print_json({"value": raw(result.value_json), "revision": result.revision, "state_token": run.state_token})
+    else:
+        print_value(result.value_json, unquoted=unquoted)

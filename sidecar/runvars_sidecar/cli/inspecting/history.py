@@ -1,0 +1,148 @@
+"""`runvars history` and `runvars watch`."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import Any
+
+import click
+
+from runvars import Event, Execution
+from runvars_sidecar.cli import arguments
+from runvars_sidecar.cli.commands import Sidecar, client_command
+from runvars_sidecar.cli.documents import event_document
+from runvars_sidecar.cli.inspecting.screen import Screen, full_option
+from runvars_sidecar.cli.inspecting.timeline import Timeline, print_records, trace_link
+from runvars_sidecar.cli.output import for_people, note, print_json
+from runvars_sidecar.model.errors import quoted
+
+_EVENTS_THAT_SET_WIDTHS = 200
+
+
+def _link_template(ctx: click.Context, param: click.Parameter, template: str | None) -> str | None:
+    if template and "{trace_id}" not in template:
+        raise click.BadParameter("it needs {trace_id} in it, as in http://localhost:16686/trace/{trace_id}")
+    return template
+
+
+def _names(ctx: click.Context, param: click.Parameter, names: tuple[str, ...]) -> tuple[str, ...]:
+    for name in names:
+        if "." in name:
+            raise click.BadParameter(f"history is kept for whole variables; try {quoted(name.partition('.')[0])}.")
+    return names
+
+
+_selection = arguments.together(
+    click.argument("execution"),
+    click.argument("names", nargs=-1, metavar="[NAME]...", callback=_names),
+    arguments.scope_option("Only changes in or below this scope."),
+    click.option("--node", metavar="NAME", default="", help="Only what this step did."),
+    click.option("--after", type=arguments.REVISION, metavar="N", help="Start after revision N."),
+    click.option(
+        "--trace-url",
+        metavar="TEMPLATE",
+        envvar="RUNVARS_TRACE_URL",
+        show_envvar=True,
+        callback=_link_template,
+        help="Link to your trace viewer. {trace_id}, {span_id} and {execution} are filled in.",
+    ),
+    full_option,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class _View:
+    """Which events were asked for, and how they are to be printed."""
+
+    execution: str
+    names: tuple[str, ...]
+    scope: tuple[str, ...]
+    node: str
+    after: int | None
+    trace_url: str | None
+    full: bool
+    as_json: bool
+
+    @property
+    def filter(self) -> dict[str, Any]:
+        return {"scope": self.scope, "node": self.node, "after_revision": self.after}
+
+    def printer(self, first: Sequence[Event] = ()) -> Callable[[Event], None]:
+        screen = Screen(full=self.full)
+        timeline = Timeline(screen, self.execution, self.trace_url, first)
+
+        def print_event(event: Event) -> None:
+            # The sidecar sends a matching event with all its changes.
+            event.changes = [
+                change
+                for change in event.changes
+                if (not self.names or change.name in self.names) and change.scope[: len(self.scope)] == self.scope
+            ]
+            if self.as_json:
+                print_json(event_document(event, trace_link(self.trace_url, event, self.execution)))
+            elif screen.for_people:
+                timeline.print(event)
+            else:
+                print_records(screen, event, trace_link(self.trace_url, event, self.execution))
+
+        return print_event
+
+
+@client_command("history")
+@_selection
+@click.option("--last", type=click.IntRange(1, sys.maxsize), metavar="N", help="Only the newest N events.")
+def history(sidecar: Sidecar, last: int | None, **params: Any) -> None:
+    """Show each change to the named variables, or to all: before and after, the step, the worker and the trace.
+
+    In a pipe each change is a line, with tabs between revision, time, operation, scope, name, before, after, node,
+    worker and trace. With --json each event is a line.
+
+    \b
+      runvars history run-1 total
+      runvars history run-1 --node refund --last 20
+      runvars history run-1 --trace-url 'http://localhost:16686/trace/{trace_id}'
+    """
+    view = _View(**params)
+    run = sidecar.connect().execution(view.execution)
+    events: Iterator[Event] = run.history(*view.names, newest_first=bool(last), **view.filter)
+    if last:
+        events = reversed(list(islice(events, last)))
+    first = list(islice(events, _EVENTS_THAT_SET_WIDTHS))
+    print_event = view.printer(first)
+    for event in chain(first, events):
+        print_event(event)
+    if not view.as_json and len(first) != last:
+        _say_what_is_missing(run, view, found=bool(first))
+
+
+def _say_what_is_missing(run: Execution, view: _View, *, found: bool) -> None:
+    oldest = next(run.history(), None)
+    if oldest is None:
+        advice = "To keep it after completion, use --keep-history on `start`, `complete` or `serve`."
+        note(f"{quoted(run.id)} is {run.describe().state} and has no history left. {advice}")
+    elif oldest.revision > 1 and view.after is None:
+        note(f"The events before revision {oldest.revision} are no longer kept (RUNVARS_MAX_HISTORY_BYTES).")
+    elif not found:
+        note("No event matches.")
+
+
+@client_command("watch")
+@_selection
+def watch(sidecar: Sidecar, **params: Any) -> None:
+    """Print changes as they happen, as `history` does, until the execution completes or expires.
+
+    The execution need not exist yet. If the sidecar restarts, the watch goes on with no gap.
+
+    \b
+      runvars watch run-1
+      runvars watch run-1 total --after 0 --json
+    """
+    view = _View(**params)
+    print_event = view.printer()
+    with sidecar.connect().execution(view.execution).watch(*view.names, **view.filter) as events:
+        if for_people(sys.stderr):
+            note(f"Watching {quoted(view.execution)}. Ctrl-C stops.")
+        for event in events:
+            print_event(event)
+            sys.stdout.flush()

@@ -1,0 +1,85 @@
+"""Lines and tables for a terminal, and their plain form for a pipe. All text goes through `visible` here.
+
+Lines are styled by hand because a timeline streams and may be 100,000 events long, which rich's tables are
+too slow for. rich supplies the width of text.
+"""
+
+import shutil
+import sys
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import click
+from rich.cells import cell_len, set_cell_size
+
+from runvars_sidecar.cli.output import for_people, in_colour, visible
+
+_CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "blue": 34, "magenta": 35, "cyan": 36}
+_LEAST_ROOM = 16
+GAP = "  "
+
+
+class Styled(NamedTuple):
+    """Text in one of the styles: bold, dim, or a colour."""
+
+    text: str
+    style: str = ""
+
+
+Piece = Styled | str
+
+
+def width_of(*pieces: Piece) -> int:
+    """How many columns the pieces take."""
+    text = visible("".join([piece if isinstance(piece, str) else piece.text for piece in pieces]))
+    return len(text) if text.isascii() else cell_len(text)
+
+
+def padded(piece: Piece, width: int) -> list[Piece]:
+    """A table's cell, with the gap to the next."""
+    return [piece, " " * (width - width_of(piece)) + GAP]
+
+
+class Screen:
+    """The output. With `full`, no value is shortened."""
+
+    def __init__(self, *, full: bool = False) -> None:
+        self.for_people = for_people()
+        self.width = shutil.get_terminal_size((100, 24)).columns
+        self._colour = in_colour()
+        self._full = full or not self.for_people
+
+    def line(self, *pieces: Piece) -> None:
+        """Print the pieces as one line."""
+        sys.stdout.write("".join([self._painted(piece) for piece in pieces]).rstrip(" ") + "\n")
+
+    def record(self, *fields: Piece) -> None:
+        """Print a line for programs: plain fields, with tabs between."""
+        sys.stdout.write("\t".join([visible(it if isinstance(it, str) else it.text) for it in fields]) + "\n")
+
+    def table(self, rows: Sequence[Sequence[Piece]], headings: Iterable[str] = (), indent: str = "") -> None:
+        """Print rows in aligned columns."""
+        rows = [row for row in ([Styled(heading, "dim") for heading in headings], *rows) if row]
+        widths = [max(map(width_of, column)) for column in zip(*rows, strict=True)]
+        for row in rows:
+            self.line(indent, *[it for cell, width in zip(row, widths, strict=True) for it in padded(cell, width)])
+
+    def fitted(self, value_json: str, room: int) -> str:
+        """A value that is cut with an ellipsis to fit about `room` columns. A number is never cut."""
+        if self._full or value_json[:1] not in '"[{':
+            return value_json
+        room = max(room, _LEAST_ROOM)
+        start = visible(value_json[: 4 * room])
+        return (
+            start if len(value_json) <= 4 * room and cell_len(start) <= room else set_cell_size(start, room - 1) + "…"
+        )
+
+    def _painted(self, piece: Piece) -> str:
+        if isinstance(piece, str):
+            return visible(piece)
+        if self._colour and piece.style and piece.text:
+            return f"\x1b[{_CODES[piece.style]}m{visible(piece.text)}\x1b[0m"
+        return visible(piece.text)
+
+
+full_option = click.option("--full", is_flag=True, help="Shorten no value to fit the terminal.")

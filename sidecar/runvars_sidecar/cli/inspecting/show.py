@@ -1,0 +1,106 @@
+"""`runvars show`."""
+
+from dataclasses import dataclass, field
+
+import click
+
+from runvars import Execution, ExecutionInfo, Snapshot, State, Variable
+from runvars_sidecar.cli import arguments
+from runvars_sidecar.cli.commands import Sidecar, client_command
+from runvars_sidecar.cli.documents import execution_document, snapshot_document
+from runvars_sidecar.cli.inspecting import wording
+from runvars_sidecar.cli.inspecting.screen import GAP, Screen, Styled, full_option, padded, width_of
+from runvars_sidecar.cli.output import print_json, scope_text
+
+_WIDEST_NAME_COLUMN = 32
+
+subtree_option = arguments.scope_option("Only this scope and those below it.")
+
+
+def peek_below(run: Execution, scope: tuple[str, ...], revision: int | None) -> Snapshot:
+    """All that a scope and those below it hold, now or at a revision."""
+    return run.scope(*scope).read(peek=True, local_only=True, include_descendants=True, at_revision=revision)
+
+
+@client_command("show")
+@click.argument("execution")
+@click.option("--at", type=arguments.REVISION, metavar="N", help="Show the variables as they were at revision N.")
+@subtree_option
+@full_option
+def show(sidecar: Sidecar, as_json: bool, execution: str, at: int | None, scope: tuple[str, ...], full: bool) -> None:
+    """Show an execution's state, size and time left, and its scopes with their values.
+
+    The number after a value is the revision of its last change. In a pipe, the facts and a blank line come first,
+    and then a line for each variable, with tabs between scope, name, revision and value.
+
+    \b
+      runvars show run-1
+      runvars show run-1 --at 12 --scope rows/17
+    """
+    run = sidecar.connect().execution(execution)
+    info = run.describe()
+    snapshot = peek_below(run, scope, at)
+    screen = Screen(full=full)
+    if as_json:
+        print_json({"execution": execution_document(info)} | snapshot_document(snapshot))
+    elif screen.for_people:
+        print_execution(screen, info, snapshot, scope)
+    else:
+        for fact, value in execution_document(info).items():
+            screen.record(fact, "" if value is None else str(value))
+        screen.record()
+        for it in snapshot.variables:
+            screen.record(scope_text(it.scope), it.name, str(it.revision), it.value_json)
+
+
+@dataclass(slots=True)
+class _Branch:
+    variables: list[Variable] = field(default_factory=list)
+    scopes: dict[str, "_Branch"] = field(default_factory=dict)
+
+
+def print_execution(screen: Screen, info: ExecutionInfo, snapshot: Snapshot, scope: tuple[str, ...] = ()) -> None:
+    """An execution and the tree of its scopes, for people."""
+    ended = info.state in (State.COMPLETED, State.EXPIRED)
+    screen.line(Styled(info.id, "bold"), GAP, wording.state(info.state), GAP, info.reason)
+    facts = [
+        info.workflow and f"workflow {info.workflow}",
+        f"revision {info.revision}",
+        wording.size(info.size_bytes),
+        f"changed {wording.ago(info.changed_at)}" if info.changed_at else "",
+        f"{'forgotten' if ended else 'expires'} in {wording.roughly(info.expires_in)}",
+    ]
+    screen.line(Styled(" · ".join(filter(None, facts)), "dim"))
+    screen.line()
+    root = _Branch()
+    for variable in snapshot.variables:
+        branch = root
+        for segment in variable.scope[len(scope) :]:
+            branch = branch.scopes.setdefault(segment, _Branch())
+        branch.variables.append(variable)
+    is_past = snapshot.revision < info.revision
+    screen.line(
+        Styled(scope_text(scope) or "run", "blue"), Styled(f" at revision {snapshot.revision}" * is_past, "yellow")
+    )
+    _print_branch(screen, root, "")
+    if not snapshot.variables:
+        hint = "; if its history was kept, --at shows what it had" * (info.state is State.COMPLETED and not is_past)
+        screen.line(Styled(f"└─ no variables{hint}", "dim"))
+
+
+def _print_branch(screen: Screen, branch: _Branch, indent: str) -> None:
+    name_width = min(max((width_of(it.name) for it in branch.variables), default=0), _WIDEST_NAME_COLUMN)
+    for variable in branch.variables:
+        is_last = variable is branch.variables[-1] and not branch.scopes
+        name = [
+            Styled(indent + ("└─ " if is_last else "├─ "), "dim"),
+            *padded(Styled(variable.name, "bold"), name_width),
+        ]
+        revision = Styled(f"{GAP}@{variable.revision}", "yellow")
+        screen.line(*name, screen.fitted(variable.value_json, screen.width - width_of(*name, revision)), revision)
+    # Row 2 comes before row 10.
+    segments = sorted(branch.scopes, key=lambda segment: (len(segment) if segment.isdecimal() else 0, segment))
+    for segment in segments:
+        is_last = segment is segments[-1]
+        screen.line(Styled(indent + ("└─ " if is_last else "├─ "), "dim"), Styled(f"{segment}/", "blue"))
+        _print_branch(screen, branch.scopes[segment], indent + ("   " if is_last else "│  "))

@@ -1,0 +1,153 @@
+"""Events as they are printed, one at a time, so that a history of any length streams."""
+
+from collections.abc import Iterator, Sequence
+from datetime import date
+from itertools import islice
+from urllib.parse import quote
+
+from runvars import Change, Event, Operation
+from runvars_sidecar.cli.documents import timestamp
+from runvars_sidecar.cli.inspecting import wording
+from runvars_sidecar.cli.inspecting.differences import differences
+from runvars_sidecar.cli.inspecting.screen import GAP, Piece, Screen, Styled, padded, width_of
+from runvars_sidecar.cli.output import scope_text
+
+_HEADINGS = ("REV", "TIME", "NODE", "WORKER", "TRACE")
+_LEAST_ROOM_FOR_CHANGES = 44
+_WIDEST_NAME_COLUMN = 28
+_MOST_PARTS = 8
+_NOT_KEPT = Styled("(too large to keep)", "dim")
+
+
+def trace_link(template: str | None, event: Event, execution: str) -> str:
+    """The address of an event's trace in the user's viewer, or nothing."""
+    if not template or not event.trace_id:
+        return ""
+    link = template.replace("{trace_id}", event.trace_id).replace("{span_id}", event.span_id)
+    return link.replace("{execution}", quote(execution, safe=""))
+
+
+def print_records(screen: Screen, event: Event, link: str) -> None:
+    """An event for a pipe: revision, time, kind, scope, name, before, after, node, worker and trace."""
+    start, end = (str(event.revision), timestamp(event.time)), (event.node, event.caller, link or event.trace_id)
+    for change in event.changes:
+        before, after = change.previous_json or "", change.total_json or change.value_json or ""
+        screen.record(*start, change.operation.lower(), scope_text(change.scope), change.name, before, after, *end)
+    if event.lifecycle:
+        screen.record(*start, event.lifecycle.lower(), "", "", "", event.reason, *end)
+    if event.closed_scope:
+        screen.record(*start, "close-scope", scope_text(event.closed_scope), "", "", "", *end)
+    for error in event.errors:
+        screen.record(*start, "error", "", error.key, "", error.message, *end)
+    if event.values_omitted:
+        screen.record(*start, "omitted", "", "", "", "", *end)
+    elif not (event.changes or event.lifecycle or event.closed_scope or event.errors):
+        screen.record(*start, "none", "", "", "", "", *end)
+
+
+class Timeline:
+    """A table of events. In a narrow terminal, what an event changed goes under it rather than beside it."""
+
+    def __init__(self, screen: Screen, execution: str, link_template: str | None, first: Sequence[Event]) -> None:
+        """`first` are the first events, which set the columns' widths."""
+        self._screen = screen
+        self._execution = execution
+        self._link_template = link_template
+        self._widths = [4, 12, 4, 6, 0]
+        self._day: date | None = None
+        for event in first:
+            self._cells(event)
+
+    def print(self, event: Event) -> None:
+        """Print the next event."""
+        cells = self._cells(event)
+        beside = self._screen.width - sum(self._widths) - len(GAP) * len(cells) >= _LEAST_ROOM_FOR_CHANGES
+        if self._day is None:
+            headings = [
+                Styled(heading if width else "", "dim") for heading, width in zip(_HEADINGS, self._widths, strict=True)
+            ]
+            self._screen.line(*self._row(headings), Styled("CHANGE" if beside else "", "dim"))
+            self._day = date.today()
+        if event.time and (local := event.time.astimezone()).date() != self._day:
+            self._day = local.date()
+            self._screen.line(Styled(f"{local:%A %Y-%m-%d %Z}", "dim"))
+        row = self._row(cells)
+        indent = " " * (width_of(*row) if beside else self._widths[0] + len(GAP))
+        lines = self._what_happened(event, self._screen.width - len(indent))
+        self._screen.line(*row, *(next(lines) if beside else ()))
+        for line in lines:
+            self._screen.line(indent, *line)
+
+    def _cells(self, event: Event) -> list[Styled]:
+        cells = [
+            Styled(str(event.revision), "yellow"),
+            Styled(event.time.astimezone().time().isoformat("milliseconds") if event.time else "", "dim"),
+            Styled(event.node, "cyan"),
+            Styled(event.caller),
+            Styled(trace_link(self._link_template, event, self._execution) or event.trace_id, "dim"),
+        ]
+        for column, cell in enumerate(cells):
+            if (width := width_of(cell)) <= _WIDEST_NAME_COLUMN or cell is cells[-1]:
+                self._widths[column] = max(self._widths[column], width)
+        return cells
+
+    def _row(self, cells: list[Styled]) -> list[Piece]:
+        columns = zip(cells, self._widths, strict=True)
+        return [piece for cell, width in columns if width for piece in padded(cell, width)]
+
+    def _what_happened(self, event: Event, room: int) -> Iterator[list[Piece]]:
+        """At least one line."""
+        if event.lifecycle:
+            yield [wording.state(event.lifecycle), GAP, event.reason]
+        if event.closed_scope:
+            yield [Styled(scope_text(event.closed_scope), "blue"), " closed"]
+        for change in event.changes:
+            yield from self._change(change, room)
+        for error in event.errors:
+            yield [Styled(f"row {error.key} failed" if error.key else "failed", "red"), GAP, error.message]
+        if event.values_omitted:
+            yield [Styled("(some of this event was too large to keep)", "dim")]
+        elif not (event.changes or event.lifecycle or event.closed_scope or event.errors):
+            yield [Styled("(no variable changed)", "dim")]
+
+    def _change(self, change: Change, room: int) -> Iterator[list[Piece]]:
+        name = [*wording.variable(change.scope, change.name), GAP]
+        before = wording.value_or_absent(change.previous_json, "red")
+        if change.previous_revision and not change.previous_json:
+            before = _NOT_KEPT
+        after = Styled(change.value_json, "green") if change.value_json else _NOT_KEPT
+        if change.operation is Operation.INCREMENT:
+            added = Styled(f"  ({'' if after.text.startswith('-') else '+'}{after.text})", "dim")
+            yield [*name, before, wording.ARROW, Styled(change.total_json or "", "green"), added]
+        elif change.operation is Operation.APPEND:
+            length = Styled(f"  (length {change.length})", "dim")
+            element = self._screen.fitted(after.text, room - width_of(*name, "+ ", length))
+            yield [*name, Styled("+ ", "dim"), Styled(element, after.style), length]
+        elif change.operation is Operation.DELETE:
+            yield [
+                *name,
+                *wording.before_and_after(self._screen, before, Styled("(deleted)", "dim"), room - width_of(*name)),
+            ]
+        elif parts := list(self._parts(change, room)):
+            yield from parts
+        elif change.operation is Operation.MERGE:
+            yield [
+                *name,
+                Styled("merged ", "dim"),
+                Styled(self._screen.fitted(after.text, room - width_of(*name) - 7), after.style),
+            ]
+        else:
+            yield [*name, *wording.before_and_after(self._screen, before, after, room - width_of(*name))]
+
+    def _parts(self, change: Change, room: int) -> Iterator[list[Piece]]:
+        """A merge, or a set that is too long for one line, as the few parts that it changed."""
+        old, new = change.previous_json, change.value_json
+        if not (old and new) or (
+            change.operation is Operation.SET and len(old) + len(new) + len(change.name) + 5 <= room
+        ):
+            return
+        found = list(islice(differences(old, new), _MOST_PARTS + 1))
+        for path, before, after in found if len(found) <= _MOST_PARTS else ():
+            name = [*wording.variable(change.scope, change.name, path), GAP]
+            sides = wording.value_or_absent(before, "red"), wording.value_or_absent(after, "green")
+            yield [*name, *wording.before_and_after(self._screen, *sides, room - width_of(*name))]

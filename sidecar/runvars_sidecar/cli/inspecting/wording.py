@@ -1,0 +1,63 @@
+"""States, ages, sizes and changed values, as the inspecting commands put them."""
+
+from datetime import UTC, datetime, timedelta
+
+import msgspec
+
+from runvars_sidecar.cli.inspecting.differences import Path
+from runvars_sidecar.cli.inspecting.screen import Piece, Screen, Styled, width_of
+from runvars_sidecar.cli.output import scope_text
+from runvars_sidecar.model.durations import format_duration
+
+_STATE_STYLES = {"RUNNING": "green", "PAUSED": "yellow", "FAILED": "red", "CANCELLED": "magenta", "EXPIRED": "dim"}
+ARROW = Styled(" → ", "dim")
+
+
+def state(name: str | None) -> Styled:
+    """A state or a lifecycle event, in its colour."""
+    return Styled(name or "", _STATE_STYLES.get(name or "", "blue"))
+
+
+def roughly(duration: timedelta) -> str:
+    """A duration in its two largest units."""
+    seconds = max(round(duration.total_seconds()), 0)
+    step = 3600 if seconds >= 86400 else 60 if seconds >= 3600 else 1
+    return format_duration(timedelta(seconds=seconds // step * step)) if seconds else "0s"
+
+
+def ago(time: datetime | None) -> str:
+    """How long ago something happened, or nothing if that is not known."""
+    return f"{roughly(datetime.now(UTC) - time)} ago" if time else ""
+
+
+def size(count: int) -> str:
+    """A number of bytes, to one decimal place."""
+    return next(
+        (f"{count / unit:.1f} {name}" for unit, name in ((2**20, "MiB"), (2**10, "KiB")) if count >= unit), f"{count} B"
+    )
+
+
+def path_text(path: Path) -> str:
+    """The way into a value, to follow its variable's name."""
+    plain = [isinstance(step, int) or step.replace("-", "_").isidentifier() for step in path]
+    return "".join(
+        f".{step}" if is_plain else f"[{msgspec.json.encode(step).decode()}]"
+        for step, is_plain in zip(path, plain, strict=True)
+    )
+
+
+def variable(scope: tuple[str, ...], name: str, path: Path = ()) -> list[Piece]:
+    """A variable or a part of one, after its scope."""
+    return [Styled(f"{scope_text(scope)} " if scope else "", "blue"), Styled(name, "bold"), path_text(path)]
+
+
+def before_and_after(screen: Screen, before: Styled, after: Styled, room: int) -> list[Piece]:
+    """`before → after`. If they do not fit, the longer gives up more."""
+    room -= len(ARROW.text)
+    old = screen.fitted(before.text, max(room // 2, room - width_of(after.text[:room])))
+    return [Styled(old, before.style), ARROW, Styled(screen.fitted(after.text, room - width_of(old)), after.style)]
+
+
+def value_or_absent(value_json: str | None, style: str) -> Styled:
+    """A value in a style, or the word for there being none."""
+    return Styled(value_json, style) if value_json else Styled("(absent)", "dim")

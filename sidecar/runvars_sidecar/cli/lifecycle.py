@@ -1,0 +1,81 @@
+"""The lifecycle events, and deleting an execution."""
+
+from typing import Any
+
+import click
+
+from runvars import Lifecycle
+from runvars_sidecar.cli import arguments
+from runvars_sidecar.cli.commands import Sidecar, client_command
+from runvars_sidecar.cli.documents import execution_document
+from runvars_sidecar.cli.output import confirm, note, print_json
+from runvars_sidecar.model.errors import quoted
+
+_event = arguments.together(
+    click.argument("execution"),
+    click.option("--reason", default="", help="Why, for people to read."),
+    click.option("--ttl", type=arguments.DURATION, help="How long it lasts unused from now on, such as 90m or 7d."),
+    click.option("--keep-history", type=arguments.DURATION, help="How long its history stays after completion."),
+    arguments.guard_options,
+    arguments.step_options,
+)
+
+
+def _record(lifecycle: Lifecycle, sidecar: Sidecar, as_json: bool, **params: Any) -> None:
+    run, options = arguments.execution_and_options(sidecar.connect, params)
+    info = run.record(lifecycle, **options)
+    if as_json:
+        print_json(execution_document(info) | {"replayed": info.replayed, "state_token": run.state_token})
+    else:
+        confirm(f"{info.id} is {info.state}", info.revision, info.replayed)
+
+
+@client_command("start")
+@click.option("--workflow", metavar="NAME", help="The workflow's name.")
+@click.option("--input", metavar="JSON", help="The workflow's input, which is jq's $input.")
+@click.option("--must-be-new", is_flag=True, help="Refuse if the execution exists.")
+@_event
+def start(**params: Any) -> None:
+    """Record that a run started. This is optional, since a first write also creates the execution.
+
+    \b
+      runvars start run-1 --workflow orders --input '{"region": "eu"}' --ttl 7d
+    """
+    _record(Lifecycle.STARTED, **params)
+
+
+def _command(name: str, lifecycle: Lifecycle, meaning: str, flags: str) -> click.Command:
+    @client_command(name, help=f"{meaning}\n\n\b\n  runvars {name} run-1 {flags}")
+    @_event
+    def command(**params: Any) -> None:
+        _record(lifecycle, **params)
+
+    return command
+
+
+_KEPT = "Its variables stay for its lifetime, and `resume` makes it run again."
+pause = _command("pause", Lifecycle.PAUSED, f"Record that a run paused. {_KEPT}", "--reason approval --ttl 30d")
+fail = _command("fail", Lifecycle.FAILED, f"Record that a run failed. {_KEPT}", "--reason 'card declined'")
+cancel = _command("cancel", Lifecycle.CANCELLED, f"Record that a run was cancelled. {_KEPT}", "--reason duplicate")
+resume = _command("resume", Lifecycle.RESUMED, "Make a paused, failed or cancelled run go on.", "--reason retry")
+complete = _command(
+    "complete",
+    Lifecycle.COMPLETED,
+    "End a run. Its variables are deleted, and so is its history unless that is kept.",
+    "--keep-history 24h",
+)
+
+
+@client_command("delete-execution")
+@click.argument("execution")
+def delete_execution(sidecar: Sidecar, as_json: bool, execution: str) -> None:
+    """Remove an execution with its variables and history, in any state. Its id can then be used again.
+
+    \b
+      runvars delete-execution run-1
+    """
+    existed = sidecar.connect().execution(execution).delete_execution()
+    if as_json:
+        print_json({"existed": existed})
+    elif not existed:
+        note(f"There was no execution {quoted(execution)}.")

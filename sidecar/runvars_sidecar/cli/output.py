@@ -1,0 +1,82 @@
+"""Printing. Users' text is shown and never obeyed, and JSON stays text, so that every digit stays too."""
+
+import os
+import re
+import sys
+from collections.abc import Sequence
+from typing import TextIO
+
+import click
+import msgspec
+
+# Controls, line separators, and the invisible characters that reorder or hide text. Joiners stay, for emoji.
+_HIDDEN = "\x7f-\x9f\xad\u061c\u180e\u200b\u200e\u200f\u2028-\u202e\u2060-\u206f\ufeff\ufff9-\ufffb\ud800-\udfff"
+_IN_A_LINE = re.compile(f"[\x00-\x1f{_HIDDEN}]")
+_IN_LINES = re.compile(f"[\x00-\x08\x0b-\x1f{_HIDDEN}]")
+_SHORT_ESCAPES = {"\n": "\\n", "\r": "\\r", "\t": "\\t"}
+
+
+def _escape(match: re.Match[str]) -> str:
+    return _SHORT_ESCAPES.get(match[0]) or f"\\u{ord(match[0]):04x}"
+
+
+def visible(text: str) -> str:
+    """Text for one line, with JSON's escapes for what a terminal would obey or hide. Compact JSON keeps its meaning."""
+    return text if text.isprintable() else _IN_A_LINE.sub(_escape, text)
+
+
+def visible_lines(text: str) -> str:
+    """As `visible`, but line feeds and tabs stay."""
+    return _IN_LINES.sub(_escape, text)
+
+
+def for_people(stream: TextIO | None = None) -> bool:
+    """Whether the stream, by default the output, gets tables and indentation."""
+    return (stream or sys.stdout).isatty() or bool(os.environ.get("FORCE_COLOR"))
+
+
+def in_colour(stream: TextIO | None = None) -> bool:
+    """Whether the stream, by default the output, gets colour."""
+    return for_people(stream) and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def raw(text: str | None) -> msgspec.Raw | None:
+    """JSON text as a part of what `print_json` prints."""
+    return msgspec.Raw(text) if text else None
+
+
+def print_json(document: object) -> None:
+    """Print a document on one line."""
+    print(visible(msgspec.json.encode(document).decode()))
+
+
+def print_value(value_json: str, *, unquoted: bool = False) -> None:
+    """Print a value: indented for people, and otherwise on one line. An unquoted string is exact in a pipe."""
+    if unquoted and value_json.startswith('"'):
+        text = msgspec.json.decode(value_json, type=str)
+        print(visible_lines(text) if sys.stdout.isatty() else text)
+    else:
+        print(visible_lines(msgspec.json.format(value_json, indent=2 if for_people() else -1)))
+
+
+def note(message: str, *, label: str = "", colour: str = "yellow") -> None:
+    """Tell the user something on the error stream, after whatever has been printed so far."""
+    sys.stdout.flush()
+    if label and in_colour(sys.stderr):
+        label = click.style(label, fg=colour, bold=True)
+    print(f"{label}{' ' if label else ''}{visible_lines(message)}", file=sys.stderr)
+
+
+def confirm(what: str, revision: int, replayed: bool) -> None:
+    """Say what a write did: always if it was a replay, and otherwise only to a person."""
+    if replayed:
+        note(f"this was already done at revision {revision}, and nothing changed now.", label="Replayed:")
+    elif sys.stdout.isatty():
+        note(f"{visible(what)} (revision {revision})")
+
+
+def scope_text(scope: Sequence[str]) -> str:
+    """A scope as --scope takes it."""
+    if scope and (scope[0].startswith("[") or any("/" in segment for segment in scope)):
+        return msgspec.json.encode(list(scope)).decode()
+    return "/".join(scope)

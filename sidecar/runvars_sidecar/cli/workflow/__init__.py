@@ -1,0 +1,1 @@
+"""`runvars run`: the set tasks of a workflow document."""
