@@ -3,6 +3,7 @@
 import functools
 import os
 import random
+import re
 import socket
 import subprocess
 import sys
@@ -50,6 +51,14 @@ def wait_until(condition, what="the condition", timeout=60):
             raise TimeoutError(f"waited {timeout} s for {what}")
         time.sleep(0.02)
     return result
+
+
+def resident_mib(pid, *, peak=False):
+    """A process's resident memory, now or at its highest."""
+    status = Path(f"/proc/{pid}/status")
+    if not status.exists():
+        raise ToolMissing("/proc, to read a process's memory")
+    return int(re.search(rf"{'VmHWM' if peak else 'VmRSS'}:\s*(\d+)", status.read_text())[1]) / 1024
 
 
 class Server:

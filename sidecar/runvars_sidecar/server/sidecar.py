@@ -1,0 +1,170 @@
+"""Putting the sidecar together, and stopping it in order."""
+
+import asyncio
+import contextlib
+import gc
+import logging
+import re
+import signal
+from collections.abc import Callable
+
+import grpc
+import uvloop
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
+
+from runvars._version import __version__
+from runvars_sidecar.expressions import Evaluator
+from runvars_sidecar.model.errors import StartupError
+from runvars_sidecar.server import listeners
+from runvars_sidecar.server.admin import serve_admin
+from runvars_sidecar.server.private_redis import default_data_dir, private_redis
+from runvars_sidecar.server.settings import Settings
+from runvars_sidecar.service import pipeline
+from runvars_sidecar.service.access import Tokens
+from runvars_sidecar.service.call import Runtime
+from runvars_sidecar.service.dispatcher import Dispatcher
+from runvars_sidecar.service.paging import Pager
+from runvars_sidecar.service.streams import Streams
+from runvars_sidecar.service.unary import UnaryDoor
+from runvars_sidecar.service.watch import Watches
+from runvars_sidecar.store.connection import Connector, Credentials, parse_url
+from runvars_sidecar.store.options import StoreOptions
+from runvars_sidecar.store.store import Store
+from runvars_sidecar.telemetry import Telemetry
+
+log = logging.getLogger(__name__)
+
+_VARIABLES, _PIPELINE = "runvars.v1.VariableService", "runvars.v1.PipelineService"
+_FLUSH_TIMEOUT = 5.0
+
+
+def run(settings: Settings) -> None:
+    """Serve until SIGTERM or SIGINT. Raises StartupError if the sidecar cannot serve as it is configured."""
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,127}", settings.namespace):
+        raise StartupError("--namespace must be up to 128 letters, digits, dots, hyphens and underscores.")
+    if settings.ttl.total_seconds() < 0.001 or settings.redis_timeout.total_seconds() < 0.001:
+        raise StartupError("--ttl and --redis-timeout must be more than 0.")
+    with contextlib.ExitStack() as stack:
+        url = settings.redis_url or stack.enter_context(private_redis(settings.data_dir or default_data_dir()))
+        telemetry = Telemetry(settings.namespace, settings.trace_values)
+        stack.callback(telemetry.close, _FLUSH_TIMEOUT)
+        uvloop.run(_serve(settings, _store_options(settings, url, telemetry), telemetry))
+
+
+def _store_options(settings: Settings, redis_url: str, telemetry: Telemetry) -> StoreOptions:
+    url = parse_url(redis_url)
+    if not url.tls and (settings.redis_ca_file or settings.redis_cert_file or settings.redis_key_file):
+        raise StartupError("Redis's TLS files are given, but its URL does not start with rediss.")
+    connector = Connector(
+        url,
+        Credentials(url.username or settings.redis_username, url.password, settings.redis_password_file),
+        Credentials(settings.sentinel_username, None, settings.sentinel_password_file),
+        settings.redis_ca_file,
+        settings.redis_cert_file,
+        settings.redis_key_file,
+    )
+    return StoreOptions(
+        connector,
+        settings.namespace,
+        settings.limits,
+        settings.ttl.total_seconds(),
+        settings.keep_history.total_seconds(),
+        settings.redis_timeout.total_seconds(),
+        settings.durability,
+        settings.allow_eviction,
+        telemetry.metrics.count_round_trip,
+    )
+
+
+def _grpc_server(settings: Settings) -> grpc.aio.Server:
+    return grpc.aio.server(
+        options=[
+            ("grpc.so_reuseport", 0),  # Otherwise two sidecars would share a port without a word.
+            # Far past the limit, so that a request which is too large gets our reason and not gRPC's.
+            ("grpc.max_receive_message_length", min(11 * settings.limits.max_request_bytes + 2**20, 2**31 - 1)),
+            ("grpc.keepalive_time_ms", 60_000),
+            ("grpc.http2.min_ping_interval_without_data_ms", 5_000),
+            ("grpc.keepalive_permit_without_calls", 1),
+        ]
+    )
+
+
+async def _serve(settings: Settings, options: StoreOptions, telemetry: Telemetry) -> None:
+    stop = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    limits = settings.limits
+    tokens = Tokens(settings.token_file) if settings.token_file else None
+    server = _grpc_server(settings)
+    addresses = listeners.bind(server, settings)
+
+    async with contextlib.AsyncExitStack() as stack:
+        store, evaluator = Store(options), Evaluator(limits)
+        stack.push_async_callback(store.close)
+        stack.push_async_callback(evaluator.close)
+        runtime = Runtime(store, limits, evaluator, telemetry, Pager(store))
+        dispatcher, streams, watches = Dispatcher(runtime), Streams(limits.max_streams, tokens), Watches(runtime)
+
+        def ready() -> bool:
+            return store.primaries.ready and not stop.is_set()
+
+        telemetry.metrics.observe("queue_depth", lambda: dispatcher.pending)
+        telemetry.metrics.observe("watchers", lambda: watches.count)
+        telemetry.metrics.observe("streams", lambda: streams.count - watches.count)
+        telemetry.metrics.observe("store_ready", lambda: int(store.primaries.ready))
+        for name, handlers in (
+            (_VARIABLES, UnaryDoor(dispatcher, streams, watches, tokens).handlers()),
+            (_PIPELINE, pipeline.handlers(dispatcher, streams)),
+        ):
+            server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(name, handlers)])
+        checker = health.aio.HealthServicer()
+        health_pb2_grpc.add_HealthServicer_to_server(checker, server)
+        reflection.enable_server_reflection([_VARIABLES, _PIPELINE, health.SERVICE_NAME], server)
+
+        await _set_health(checker, serving=False)
+        await server.start()
+        stack.push_async_callback(server.stop, 1)
+        admin = await _admin(settings, ready, telemetry, stack)
+        gc.collect()
+        gc.freeze()
+        gc.set_threshold(20_000, 20, 20)
+
+        connected, stopped = asyncio.create_task(store.primaries.wait_until_ready()), asyncio.create_task(stop.wait())
+        stack.callback(connected.cancel)
+        stack.callback(stopped.cancel)
+        await asyncio.wait([connected, stopped], return_when=asyncio.FIRST_COMPLETED)
+        if connected.done():
+            connected.result()
+            where = {"listen": ",".join(addresses), "admin": admin, "namespace": settings.namespace}
+            log.info("serving", extra=where | {"version": __version__})
+        while not stop.is_set():
+            await _set_health(checker, serving=ready())
+            await asyncio.wait([stopped], timeout=0.25)
+
+        log.info("stopping", extra={"calls": dispatcher.pending})
+        await checker.enter_graceful_shutdown()
+        await dispatcher.drain(settings.drain_timeout.total_seconds())
+        await streams.stop()
+
+
+async def _admin(
+    settings: Settings, ready: Callable[[], bool], telemetry: Telemetry, stack: contextlib.AsyncExitStack
+) -> str:
+    if settings.admin_listen == "off":
+        return "off"
+    host, port = listeners.host_and_port(settings.admin_listen, "--admin-listen")
+    try:
+        admin = await serve_admin(host, port, ready, telemetry.metrics.render)
+    except OSError as error:
+        raise StartupError(
+            f"Cannot listen on {settings.admin_listen}: {error.strerror}. Choose another --admin-listen, or off."
+        ) from None
+    stack.push_async_callback(admin.close)
+    return f"{host}:{admin.port}"
+
+
+async def _set_health(checker: health.aio.HealthServicer, *, serving: bool) -> None:
+    status = health_pb2.HealthCheckResponse.SERVING if serving else health_pb2.HealthCheckResponse.NOT_SERVING
+    for service in ("", _VARIABLES, _PIPELINE):
+        await checker.set(service, status)

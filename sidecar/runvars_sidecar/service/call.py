@@ -1,0 +1,146 @@
+"""One call, from the door it came through to its answer."""
+
+import logging
+import math
+from collections.abc import Callable, Coroutine, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Protocol
+
+from google.protobuf.message import Message
+
+from runvars_sidecar.model.errors import Reason, Refusal
+from runvars_sidecar.model.limits import Limits
+from runvars_sidecar.model.names import Scope
+from runvars_sidecar.store.commands import Outcome
+from runvars_sidecar.store.store import Store
+from runvars_sidecar.telemetry import Telemetry
+
+if TYPE_CHECKING:
+    from runvars_sidecar.expressions import Evaluator
+    from runvars_sidecar.service.paging import Pager
+
+log = logging.getLogger(__name__)
+
+Step = tuple[str, str, str] | tuple[str, str, str, Scope]
+"""What gets a span: an operation, a name, a value, and a scope if it is not the call's."""
+
+
+@dataclass(frozen=True, slots=True)
+class Runtime:
+    """What handlers work with."""
+
+    store: Store
+    limits: Limits
+    evaluator: "Evaluator"
+    telemetry: Telemetry
+    pager: "Pager"
+
+
+Work = Coroutine[Any, Any, None]
+Handler = Callable[[Runtime, "Call"], Work | None]
+"""Queues the call's one command, or returns a coroutine that answers it.
+
+Until that coroutine ends or calls `release`, the execution's later calls wait. Either may raise a Refusal.
+"""
+
+
+@dataclass(frozen=True, slots=True)
+class Rpc:
+    """A unary method. `operation` is what its span says until the handler knows better."""
+
+    name: str
+    operation: str
+    handler: Handler
+    writes: bool
+    request_type: type[Message]
+    has_context: bool
+    has_execution: bool
+
+
+class Door(Protocol):
+    """Where answers go."""
+
+    def answer(self, call: "Call", response: bytes) -> None: ...
+
+    def refuse(self, call: "Call", refusal: Refusal) -> None: ...
+
+    def is_backed_up(self) -> bool:
+        """Whether the caller is so far behind in reading that no large answer should be added."""
+
+
+class Overseer(Protocol):
+    """Keeps the books on calls."""
+
+    def succeeded(self, call: "Call", response: Message, revision: int, replayed: bool) -> None: ...
+
+    def failed(self, call: "Call", refusal: Refusal) -> None: ...
+
+    def release(self, call: "Call") -> None: ...
+
+    def spawn(self, call: "Call", work: Work) -> None: ...
+
+
+class Call:
+    """It is also the waiter for its own command, so that a plain call needs no task or future."""
+
+    __slots__ = (
+        "client",
+        "deadline",
+        "done",
+        "door",
+        "execution",
+        "holds_the_line",
+        "lowest_unanswered",
+        "node",
+        "overseer",
+        "request",
+        "resent_after_ms",
+        "rpc",
+        "scope",
+        "sequence",
+        "size",
+        "started_ns",
+        "steps",
+        "then",
+        "trace",
+    )
+
+    overseer: Overseer
+    started_ns: int
+    trace: tuple[Any, ...]
+    then: Callable[["Call", Outcome, str], None]
+    """What to do with the outcome and state token of the command that this call waits for."""
+
+    def __init__(self, rpc: Rpc, request: Any, size: int, door: Door) -> None:
+        self.rpc = rpc
+        self.request = request
+        self.size = size
+        self.door = door
+        self.deadline = math.inf
+        self.client = self.execution = self.node = ""
+        self.sequence = self.lowest_unanswered = self.resent_after_ms = 0
+        self.scope: Scope = ()
+        self.steps: Sequence[Step] = ()
+        self.done = self.holds_the_line = False
+
+    def succeed(self, response: Message, revision: int = 0, replayed: bool = False) -> None:
+        """Answer the call."""
+        self.overseer.succeeded(self, response, revision, replayed)
+
+    def release(self) -> None:
+        """Let the execution's later calls go ahead."""
+        self.overseer.release(self)
+
+    def resolve(self, outcome: Outcome, token: str) -> None:
+        try:
+            self.then(self, outcome, token)
+        except Exception as error:
+            self.reject(error)
+
+    def reject(self, refusal: Exception) -> None:
+        if not isinstance(refusal, Refusal):
+            log.error("a call went wrong", exc_info=refusal, extra={"rpc": self.rpc.name})
+            reason = Reason.OUTCOME_UNKNOWN if self.rpc.writes else Reason.INTERNAL
+            refusal = Refusal(reason, "The sidecar has a fault; its log has the details.")
+        if not self.done:
+            self.overseer.failed(self, refusal)

@@ -1,0 +1,155 @@
+"""What every unary call goes through, whichever door it came by: admission, order, its spans and its count."""
+
+import asyncio
+import time
+from collections import deque
+
+from google.protobuf.message import Message
+
+from runvars_sidecar.model import names
+from runvars_sidecar.model.errors import Reason, Refusal
+from runvars_sidecar.model.limits import KIB, REPLY_BYTES, reply_too_large
+from runvars_sidecar.service.call import Call, Runtime, Work
+
+_LARGE_REPLY = 16 * KIB
+
+
+def overloaded(what: str) -> Refusal:
+    """The refusal for having too much of something."""
+    return Refusal(Reason.OVERLOADED, f"The sidecar has too many {what}; back off and try again.", resend=True)
+
+
+def stopping() -> Refusal:
+    """The refusal for arriving during shutdown."""
+    return Refusal(Reason.STORE_UNAVAILABLE, "The sidecar is stopping. Nothing was applied; try again.", resend=True)
+
+
+class Dispatcher:
+    """Answers each call exactly once, through its door."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self.runtime = runtime
+        self.pending = 0
+        self.draining = False
+        self._limits = runtime.limits
+        self._tracer = runtime.telemetry.tracer
+        self._count = runtime.telemetry.metrics.count_call
+        self._pending_bytes = 0
+        self._lines: dict[str, deque[Call]] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    def accept(self, call: Call, traceparent: str, tracestate: str) -> None:
+        """Take a call. One execution's calls apply in the order in which they are taken."""
+        call.overseer = self
+        call.started_ns = time.time_ns()
+        call.trace = self._tracer.start(traceparent, tracestate)
+        self.pending += 1
+        self._pending_bytes += call.size
+        try:
+            self._admit(call)
+        except Refusal as refusal:
+            call.reject(refusal)
+            return
+        if self._lines and (line := self._lines.get(call.execution)) is not None:
+            line.append(call)
+        else:
+            self._start(call)
+
+    def _admit(self, call: Call) -> None:
+        limits, rpc = self._limits, call.rpc
+        if rpc.has_context:
+            context = call.request.context
+            call.execution = context.execution
+            call.node = context.node
+            if context.scope:
+                call.scope = tuple(context.scope)
+                names.check_scope(call.scope, limits)
+            if call.node:
+                names.check_length(call.node, "node", limits)
+        elif rpc.has_execution:
+            call.execution = call.request.execution
+        if rpc.has_context or rpc.has_execution:
+            names.check_execution(call.execution, limits)
+        if call.size > limits.max_request_bytes:
+            raise limits.exceeded("max_request_bytes", "The request", call.size)
+        if self.draining:
+            raise stopping()
+        if self.pending > limits.max_pending_calls:
+            raise overloaded("calls waiting (RUNVARS_MAX_PENDING_CALLS)")
+        if self._pending_bytes > limits.max_pending_bytes and self.pending > 1:
+            raise overloaded("bytes of requests waiting (RUNVARS_MAX_PENDING_BYTES)")
+
+    def _start(self, call: Call) -> None:
+        try:
+            work = call.rpc.handler(self.runtime, call)
+        except Exception as error:
+            call.reject(error)
+            return
+        if work is not None:
+            if call.execution:
+                call.holds_the_line = True
+                self._lines.setdefault(call.execution, deque())
+            self.spawn(call, work)
+
+    def spawn(self, call: Call, work: Work) -> None:
+        """Run a coroutine that answers the call."""
+        task = asyncio.create_task(self._see_through(call, work))
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    async def _see_through(self, call: Call, work: Work) -> None:
+        try:
+            if call.deadline <= asyncio.get_running_loop().time():
+                work.close()
+                raise Refusal(Reason.DEADLINE_EXCEEDED, "The call's time ran out before it was applied.")
+            await work
+        except Exception as error:
+            call.reject(error)
+        self.release(call)
+
+    def release(self, call: Call) -> None:
+        if not call.holds_the_line:
+            return
+        call.holds_the_line = False
+        line = self._lines[call.execution]
+        while line:
+            following = line.popleft()
+            self._start(following)
+            if following.holds_the_line:
+                return
+        del self._lines[call.execution]
+
+    def succeeded(self, call: Call, response: Message, revision: int, replayed: bool) -> None:
+        encoded = response.SerializeToString()
+        if len(encoded) > _LARGE_REPLY and not call.rpc.writes:
+            if len(encoded) > REPLY_BYTES:
+                raise reply_too_large(len(encoded))
+            if call.door.is_backed_up():
+                raise overloaded("replies that this caller has not read")
+        self._close(call, "replayed" if replayed else "ok", revision)
+        call.door.answer(call, encoded)
+
+    def failed(self, call: Call, refusal: Refusal) -> None:
+        self._close(call, refusal.reason.value, 0)
+        call.door.refuse(call, refusal)
+
+    def _close(self, call: Call, outcome: str, revision: int) -> None:
+        call.done = True
+        self.pending -= 1
+        self._pending_bytes -= call.size
+        rpc, started, ended = call.rpc, call.started_ns, time.time_ns()
+        steps = call.steps or ((rpc.operation, "", ""),)
+        self._tracer.finish(
+            call.trace, started, ended, rpc.name, call.execution, call.node, call.scope, outcome, revision, steps
+        )
+        self._count(rpc.name, outcome, (ended - started) / 1e9)
+
+    async def drain(self, timeout: float) -> None:
+        """Refuse new calls, and wait for those that were taken. What is left at the timeout is abandoned."""
+        self.draining = True
+        deadline = time.monotonic() + timeout
+        while self.pending and time.monotonic() < deadline:  # noqa: ASYNC110 (a count is cheaper than an event per call)
+            await asyncio.sleep(0.01)
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)

@@ -1,0 +1,72 @@
+"""Read. A few named values that fit one step are answered at once, and all else goes to the pager."""
+
+from runvars.v1 import read_pb2
+from runvars_sidecar.model import names
+from runvars_sidecar.model.errors import Reason, Refusal
+from runvars_sidecar.model.limits import Limits
+from runvars_sidecar.service.call import Call, Runtime, Work
+from runvars_sidecar.service.writes import checked_token
+from runvars_sidecar.store.commands import Fetch, Outcome, State
+from runvars_sidecar.store.wants import Want, found_by_script
+
+_NAMES_AT_ONCE = 32
+_LARGEST_INDEX = 2**52
+_LONGEST_PATH = 65536
+
+
+def read(runtime: Runtime, call: Call) -> Work | None:
+    request: read_pb2.ReadRequest = call.request
+    asked = request.names[:]
+    wants = _wants(call, asked, runtime.limits)
+    context = request.context
+    token = checked_token(context.state_token)
+    call.steps = (("read", asked[0] if len(asked) == 1 else "", ""),)
+    if (
+        not 0 < len(wants) <= _NAMES_AT_ONCE
+        or request.include_descendants
+        or request.page_token
+        or request.HasField("at_revision")
+    ):
+        return runtime.pager.read(call, wants)
+
+    def answer(call: Call, outcome: Outcome, token: str) -> None:
+        _, revision, state, _, _, answers, _ = outcome
+        if not State.ABSENT < state < State.COMPLETED:
+            answers = [False] * len(wants)
+        response = read_pb2.ReadResponse()
+        size = 0
+        for name, want, answer in zip(asked, wants, answers, strict=False):
+            found = answer and not answer[3] and found_by_script(want, *answer[:3])
+            if found and found.value is not None:
+                response.variables.add(name=name, value_json=found.value, scope=found.scope, revision=found.revision)
+                size += len(found.value)
+            else:
+                response.missing.append(name)
+        # Only the last answer can have been cut short.
+        if len(answers) < len(wants) or (answers[-1] and answers[-1][3]) or not runtime.pager.fits(response, size):
+            call.overseer.spawn(call, runtime.pager.read(call, wants, (token, revision)))
+            return
+        response.revision, response.state, response.state_token = revision, state, token
+        call.succeed(response, revision)
+
+    call.then = answer
+    command = Fetch(token, context.must_exist, request.peek, [want.for_script() for want in wants], [])
+    runtime.store.submit(call.execution, command, call, call.size)
+    return None
+
+
+def _wants(call: Call, asked: list[str], limits: Limits) -> list[Want]:
+    request, part = call.request, None
+    if request.offset or request.limit:
+        if len(asked) != 1:
+            raise Refusal(Reason.INVALID_REQUEST, "offset and limit slice one array, so give exactly one name.")
+        start = min(request.offset, _LARGEST_INDEX)
+        part = start, min(start + request.limit, _LARGEST_INDEX) if request.limit else None
+    wants = []
+    for text in asked:
+        name, *path = text.split(".")
+        names.check_name(name, limits)
+        if path and len(text) > _LONGEST_PATH:
+            raise Refusal(Reason.INVALID_NAME, f"A path is over {_LONGEST_PATH:,} characters; read a shorter one.")
+        wants.append(Want(call.scope, name, tuple(path), request.local_only, part))
+    return wants

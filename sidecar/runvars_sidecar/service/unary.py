@@ -1,0 +1,85 @@
+"""VariableService: the door for stock stubs, and Watch."""
+
+import asyncio
+import contextlib
+from typing import Any
+
+import grpc
+from google.protobuf.message import DecodeError
+
+from runvars.v1 import history_pb2
+from runvars_sidecar.model.errors import Reason, Refusal
+from runvars_sidecar.service import status
+from runvars_sidecar.service.access import Tokens
+from runvars_sidecar.service.call import Call, Rpc
+from runvars_sidecar.service.dispatcher import Dispatcher
+from runvars_sidecar.service.rpcs import RPCS
+from runvars_sidecar.service.streams import Streams
+from runvars_sidecar.service.watch import Watches
+
+
+class _Answer(asyncio.Future[bytes | Refusal]):
+    def answer(self, call: Call, response: bytes | Refusal) -> None:
+        if not self.done():
+            self.set_result(response)
+
+    refuse = answer
+
+    def is_backed_up(self) -> bool:
+        return False
+
+
+def parsed(request_type: Any, data: bytes) -> Any:
+    """The request in these bytes."""
+    try:
+        return request_type.FromString(data)
+    except DecodeError:
+        message = f"The request is not a {request_type.__name__}, or has text that is not UTF-8."
+        raise Refusal(Reason.INVALID_REQUEST, message) from None
+
+
+class UnaryDoor:
+    """Messages pass as bytes, so that their size is known and a malformed one gets a reason."""
+
+    def __init__(self, dispatcher: Dispatcher, streams: Streams, watches: Watches, tokens: Tokens | None) -> None:
+        self._dispatcher = dispatcher
+        self._streams = streams
+        self._watches = watches
+        self._tokens = tokens
+        self._loop = asyncio.get_running_loop()
+
+    def handlers(self) -> dict[str, Any]:
+        handlers: dict[str, Any] = {rpc.name: grpc.unary_unary_rpc_method_handler(self._method(rpc)) for rpc in RPCS}
+        return handlers | {"Watch": grpc.unary_stream_rpc_method_handler(self._watch)}
+
+    def _method(self, rpc: Rpc) -> Any:
+        async def method(data: bytes, context: status.Context) -> bytes:
+            headers = status.headers(context)
+            answer = _Answer()
+            try:
+                if self._tokens:
+                    self._tokens.check(headers.get("authorization", ""))
+                call = Call(rpc, parsed(rpc.request_type, data), len(data), answer)
+            except Refusal as refusal:
+                await status.abort(context, refusal)
+            if (remaining := context.time_remaining()) is not None:
+                call.deadline = self._loop.time() + remaining
+            self._dispatcher.accept(call, headers.get("traceparent", ""), headers.get("tracestate", ""))
+            try:
+                response = await answer
+            except asyncio.CancelledError:
+                call.deadline = 0
+                raise
+            if isinstance(response, Refusal):
+                await status.abort(context, response)
+            return response
+
+        return method
+
+    async def _watch(self, data: bytes, context: status.Context) -> None:
+        await self._streams.serve(context, self._send_events(data, context))
+
+    async def _send_events(self, data: bytes, context: status.Context) -> None:
+        async with contextlib.aclosing(self._watches.replies(parsed(history_pb2.WatchRequest, data))) as replies:
+            async for reply in replies:
+                await context.write(reply)

@@ -1,0 +1,203 @@
+"""Group commit toward one primary: whatever is waiting goes in one write, while the next write's worth gathers."""
+
+import asyncio
+import contextlib
+import logging
+import time
+from collections import deque
+from typing import Any, Protocol
+
+from redis import exceptions
+from redis.asyncio.connection import AbstractConnection
+
+from runvars_sidecar.store.commands import only_observes
+from runvars_sidecar.store.connection import Address, address_text, ask
+from runvars_sidecar.store.lane import Lane
+from runvars_sidecar.store.options import StoreOptions
+from runvars_sidecar.store.server_facts import NotPrimary, Unfit
+from runvars_sidecar.store.session import FACTS_LAST, Replicas, Reply, Session, Unconfirmed
+
+log = logging.getLogger(__name__)
+
+FAILURES = (exceptions.RedisError, OSError, Unfit, NotPrimary, Unconfirmed)
+_FLUSH_BYTES = 1024 * 1024
+_FLUSH_COMMANDS = 512
+_IDLE_CHECK = 1.0
+
+
+class Lanes(Protocol):
+    """Takes a lane back once its batch has been tried."""
+
+    client: str
+
+    def answered(self, lane: Lane, reply: Any) -> None: ...
+
+    def failed(self, lane: Lane, cause: str, *, maybe_applied: bool) -> None: ...
+
+    def carry_on(self, lane: Lane) -> None: ...
+
+
+class Link:
+    """`problem` is None while the primary can be used."""
+
+    def __init__(self, address: Address, options: StoreOptions, lanes: Lanes) -> None:
+        self.address = address
+        self.problem: Exception | None = ConnectionError("not connected yet")
+        self.replicas = Replicas()
+        self._options = options
+        self._lanes = lanes
+        self._ready: deque[Lane] = deque()
+        self._loop = asyncio.get_running_loop()
+        self._woken: asyncio.Future[None] | None = None
+        self._session: Session | None = None
+        self._aside: AbstractConnection | None = None
+        self._aside_lock = asyncio.Lock()
+        self._task = asyncio.create_task(self._work())
+
+    def send(self, lane: Lane) -> None:
+        """Take the lane's next batch in the next write."""
+        self._ready.append(lane)
+        self._wake()
+
+    def check(self) -> None:
+        """Look at the primary now, unless that was done lately."""
+        if self._session is None or time.monotonic() - self._session.inspected_at > _IDLE_CHECK:
+            self._wake()
+
+    def _wake(self) -> None:
+        if self._woken is not None:
+            self._woken.set_result(None)
+            self._woken = None
+
+    async def _work(self) -> None:
+        while True:
+            sent: list[Lane] = []
+            try:
+                async with asyncio.timeout(self._options.timeout):
+                    await self._flush(await self._fit_session(), sent)
+            except asyncio.CancelledError:
+                self._fail("it is no longer the primary", sent)
+                raise
+            except Exception as error:
+                if not isinstance(error, FAILURES):
+                    log.exception("a write to Redis went wrong")
+                self._note(error)
+                self._fail(describe(error), sent)
+                await self._close_session()
+            if not self._ready:
+                self._woken = self._loop.create_future()
+                try:
+                    await self._woken
+                finally:
+                    self._woken = None
+
+    async def _fit_session(self) -> Session:
+        session = self._session
+        if session is None:
+            connection = await self._options.connector.connect(self.address)
+            session = self._session = Session(connection, self._options, self.replicas)
+            await session.inspect()
+            await session.load_scripts()
+            self._note(None)
+        elif time.monotonic() - session.inspected_at > FACTS_LAST:
+            await session.inspect()
+        return session
+
+    async def _flush(self, session: Session, sent: list[Lane]) -> None:
+        """`sent` holds, at any moment, the lanes whose batches may have reached Redis and are not yet answered."""
+        started, room, count = self._loop.time(), _FLUSH_BYTES, 0
+        for _ in range(len(self._ready)):
+            lane = self._ready.popleft()
+            room -= lane.take(started, room, self._lanes.client)
+            if lane.batch or lane.has_chores:
+                sent.append(lane)
+                count += len(lane.batch)
+            else:
+                self._lanes.carry_on(lane)
+            if room <= 0 or count >= _FLUSH_COMMANDS:
+                break
+        if not sent:
+            return
+        # A script's keys must share a slot, so only outside a Cluster can executions share a script.
+        groups = [[lane] for lane in sent] if self._options.connector.url.kind == "cluster" else [sent[:]]
+        confirm = session.waits and not all(only_observes(ticket.command) for lane in sent for ticket in lane.batch)
+        began = time.perf_counter()
+        replies = await session.run(groups, confirm=confirm)
+        await self._run_refused_again(session, groups, replies, confirm)
+        self._options.on_round_trip(time.perf_counter() - began, count)
+        sent.clear()
+        for lanes, reply in zip(groups, replies, strict=True):
+            for i, lane in enumerate(lanes):
+                if isinstance(reply, list):
+                    self._lanes.answered(lane, reply[i])
+                else:
+                    # The script catches its own faults, so an error means that it did not run.
+                    self._lanes.failed(lane, describe(reply), maybe_applied=False)
+
+    @staticmethod
+    async def _run_refused_again(
+        session: Session, groups: list[list[Lane]], replies: list[Reply], confirm: bool
+    ) -> None:
+        for kind in (exceptions.NoScriptError, exceptions.OutOfMemoryError):
+            refused = [i for i, reply in enumerate(replies) if isinstance(reply, kind)]
+            if refused:
+                full = kind is exceptions.OutOfMemoryError
+                if not full:
+                    await session.load_scripts()
+                again = await session.run([groups[i] for i in refused], confirm=confirm, full=full)
+                for i, reply in zip(refused, again, strict=True):
+                    replies[i] = reply
+
+    def _fail(self, cause: str, sent: list[Lane]) -> None:
+        unsent, self._ready = self._ready, deque()
+        cause = f"{address_text(self.address)}: {cause}"
+        for lane in sent:
+            self._lanes.failed(lane, cause, maybe_applied=True)
+        for lane in unsent:
+            self._lanes.failed(lane, cause, maybe_applied=False)
+
+    def _note(self, problem: Exception | None) -> None:
+        where = {"redis": address_text(self.address)}
+        if problem is None:
+            log.info("connected to Redis", extra=where)
+        elif self.problem is None or describe(problem) != describe(self.problem):
+            log.warning("cannot use Redis", extra=where | {"cause": describe(problem)})
+        self.problem = problem
+
+    async def ask(self, *command: str | bytes | int) -> Any:
+        """One plain command's reply, over a connection of its own."""
+        async with asyncio.timeout(self._options.timeout), self._aside_lock:
+            connection, self._aside = self._aside, None
+            try:
+                if connection is not None:
+                    # It may have gone stale while idle, and these commands are safe to send again.
+                    with contextlib.suppress(exceptions.ConnectionError):
+                        return await ask(connection, *command)
+                connection = await self._options.connector.connect(self.address)
+                return await ask(connection, *command)
+            finally:
+                self._aside = connection if connection is not None and connection.is_connected else None
+
+    async def _close_session(self) -> None:
+        session, self._session = self._session, None
+        if session is not None:
+            with contextlib.suppress(*FAILURES):
+                await session.close()
+
+    async def close(self) -> None:
+        """Stop, and hand back every lane."""
+        self._task.cancel()
+        await asyncio.wait([self._task])
+        self._fail("it is no longer the primary", [])
+        await self._close_session()
+        if self._aside is not None:
+            await self._aside.disconnect(nowait=True)
+
+
+def describe(error: Exception) -> str:
+    """The cause of a failure, for people."""
+    if isinstance(error, TimeoutError):
+        return "it did not answer in time"
+    if isinstance(error, exceptions.AskError | exceptions.TryAgainError):
+        return "the execution's slot is moving to another node"
+    return str(error).rstrip(".") or type(error).__name__

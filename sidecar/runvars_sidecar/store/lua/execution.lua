@@ -1,0 +1,172 @@
+-- The execution being served: whether it is live, who is let in, its lifetime, and saving it.
+--
+-- The state, names and history keys expire at one instant. The marker outlasts them, so a marker with no state
+-- means that the execution completed or expired or, before that instant, that Redis lost it.
+
+local head = require('head')
+local history = require('history')
+local run = require('run')
+local stage = require('stage')
+
+local call, format = redis.call, string.format
+local RUNNING, COMPLETED, EXPIRED = 1, 5, 6
+local EXPIRED_MARKER = 30 * 86400 * 1000
+
+local execution = { COMPLETED = COMPLETED }
+local state_key, names_key, history_key, marker_key
+local stored_token, accepted_token, stored_expiry, saved
+
+local function token_of(h)
+  return h.state == 0 and '' or format('%s.%x.%x', h.epoch, h.revision, h.changed_us)
+end
+
+function execution.token()
+  return saved and token_of(execution.head) or stored_token
+end
+
+function execution.open(id, first_key)
+  state_key, names_key = KEYS[first_key], KEYS[first_key + 1]
+  history_key, marker_key = KEYS[first_key + 2], KEYS[first_key + 3]
+  stage.open(state_key, names_key)
+  history.open(history_key)
+  local packed = stage.get('head')
+  local live = packed and true
+  packed = packed or call('GET', marker_key)
+  local h, unreadable = packed and head.decode(packed), nil
+  if not h then
+    h = head.new(id)
+  elseif h.format ~= head.FORMAT then
+    unreadable, live, h = { 'UNSUPPORTED_FORMAT', h.format, head.FORMAT }, false, head.new(id)
+  elseif not live and h.state ~= 0 and h.state ~= COMPLETED and run.now >= h.expires_at then
+    h.state = EXPIRED
+  end
+  execution.head, execution.live, execution.unreadable = h, live, unreadable
+  execution.names_key, execution.changed, execution.before_save = names_key, false, nil
+  stored_token, stored_expiry, accepted_token, saved = token_of(h), h.expires_at, '', false
+end
+
+-- When the marker goes.
+function execution.marker_until()
+  local h = execution.head
+  return (h.state == 0 or h.state == COMPLETED) and h.expires_at or h.expires_at + EXPIRED_MARKER
+end
+
+function execution.save_marker(packed)
+  call('SET', marker_key, packed or head.encode(execution.head), 'PXAT', execution.marker_until())
+  saved = true
+end
+
+local function wake_watchers()
+  if execution.head.watched_until > run.now then call('PUBLISH', run.channel, state_key) end
+end
+
+-- Writes all that is staged.
+function execution.save()
+  if not execution.changed then return end
+  local h = execution.head
+  execution.changed = false
+  if execution.before_save then execution.before_save() end
+  if history.save(h) then
+    h.previous_token = stored_token
+    wake_watchers()
+  end
+  local packed = head.encode(h)
+  stage.put('head', packed)
+  stage.flush(h.expires_at)
+  if h.expires_at ~= stored_expiry then
+    stored_expiry = h.expires_at
+    call('PEXPIREAT', state_key, stored_expiry)
+    call('PEXPIREAT', names_key, stored_expiry)
+    call('PEXPIREAT', history_key, stored_expiry)
+  end
+  execution.save_marker(packed)
+end
+
+function execution.close()
+  execution.save()
+  -- WAIT covers only this connection's writes. A read or a replay may show what another connection wrote and no
+  -- replica has yet, so it writes something as well.
+  if run.confirm and not saved and execution.head.state ~= 0 then
+    call('PEXPIREAT', marker_key, execution.marker_until())
+  end
+end
+
+-- Grants a little more than the lifetime, so that a busy execution's keys need not be touched by every call.
+function execution.renew(even_if_shorter)
+  local h = execution.head
+  local ttl = h.ttl or run.ttl
+  if even_if_shorter or h.expires_at < run.now + ttl then
+    h.expires_at = run.now + ttl + math.min(5000, math.floor(ttl / 100))
+    execution.changed = true
+  end
+end
+
+-- Whether the state that a token stands for is part of this execution's past. After a loss others make the same
+-- revisions again, so a token also has the epoch and the time in which its revision was made.
+function execution.descends_from(token)
+  local h = execution.head
+  if token == accepted_token or token == '' or token == stored_token or token == h.previous_token then return true end
+  local epoch, revision, time = string.match(token, '^(%x+)%.(%x+)%.(%x+)$')
+  if not epoch then return false end
+  revision = tonumber(revision, 16)
+  local last = h.revision
+  if epoch ~= h.epoch and execution.live then last = tonumber(stage.get('e' .. epoch) or 0) end
+  if revision > last then return false end
+  local made_at = history.time_of(h, revision)
+  if made_at and made_at ~= tonumber(time, 16) then return false end
+  accepted_token = token
+  return true
+end
+
+-- The refusal, if any, for a command that begins {code, state token, must exist}. Observers may see a marker.
+function execution.refusal(command, observer)
+  local state = execution.head.state
+  if state >= COMPLETED then
+    return not observer and { state == COMPLETED and 'EXECUTION_COMPLETED' or 'EXECUTION_EXPIRED' }
+  elseif (state ~= 0 and not execution.live) or not execution.descends_from(command[2]) then
+    return { 'STATE_LOST' }
+  end
+  return state == 0 and command[3] and { 'EXECUTION_NOT_FOUND' }
+end
+
+function execution.is_leased_against(holder)
+  local h = execution.head
+  return h.lease_until > run.now and h.lease ~= holder
+end
+
+-- Makes the next revision, which creates the execution if need be. Nothing may be refused after this.
+function execution.advance(started_us)
+  local h = execution.head
+  if not execution.live then
+    call('UNLINK', names_key, history_key) -- in case they were orphaned
+    execution.live, h.started_us, h.expires_at, stored_expiry = true, started_us or run.microseconds, 0, 0
+    if h.state == 0 then h.state = RUNNING end
+  end
+  if h.primary ~= run.primary then
+    if h.epoch ~= '' then stage.put('e' .. h.epoch, format('%d', h.revision)) end
+    h.primary = run.primary
+    h.epoch = string.sub(redis.sha1hex(format('%s%s%x', state_key, run.primary, run.microseconds)), 1, 12)
+  end
+  h.revision, h.changed_us, execution.changed = h.revision + 1, run.microseconds, true
+end
+
+-- Deletes the state, and the history at `history_until`. The head that is left is the marker's.
+function execution.finish(history_until)
+  if history_until > run.now then
+    history.save(execution.head)
+    call('PEXPIREAT', history_key, history_until)
+  else
+    call('UNLINK', history_key)
+  end
+  wake_watchers()
+  stage.open(state_key, names_key)
+  history.open(history_key)
+  execution.live, execution.changed, execution.before_save = false, false, nil
+  return call('UNLINK', state_key, names_key, marker_key)
+end
+
+function execution.forget()
+  execution.head, saved = head.new(execution.head.id), true
+end
+
+return execution

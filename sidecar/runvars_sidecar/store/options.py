@@ -1,0 +1,23 @@
+"""What the store is told by whoever starts it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from runvars_sidecar.model.limits import Limits
+from runvars_sidecar.store.connection import Connector
+
+
+@dataclass(frozen=True)
+class StoreOptions:
+    """The settings of the same names. Times are seconds."""
+
+    connector: Connector
+    namespace: str
+    limits: Limits
+    ttl: float
+    keep_history: float
+    timeout: float
+    durability: Literal["auto", "replicated", "fsync", "none"]
+    allow_eviction: bool
+    on_round_trip: Callable[[float, int], None]

@@ -1,0 +1,22 @@
+import pytest
+
+from tests.core.pipeline import Pipeline
+from tests.core.run import Run
+
+
+@pytest.fixture
+def run(stub, execution):
+    return Run(stub, execution)
+
+
+@pytest.fixture
+def open_pipeline(stub):
+    opened = []
+
+    def open_one(client_id=None, stub=stub):
+        opened.append(Pipeline(stub, client_id))
+        return opened[-1]
+
+    yield open_one
+    for pipeline in opened:
+        pipeline.close()

@@ -1,0 +1,184 @@
+"""Seeded random work, with awkward names, scopes and values, held to an in-memory model."""
+
+import json
+import random
+
+import pytest
+
+from tests.core.model import Model, ModelRefusal, total
+from tests.core.run import joined
+from tests.harness.exact_json import Number, dump
+from tests.harness.stub import Refused, reason_of
+
+NAMES = ["a", "b", "batch-id", "A", "é😀", "a b", "*", "x:y{z}"]
+SEGMENTS = ["rows", "row", "1", "\x00", "\x01", "\x020", "a/b", "é", "s" * 70]
+KEYS = ["k", "0", "", '":', "\\", "\n\t", "é", "\x01", "k2"]
+NUMBERS = [
+    "0",
+    "-0",
+    "1",
+    "-7",
+    "0.1",
+    "1.10",
+    "-0.20",
+    "1e3",
+    "2.5E-3",
+    "9007199254740993",
+    "999999999999999",
+    "1e308",
+]
+SCALARS = [None, True, False, "", "007", "a\x00b\n\t\x01", '"]}', "é😀", "{{ vars.a }}", *map(Number, NUMBERS)]
+
+
+def value(rng, depth=0):
+    roll = rng.random()
+    if roll < 0.5 or depth > 2:
+        return "é" * rng.choice([200, 5000]) if roll < 0.05 else rng.choice(SCALARS)
+    return array(rng, depth) if roll < 0.75 else obj(rng, depth)
+
+
+def size(rng, depth):
+    """Mostly small, and otherwise near the edges of a block of 128."""
+    return rng.choice([126, 127, 128, 129, 255, 256, 300]) if depth == 0 and rng.random() < 0.3 else rng.randrange(4)
+
+
+def array(rng, depth):
+    count = size(rng, depth)
+    return [value(rng, depth + 1 + 2 * (count > 9)) for _ in range(count)]
+
+
+def obj(rng, depth):
+    count = size(rng, depth)
+    keys = [f"k{i}" for i in range(count)] if count > 9 else rng.sample([*KEYS, "k5", "k127", "k200"], count)
+    return {key: value(rng, depth + 1 + 2 * (count > 9)) for key in keys}
+
+
+def scope(rng, segments):
+    return tuple(rng.choices(segments, k=rng.choice([0, 0, 1, 2, 3])))
+
+
+def mutation(rng, model, names):
+    operation = rng.choice(["set", "set", "increment", "append", "append", "merge", "merge", "delete"])
+    operand = {"increment": lambda: Number(rng.choice(NUMBERS)), "merge": lambda: obj(rng, 0)}.get(operation)
+    if_revision = rng.choice([0, model.revision]) if rng.random() < 0.1 else None
+    return operation, rng.choice(names), operand() if operand else value(rng), rng.random() < 0.4, if_revision
+
+
+def write(rng, run, model, names, segments):
+    where = scope(rng, segments)
+    if where and rng.random() < 0.06:
+        model.close(where)
+        assert run.call("CloseScope", scope=where).revision == model.revision
+        return
+    mutations = [mutation(rng, model, names) for _ in range(rng.choice([1, 1, 1, 2, 4]))]
+    asked = [
+        {
+            "operation": f"OPERATION_{operation.upper()}",
+            "variable": {"name": name, "local": local, "if_revision": if_revision},
+            "value": None if operation == "delete" else {"json": f" {dump(operand)}\n"},
+        }
+        for operation, name, operand, local, if_revision in mutations
+    ]
+    try:
+        want = model.apply(where, mutations)
+    except ModelRefusal as refusal:
+        assert reason_of(run.call, "Apply", scope=where, mutations=asked) == str(refusal)
+        return
+    results = run.call("Apply", scope=where, mutations=asked).results
+    assert [(tuple(r.scope), r.existed, r.value_json, r.length) for r in results] == want
+    assert {result.revision for result in results} == {model.revision}
+
+
+def compare_a_read(rng, run, model, names, segments, revision=None, **fields):
+    steps = ["0", "1", "127", "128", "k", "k5", "k127", "k200", '":', "é"]
+    paths = [".".join([rng.choice(names), *rng.choices(steps, k=rng.randrange(3))]) for _ in range(rng.randrange(4))]
+    where, local_only, descendants = scope(rng, segments), rng.random() < 0.2, rng.random() < 0.4
+    got = run.read(
+        *paths, scope=where, local_only=local_only, include_descendants=descendants, at_revision=revision, **fields
+    )
+    assert got == model.read(model.revision if revision is None else revision, where, paths, local_only, descendants)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_store_agrees_with_the_model_now_and_at_every_kept_revision(run, redis_server, seed):
+    rng, model = random.Random(seed), Model()
+    names, segments = rng.sample(NAMES, 3), rng.sample(SEGMENTS, 2)
+    for _ in range(150):
+        write(rng, run, model, names, segments)
+        compare_a_read(rng, run, model, names, segments)
+    for revision in range(0, model.revision + 1, 2):
+        compare_a_read(rng, run, model, names, segments, revision)
+    assert [event.revision for event in run.history()] == list(range(1, model.revision + 1))
+
+    kept = model.revision
+    for where, name in model.states[-1]:
+        run.delete(name, scope=where, local=True)
+    assert run.describe().size_bytes == 0
+    assert [field for field in redis_server.client.hkeys(run.state_key) if field[:1] in b"pvV"] == []
+
+    run.record("completed", keep_history={"seconds": 60})
+    for revision in rng.sample(range(kept), 8):
+        compare_a_read(rng, run, model, names, segments, revision, peek=True)
+
+
+def test_increments_agree_with_decimal_arithmetic(run):
+    rng = random.Random(1)
+
+    def number():
+        whole = str(rng.choice([0, 1, 10**14 - 1, 10**14, rng.getrandbits(rng.choice([8, 49, 53, 200]))]))
+        fraction = "." + "".join(rng.choices("0919", k=rng.choice([1, 2, 14, 30]))) if rng.random() < 0.5 else ""
+        exponent = rng.choice(["e0", "E+2", "e-3", "e20", "e-400", "e-690", "e240"]) if rng.random() < 0.3 else ""
+        return rng.choice(["", "-"]) + whole + fraction + exponent
+
+    for _ in range(600):
+        a = number()
+        b = a.removeprefix("-") if rng.random() < 0.1 else number()
+        try:
+            want = str(total(a, b))
+        except ModelRefusal as refusal:
+            want = str(refusal)
+        try:
+            got = run.apply(("set", "n", a), ("increment", "n", b)).results[1].value_json
+        except Refused as refused:
+            got = refused.reason
+        assert got == want, (a, b)
+
+
+def test_slices_agree_with_the_array(run):
+    rng = random.Random(2)
+    items = [rng.choice([i, "x" * 3000, [i]]) for i in range(400)]
+    run.set("l", json.dumps(items[:200]))
+    run.apply(*[("append", "l", json.dumps(item)) for item in items[200:]])
+    for _ in range(100):
+        offset, limit = rng.choice([0, 1, 127, 128, 399, 400, rng.randrange(450)]), rng.choice([0, 1, 128, 300])
+        got = json.loads(run.get("l", offset=offset, limit=limit))
+        assert got == items[offset : offset + limit if limit else None]
+
+
+@pytest.mark.parametrize("resume_elsewhere", [False, True])
+def test_a_paged_read_is_one_snapshot_while_writers_carry_on(run, start_sidecar, resume_elsewhere):
+    rng = random.Random(3)
+    for first in range(0, 12_000, 1000):
+        run.apply(*[("set", f"v{i:05}", str(i)) for i in range(first, first + 1000)])
+    for i in range(9):
+        run.append("v06000-large", json.dumps(f"{i}é😀" * 80_000, ensure_ascii=False))
+        run.merge("v11000-large", json.dumps({f"k{i}": "z" * 500_000}))
+    run.set("inner", "1", scope=["rows", "1"], local=True)
+    want = run.read(include_descendants=True)
+    assert len(want) == 12_003
+
+    stubs = [run.stub, start_sidecar().stub] if resume_elsewhere else [run.stub]
+    pages, token = [], ""
+    while not pages or token:
+        pages.append(
+            stubs[len(pages) % len(stubs)].Read(
+                context={"execution": run.id}, include_descendants=True, page_token=token
+            )
+        )
+        token = pages[-1].next_page_token
+        changed = [f"v{i:05}" for i in rng.sample(range(12_000), 60)]
+        run.apply(*[("delete", name) for name in changed[:30]], *[("set", f"{name}-new", "0") for name in changed])
+        run.apply(("append", "v06000-large", "0"), ("merge", "v11000-large", '{"k1":0,"new":0}'))
+        run.call("CloseScope", scope=["rows"])
+    assert len(pages) > 3
+    assert joined(pages) == want
