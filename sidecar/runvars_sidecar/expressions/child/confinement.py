@@ -1,0 +1,68 @@
+"""The limits that a child puts on itself, which the kernel then enforces."""
+
+import contextlib
+import os
+import resource
+import signal
+import sys
+import time
+
+from runvars_sidecar.expressions.messages import EVALUATIONS_PER_JOB
+from runvars_sidecar.model.limits import Limits
+
+_NICENESS = 5
+
+
+class Confinement:
+    """From construction on, the process has no environment, can open nothing, and cannot grow past the limit.
+
+    So everything must be imported first. Only Linux enforces the limit on memory.
+    """
+
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
+        self._job_started = 0.0
+        os.environ.clear()
+        os.environ["TZ"] = "UTC0"
+        time.tzset()
+        os.nice(_NICENESS)
+        signal.signal(signal.SIGPROF, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_SETMASK, [])
+        self._statm = None
+        if sys.platform == "linux":
+            self._statm = os.open("/proc/self/statm", os.O_RDONLY)
+            # If the pod runs out of memory, this is the process to lose.
+            with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as score:
+                score.write("1000")
+        self._size_at_start = self._size()
+        if self._statm is not None:
+            _lower(resource.RLIMIT_AS, self._size_at_start + limits.max_evaluation_bytes)
+        for each in (resource.RLIMIT_CORE, resource.RLIMIT_FSIZE, resource.RLIMIT_NPROC, resource.RLIMIT_NOFILE):
+            _lower(each, 0)
+
+    def start_job(self) -> None:
+        """Start the clocks of a job and of its first evaluation."""
+        self._job_started = time.process_time()
+        self.start_evaluation()
+
+    def start_evaluation(self) -> None:
+        """Start an evaluation's clock. It counts processor time, so a busy machine fails nothing, and it kills."""
+        most = self._limits.max_evaluation_seconds
+        if time.process_time() - self._job_started > most * EVALUATIONS_PER_JOB:
+            what = f"This call's evaluations took {EVALUATIONS_PER_JOB} times the time for one, which"
+            raise self._limits.exceeded("max_evaluation_seconds", what)
+        signal.setitimer(signal.ITIMER_PROF, most)
+
+    def end_job(self) -> bool:
+        """Stop the clock, and tell whether enough memory is left for another job."""
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        return self._size() - self._size_at_start < self._limits.max_evaluation_bytes // 4
+
+    def _size(self) -> int:
+        return 0 if self._statm is None else int(os.pread(self._statm, 64, 0).split()[0]) * resource.getpagesize()
+
+
+def _lower(limit: int, most: int) -> None:
+    hard = resource.getrlimit(limit)[1]
+    most = most if hard == resource.RLIM_INFINITY else min(most, hard)
+    resource.setrlimit(limit, (most, most))

@@ -1,0 +1,158 @@
+"""Fetches the parts of an execution that an evaluation needs, and no more.
+
+`$context` and `$output` are stored like variables, under the hidden names below.
+"""
+
+import asyncio
+import time
+from collections.abc import Sequence
+
+import msgspec
+
+from runvars_sidecar.expressions.faults import suggestion
+from runvars_sidecar.expressions.inputs import JQ_STATE, Inputs, Needs, Row, Source, rfc3339
+from runvars_sidecar.model import names, values
+from runvars_sidecar.model.errors import Refusal
+from runvars_sidecar.model.names import Scope
+from runvars_sidecar.service.call import Call, Runtime
+from runvars_sidecar.service.transaction import View
+from runvars_sidecar.store import keys
+from runvars_sidecar.store.commands import State
+from runvars_sidecar.store.wants import Found, Want
+
+HIDDEN_NAMES = {"input": keys.WORKFLOW_INPUT, "context": keys.HIDDEN + "context", "output": keys.HIDDEN + "output"}
+
+_MOST_PARTS = 8
+"""With more parts of one variable than this, the whole is fetched."""
+
+_MOST_NAMES_IN_A_ROW = 32
+"""With more names than this, each row's scope is listed."""
+
+
+class Reader:
+    """Evaluates on one view. `stored` says that the results will be kept, which allows UUIDs and the clock."""
+
+    def __init__(self, runtime: Runtime, call: Call, view: View, *, stored: bool) -> None:
+        self._evaluator = runtime.evaluator
+        self._longest_name = runtime.limits.max_name_bytes
+        self._call, self._view, self._stored = call, view, stored
+
+    async def inputs(self, sources: Sequence[Source], callers: Inputs, also: Sequence[str] = ()) -> Inputs:
+        """The caller's inputs, with what the sources need of the execution, and `also` these of JQ_STATE."""
+        needs = await self._evaluator.needs(self._call.execution, sources)
+        return await self._inputs(Needs.union([needs, Needs(state=frozenset(also))]) if also else needs, callers)
+
+    async def values(self, sources: Sequence[Source], inputs: Inputs) -> list[str]:
+        """Each source's value. Raises the first Refusal."""
+        try:
+            return await self._evaluator.evaluate(self._call.execution, sources, inputs)
+        except Refusal as refusal:
+            await self._suggest([refusal], self._call.scope)
+            raise
+
+    async def outcomes(
+        self, source: Source, callers: Inputs, data: Sequence[str | None], scopes: Sequence[Scope]
+    ) -> list[str | Refusal]:
+        """The source's value or failure for each row's data. With `scopes`, a row also sees what its own one holds."""
+        needs = await self._evaluator.needs(self._call.execution, [source])
+        inputs = await self._inputs(needs, callers)
+        rows = [Row(each) for each in data]
+        if scopes:
+            await self._fill_rows(needs, rows, scopes)
+        outcomes = await self._evaluator.evaluate_rows(self._call.execution, source, inputs, rows)
+        if failed := {index: each for index, each in enumerate(outcomes) if isinstance(each, Refusal)}:
+            await self._suggest(list(failed.values()), scopes[min(failed)] if scopes else self._call.scope)
+        return outcomes
+
+    async def _inputs(self, needs: Needs, callers: Inputs) -> Inputs:
+        scope = self._call.scope
+        state = {name: Want(scope, HIDDEN_NAMES[name]) for name in JQ_STATE if name in needs.state}
+        wants = self._variable_wants(needs)
+        found = await self._view.read([*state.values(), *wants])
+        jq_names = {name: (each and each.value) or "null" for name, each in zip(state, found, strict=False)}
+        if needs.all_variables:
+            variables = await self._visible(scope)
+        else:
+            variables = await self._assembled(wants, found[len(state) :])
+        return msgspec.structs.replace(
+            callers,
+            variables=variables,
+            built_ins=await self._built_ins(needs),
+            jq_names=callers.jq_names | jq_names,
+            now=time.time() if self._stored else None,
+        )
+
+    async def _assembled(self, wants: Sequence[Want], found: Sequence[Found | None]) -> dict[str, str]:
+        """The variables, where an object of the parts that were fetched stands in for the whole."""
+        variables: dict[str, str] = {}
+        parts: dict[str, dict[str, str]] = {}
+        incomplete = set()
+        for want, each in zip(wants, found, strict=True):
+            if each is None:
+                continue
+            if each.value is None:
+                incomplete.add(want.name)
+            elif want.path:
+                parts.setdefault(want.name, {})[want.path[0]] = each.value
+            else:
+                variables[want.name] = each.value
+        variables |= {name: values.object_of(members) for name, members in parts.items()}
+        if incomplete:
+            # Whether an absent part is null or an error, and what to suggest, depends on the rest of the value.
+            whole = [Want(self._call.scope, name) for name in incomplete]
+            variables |= await self._assembled(whole, await self._view.read(whole))
+        return variables
+
+    def _names(self, needs: Needs) -> dict[str, set[str | None]]:
+        """The needed parts by name. What cannot be a variable's name, such as a hidden one, is simply not found."""
+        steps: dict[str, set[str | None]] = {}
+        for name, step in needs.variables:
+            if len(name) <= self._longest_name and names.is_name(name):
+                steps.setdefault(name, set()).add(step)
+        return steps
+
+    def _variable_wants(self, needs: Needs) -> list[Want]:
+        wants = []
+        for name, steps in self._names(needs).items():
+            if None in steps or len(steps) > _MOST_PARTS:
+                wants.append(Want(self._call.scope, name))
+            else:
+                wants += [Want(self._call.scope, name, (step,)) for step in steps if step is not None]
+        return wants
+
+    async def _visible(self, scope: Scope, *, local_only: bool = False) -> dict[str, str]:
+        visible = await self._view.visible(scope, local_only=local_only)
+        return {name: found.value for name, found in visible.items() if found.value}
+
+    async def _built_ins(self, needs: Needs) -> dict[str, str]:
+        """One that is not known yet is left out, so that using it fails."""
+        known = {"runId": self._call.execution}
+        if "workflow" in needs.state or "batchTimestamp" in needs.state:
+            known["workflow"], started_us = await self._view.builtins()
+            if self._stored or self._view.snapshot.state != State.ABSENT:
+                known["batchTimestamp"] = rfc3339(started_us / 1e6)
+        return {name: values.string(text) for name, text in known.items() if text and name in needs.state}
+
+    async def _fill_rows(self, needs: Needs, rows: Sequence[Row], scopes: Sequence[Scope]) -> None:
+        wanted = {name: name for name in self._names(needs)}
+        if needs.all_variables or len(wanted) > _MOST_NAMES_IN_A_ROW:
+            wanted = {}
+            for row, scope in zip(rows, scopes, strict=True):
+                row.variables = await self._visible(scope, local_only=True)
+        wanted |= {HIDDEN_NAMES[name]: name for name in ("context", "output") if name in needs.state}
+        found = iter(await self._view.read([Want(each, name, local_only=True) for each in scopes for name in wanted]))
+        for row in rows:
+            for stored_as, name in wanted.items():
+                if (each := next(found)) and each.value:
+                    (row.variables if stored_as == name else row.jq_names)[name] = each.value
+
+    async def _suggest(self, refusals: Sequence[Refusal], scope: Scope) -> None:
+        """Add a near match to those that miss the first missing variable. Evaluations see too few names for that."""
+        missing = next((each.metadata["variable"] for each in refusals if "variable" in each.metadata), None)
+        if missing is None:
+            return
+        known = [name for name in await self._view.some_names(scope) if name != missing]
+        advice = await asyncio.to_thread(suggestion, missing, known)
+        for refusal in refusals:
+            if refusal.metadata.get("variable") == missing:
+                refusal.message += advice
