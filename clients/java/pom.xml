@@ -144,4 +144,62 @@
       </plugin>
     </plugins>
   </build>
+
+  <profiles>
+    <!-- For ./build and ./lint: takes in the checkout's other Java, the scenario driver and the example. -->
+    <profile>
+      <id>checkout</id>
+      <properties>
+        <driver.sources>${project.basedir}/../../tests/scenarios/drivers/java</driver.sources>
+        <example.sources>${project.basedir}/../../examples/polyglot/java</example.sources>
+      </properties>
+      <build>
+        <plugins>
+          <plugin>
+            <artifactId>maven-compiler-plugin</artifactId>
+            <executions>
+              <execution>
+                <id>default-testCompile</id>
+                <configuration>
+                  <compileSourceRoots>
+                    <root>${project.build.testSourceDirectory}</root>
+                    <root>${driver.sources}</root>
+                    <root>${example.sources}</root>
+                  </compileSourceRoots>
+                </configuration>
+              </execution>
+            </executions>
+          </plugin>
+          <plugin>
+            <artifactId>maven-dependency-plugin</artifactId>
+            <version>3.8.1</version>
+            <configuration>
+              <includeScope>runtime</includeScope>
+              <outputFile>${project.build.directory}/classpath.txt</outputFile>
+            </configuration>
+          </plugin>
+          <plugin>
+            <artifactId>maven-checkstyle-plugin</artifactId>
+            <version>3.6.0</version>
+            <configuration>
+              <configLocation>checkstyle.xml</configLocation>
+              <consoleOutput>true</consoleOutput>
+              <sourceDirectories>
+                <directory>${project.basedir}/src</directory>
+                <directory>${driver.sources}</directory>
+                <directory>${example.sources}</directory>
+              </sourceDirectories>
+            </configuration>
+            <dependencies>
+              <dependency>
+                <groupId>com.puppycrawl.tools</groupId>
+                <artifactId>checkstyle</artifactId>
+                <version>12.3.1</version>
+              </dependency>
+            </dependencies>
+          </plugin>
+        </plugins>
+      </build>
+    </profile>
+  </profiles>
 </project>

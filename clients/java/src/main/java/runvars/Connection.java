@@ -49,6 +49,7 @@ final class Connection {
         .proxyDetector(target -> null)
         .disableServiceConfigLookUp()
         .disableRetry()
+        .keepAliveTime(6, TimeUnit.MINUTES) // Finds a peer that has vanished, more rarely than any server minds.
         .build();
   }
 

@@ -1,0 +1,82 @@
+import json
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.harness.processes import clean_environment
+from tests.scenarios.drivers.java import CLIENT, JAVA, TARGET, dependencies, polyglot_command
+
+MAVEN = ["mvn", "--batch-mode"]
+# A user's project. Its plugins are the client's own, so that nothing more is downloaded.
+PROJECT = """<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>example</groupId><artifactId>example</artifactId><version>1</version>
+  <properties><maven.compiler.release>17</maven.compiler.release></properties>
+  <dependencies>{dependency}</dependencies>
+  <build><plugins>{plugins}</plugins></build>
+</project>"""
+
+
+def run(*command, cwd=CLIENT, **env):
+    done = subprocess.run(command, cwd=cwd, env=clean_environment(**env), capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def readme_block(language):
+    return re.search(f"```{language}\n(.*?)```", (CLIENT / "README.md").read_text(), re.DOTALL)[1]
+
+
+@pytest.fixture
+def repository(tmp_path):
+    """A local Maven repository that shares the real one's downloads, but not what is installed under `runvars`."""
+    jar = next(Path(path) for path in dependencies() if "grpc-api" in path)
+    (tmp_path / "repository").mkdir()
+    for group in jar.parents[4].iterdir():
+        if group.name != "runvars":
+            (tmp_path / "repository" / group.name).symlink_to(group)
+    return tmp_path / "repository"
+
+
+@pytest.mark.timeout(600)
+def test_unit_tests_pass():
+    dependencies()
+    assert re.search(r"Tests run: [1-9]\d*, Failures: 0, Errors: 0, Skipped: 0\n", run(*MAVEN, "surefire:test"))
+
+
+@pytest.mark.timeout(600)
+def test_package_runs_the_readme_example_in_a_new_project(sidecar, repository, tmp_path):
+    plugins = re.findall(
+        r"<artifactId>maven-(?:compiler|dependency|install)-plugin</artifactId>\s*<version>.*?</version>",
+        (CLIENT / "pom.xml").read_text(),
+    )
+    project = PROJECT.format(dependency=readme_block("xml"), plugins="".join(f"<plugin>{p}</plugin>" for p in plugins))
+    (tmp_path / "pom.xml").write_text(project)
+    (tmp_path / "src/main/java").mkdir(parents=True)
+    (tmp_path / "src/main/java/Example.java").write_text(readme_block("java"))
+
+    [jar] = TARGET.glob("runvars-client-*.jar")
+    goals = ["install:install-file", "compiler:compile", "dependency:build-classpath"]
+    settings = [f"-Dmaven.repo.local={repository}", f"-Dfile={jar}", "-Dmdep.outputFile=classpath.txt"]
+    run(*MAVEN, "--quiet", *goals, *settings, cwd=tmp_path, MAVEN_OPTS=(CLIENT / ".mvn/jvm.config").read_text().strip())
+
+    classpath = os.pathsep.join(["target/classes", (tmp_path / "classpath.txt").read_text()])
+    assert str(CLIENT) not in classpath
+    printed = run(*JAVA, "--class-path", classpath, "Example", cwd=tmp_path, RUNVARS_ADDRESS=sidecar.address)
+    assert printed == readme_block("text")
+
+
+def test_polyglot_worker_counts_its_shard_once_in_the_given_trace(sidecar, stub, execution):
+    orders = [{"id": f"o-{index}", "cents": 100 + index} for index in range(5)]
+    stub.Set(context={"execution": execution}, variable={"name": "orders"}, value={"json": json.dumps(orders)})
+    trace = "ab" * 16
+    env = {"RUNVARS_ADDRESS": sidecar.address, "TRACEPARENT": f"00-{trace}-{'cd' * 8}-01"}
+    for _ in range(2):
+        run(*polyglot_command(), execution, "1", "2", **env)
+
+    read = stub.Read(context={"execution": execution}, names=["processed", "revenue_cents", "done"])
+    assert [json.loads(variable.value_json) for variable in read.variables] == [2, 204, ["o-1", "o-3"]]
+    assert {event.trace_id for event in stub.GetHistory(execution=execution, after_revision=1).events} == {trace}

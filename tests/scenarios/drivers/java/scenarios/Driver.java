@@ -1,0 +1,225 @@
+package scenarios;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import com.fasterxml.jackson.core.JsonFactory;
+import com.fasterxml.jackson.core.StreamReadConstraints;
+import com.fasterxml.jackson.databind.ObjectMapper;
+import com.fasterxml.jackson.databind.node.POJONode;
+import io.opentelemetry.api.trace.propagation.W3CTraceContextPropagator;
+import io.opentelemetry.context.Context;
+import io.opentelemetry.context.Scope;
+import io.opentelemetry.context.propagation.TextMapGetter;
+import java.io.BufferedReader;
+import java.io.IOException;
+import java.io.InputStreamReader;
+import java.util.IdentityHashMap;
+import java.util.Iterator;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Supplier;
+import runvars.Client;
+import runvars.Definition;
+import runvars.Execution;
+import runvars.ExecutionInfo;
+import runvars.Mutation;
+import runvars.Option;
+import runvars.RawJson;
+import runvars.RunvarsException;
+import runvars.Watch;
+import runvars.v1.Event;
+import runvars.v1.GraphEdge;
+import runvars.v1.GraphNode;
+
+/** The scenario driver. Its protocol is in tests/scenarios/README.md. */
+public final class Driver {
+  static final ObjectMapper JSON = new ObjectMapper(JsonFactory.builder()
+      .streamReadConstraints(StreamReadConstraints.builder().maxStringLength(Integer.MAX_VALUE).build())
+      .build());
+
+  private static final TextMapGetter<Step> TRACE_FIELDS = (step, field) -> step.json().path(field).textValue();
+
+  private final Map<String, Execution> executions = new ConcurrentHashMap<>();
+  private Client client;
+  private String address;
+  private Watch watch;
+  private Iterator<Event> events;
+
+  private Driver() {}
+
+  /** Answers steps until the input ends. */
+  public static void main(String[] arguments) throws IOException {
+    Driver driver = new Driver();
+    BufferedReader lines = new BufferedReader(new InputStreamReader(System.in, UTF_8));
+    for (String line = lines.readLine(); line != null; line = lines.readLine()) {
+      System.out.write(JSON.writeValueAsBytes(Answers.plain(driver.answer(new Step(JSON.readTree(line))))));
+      System.out.write('\n');
+      System.out.flush();
+    }
+  }
+
+  private Object answer(Step step) {
+    Scope trace = W3CTraceContextPropagator.getInstance().extract(Context.root(), step, TRACE_FIELDS).makeCurrent();
+    try (trace) {
+      return perform(step);
+    } catch (RunvarsException error) {
+      return Map.of(
+          "error", Map.of("reason", error.reason(), "message", error.getMessage(), "metadata", error.metadata()));
+    } catch (RuntimeException error) {
+      return Map.of("error", Map.of("reason", "CLIENT", "message", error.toString()));
+    }
+  }
+
+  private Object perform(Step step) {
+    switch (step.op()) {
+      case "connect" -> connect(step);
+      case "close" -> client.close();
+      case "watch" -> watch(step);
+      case "next_event" -> {
+        return events.hasNext() ? Map.of("event", events.next()) : Map.of("ended", true);
+      }
+      case "load" -> {
+        return new Load(step).run(this::prepare, address);
+      }
+      default -> {
+        return call(handle(step), step, step.options());
+      }
+    }
+    return Map.of();
+  }
+
+  /** A step with its fields already read, so that a load times little but the client. */
+  private Supplier<Object> prepare(Step step) {
+    Execution handle = handle(step);
+    Option[] options = step.options();
+    return () -> step.op().equals("get")
+        ? handle.get(step.text("name"), options).map(value -> value.as(Object.class))
+        : call(handle, step, options);
+  }
+
+  private Object call(Execution handle, Step step, Option[] options) {
+    return switch (step.op()) {
+      case "state_token" -> Map.of("state_token", handle.stateToken());
+      case "set", "increment", "append", "merge", "delete" -> mutate(handle, step, options);
+      case "apply" -> {
+        List<Mutation> mutations = step.objects("mutations").stream().map(one -> one.mutation(one.options())).toList();
+        yield Map.of("results", handle.apply(mutations, options));
+      }
+      case "get" -> handle.get(step.text("name"), options)
+          .map(value -> Map.of("found", true, "native", new POJONode(value.as(Object.class)).toString()))
+          .orElse(Map.of());
+      case "read" -> handle.read(List.of(step.strings("names")), options);
+      case "close_scope" -> handle.closeScope(options);
+      case "lifecycle" -> lifecycle(handle, step.text("lifecycle"), options);
+      case "get_execution" -> handle.describe(options);
+      case "delete_execution" -> Map.of("existed", handle.deleteExecution(options));
+      case "list_executions" -> Map.of("executions", client.listExecutions(options).toList());
+      case "run" -> Map.of("rethrown", rethrows(handle, step.flag("fail"), options));
+      case "evaluate" -> Map.of("value_json", handle.evaluate(step.operand(), options));
+      case "define" -> define(handle, step, options);
+      case "check_graph" -> checkGraph(step, options);
+      case "run_task" -> step.json().has("set_json")
+          ? handle.setTask(step.raw("set_json"), options)
+          : handle.finishTask(step.raw("result_json"), options);
+      case "history" -> Map.of("events", handle.history(options).toList());
+      case "diagnose" -> Map.of("findings", client.diagnose(options));
+      default -> throw new IllegalArgumentException("no such step: " + step.op());
+    };
+  }
+
+  private Execution handle(Step step) {
+    String id = step.text("execution");
+    if (step.json().has("state_token")) {
+      executions.put(id, client.execution(id, step.text("state_token")));
+    }
+    return executions.computeIfAbsent(id, client::execution).scope(step.strings("scope")).node(step.text("node"));
+  }
+
+  private void connect(Step step) {
+    if (client != null) {
+      client.close();
+    }
+    executions.clear();
+    address = step.text("address");
+    client = new Client(step.clientOptions());
+  }
+
+  private void watch(Step step) {
+    if (watch != null) {
+      watch.close();
+    }
+    watch = handle(step).watch(step.options());
+    events = watch.iterator();
+  }
+
+  private static Object mutate(Execution handle, Step step, Option[] options) {
+    String name = step.text("name");
+    if (step.json().has("name_template")) {
+      return handle.apply(step.mutation(), options);
+    }
+    return switch (step.op()) {
+      case "set" -> handle.set(name, step.operand(), options);
+      case "append" -> handle.append(name, step.operand(), options);
+      case "merge" -> handle.merge(name, step.operand(), options);
+      case "delete" -> handle.delete(name, options);
+      default -> step.json().has("value")
+          ? handle.increment(name, step.operand(), options)
+          : handle.increment(name, options);
+    };
+  }
+
+  private static ExecutionInfo lifecycle(Execution handle, String event, Option[] options) {
+    return switch (event) {
+      case "STARTED" -> handle.start(options);
+      case "PAUSED" -> handle.pause(options);
+      case "RESUMED" -> handle.resume(options);
+      case "FAILED" -> handle.fail(options);
+      case "CANCELLED" -> handle.cancel(options);
+      case "COMPLETED" -> handle.complete(options);
+      default -> throw new IllegalArgumentException("no such event: " + event);
+    };
+  }
+
+  private static boolean rethrows(Execution handle, boolean fail, Option[] options) {
+    IOException own = new IOException("s3cret");
+    try {
+      return handle.run(run -> {
+        run.increment("attempts");
+        if (fail) {
+          throw own;
+        }
+        return false;
+      }, options);
+    } catch (IOException error) {
+      return error == own;
+    }
+  }
+
+  private static Object define(Execution handle, Step step, Option[] options) {
+    Map<RawJson, String> keys = new IdentityHashMap<>();
+    List<RawJson> rows = step.objects("rows").stream().map(row -> {
+      RawJson json = row.raw("json");
+      keys.put(json, row.text("key"));
+      return json;
+    }).toList();
+    Definition<RawJson> definition = step.flag("per_row")
+        ? handle.definePerRow(step.text("name"), step.operand(), rows, keys::get, options)
+        : handle.defineOnce(step.text("name"), step.operand(), rows, options);
+    Map<Object, Object> answer = Answers.fields(definition);
+    answer.remove("rows");
+    answer.put("passed", definition.rows().stream().map(keys::get).toList());
+    return answer;
+  }
+
+  private Object checkGraph(Step step, Option[] options) {
+    return client.checkGraph(
+        step.objects("nodes").stream()
+            .map(node -> GraphNode.newBuilder().setId(node.text("id")).setDefines(node.text("defines")).build())
+            .toList(),
+        step.objects("edges").stream()
+            .map(edge -> GraphEdge.newBuilder().setSource(edge.text("source")).setTarget(edge.text("target")).build())
+            .toList(),
+        options);
+  }
+}
