@@ -62,6 +62,7 @@ export async function definePerRow<R>(
   rows: readonly R[],
   options: PerRowOptions<R>,
 ): Promise<DefinedPerRow<R>> {
+  place.pipeline.admit(options);
   const given = [...rows];
   const operand = operandOf(value);
   const all: DefinedPerRow<R> = {
@@ -78,7 +79,7 @@ export async function definePerRow<R>(
     const idempotencyKey = options.idempotencyKey && `${options.idempotencyKey}/${start}`;
     const context = place.context({ ...options, idempotencyKey });
     const request: DefineRequest = { context, name, value: operand, mode: Mode.PER_ROW, rows: batch };
-    const reply = await place.call("define", request, place.pipeline.patience(options));
+    const reply = await place.call("define", request, place.pipeline.morePatience(options));
     for (const { index, valueJson } of reply.rows) {
       all.rows.push(given[start + index] as R);
       all.values.push(decode(valueJson));

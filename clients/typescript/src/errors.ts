@@ -31,3 +31,9 @@ export function present<T>(part: T | undefined): T {
   if (part === undefined) throw new RunvarsError("INTERNAL", "The sidecar's reply is incomplete.");
   return part;
 }
+
+/** A copy of a list. Spreading alone would take a string, from untyped code, for a list of its letters. */
+export function listOf(items: readonly string[] | string, what: string): string[] {
+  if (typeof items === "string") throw new RunvarsError("INVALID_REQUEST", `${what} must be an array of strings.`);
+  return [...items];
+}

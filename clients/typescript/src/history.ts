@@ -1,4 +1,4 @@
-import { present } from "./errors.js";
+import { listOf, present } from "./errors.js";
 import { Lifecycle as WireLifecycle } from "./gen/runvars/v1/execution.js";
 import type * as wire from "./gen/runvars/v1/history.js";
 import { Operation as WireOperation } from "./gen/runvars/v1/mutation.js";
@@ -56,7 +56,7 @@ export async function* history({ pipeline, execution }: Place, options: HistoryO
 }
 
 export function filterOf({ names = [], scope = [], node = "" }: EventOptions): wire.EventFilter {
-  return { names: [...names], scope: [...scope], node };
+  return { names: listOf(names, "names"), scope: listOf(scope, "scope"), node };
 }
 
 export function eventOf({ time, changes, lifecycle, ...rest }: wire.Event): Event {

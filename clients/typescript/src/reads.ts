@@ -1,4 +1,4 @@
-import { RunvarsError } from "./errors.js";
+import { listOf, RunvarsError } from "./errors.js";
 import { State as WireState } from "./gen/runvars/v1/execution.js";
 import type { ReadRequest } from "./gen/runvars/v1/read.js";
 import { decode, type Json } from "./json.js";
@@ -60,7 +60,7 @@ export async function read(place: Place, names: readonly string[], options: Read
   const patience = place.pipeline.patience(options);
   const request: ReadRequest = {
     context: place.context(options),
-    names: [...names],
+    names: listOf(names, "names"),
     localOnly: options.localOnly ?? false,
     includeDescendants: options.includeDescendants ?? false,
     peek: options.peek ?? false,

@@ -28,12 +28,11 @@ export class Watch implements AsyncIterable<Event> {
   /** @internal */
   static async open(place: Place, options: EventOptions): Promise<Watch> {
     const patience = place.pipeline.patience(options);
-    place.pipeline.admit(patience);
     const watch = new Watch(place, options);
     const timer = setTimeout(watch.close, patience.deadline - performance.now());
     try {
       const { done, value } = await watch.#replies.next();
-      place.pipeline.admit(patience);
+      place.pipeline.admit(options);
       if (done || watch.#stop.signal.aborted) throw watch.#whyLate;
       watch.#first = value;
       return watch;

@@ -9,6 +9,7 @@ import { status } from "@grpc/grpc-js";
 
 import { ErrorReason } from "#internal/gen/runvars/v1/error.js";
 import type { Call } from "#internal/gen/runvars/v1/pipeline.js";
+import { ReadResponse } from "#internal/gen/runvars/v1/read.js";
 
 import { counted, refused, scripted } from "./scripted-sidecar.mjs";
 
@@ -185,11 +186,36 @@ test("close waits for calls in flight and rejects later ones", async (t) => {
   assert.equal(await total, 1);
 });
 
+test("close lets a read finish its pages, and start again when history is trimmed", async (t) => {
+  const { client, run, nextStream } = await scripted(t);
+  const page = (sequence: number, valueJson: string, nextPageToken: string) => {
+    const variables = [{ name: "n", scope: [], revision: 1, valueJson, continues: Boolean(nextPageToken) }];
+    return { sequence, read: { ...ReadResponse.decode(new Uint8Array()), variables, nextPageToken } };
+  };
+  const value = run.get("n");
+  const closed = client.close();
+  const stream = (await nextStream()).accept();
+  const tokens = [];
+  for (const reply of [
+    page(1, "[0,", "a"),
+    refused(2, ErrorReason.HISTORY_TRIMMED),
+    page(3, "[1,", "b"),
+    page(4, "2]", ""),
+  ]) {
+    tokens.push((await stream.calls(1))[0]?.read?.pageToken);
+    stream.reply(reply);
+  }
+  await closed;
+  assert.deepEqual(tokens, ["", "a", "", "b"]);
+  assert.deepEqual(await value, [1, 2]);
+});
+
 test("text and numbers that protobuf would change are refused", async (t) => {
   const { client, run } = await scripted(t);
   const reason = "INVALID_REQUEST";
   await assert.rejects(client.execution("half \ud800").get("n"), { reason });
   await assert.rejects(client.execution(undefined as never).watch(), { reason });
   await assert.rejects(run.scope({} as never).get("n"), { reason });
+  await assert.rejects(run.read("name" as never), { reason });
   await assert.rejects(run.set("n", 1, { ifRevision: 1.5 }), { reason });
 });

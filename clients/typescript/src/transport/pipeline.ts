@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { setImmediate } from "node:timers/promises";
 
 import { type Duration, timeoutMilliseconds } from "../durations.js";
 import { reasonNamed, RunvarsError } from "../errors.js";
@@ -68,6 +69,7 @@ export class Pipeline {
   #callsInFlight = 0;
   #bytesInFlight = 0;
   #flushDue = false;
+  #closing = false;
   #drained: (() => void) | undefined;
 
   constructor(readonly connection: Connection) {
@@ -78,20 +80,26 @@ export class Pipeline {
     });
   }
 
-  /** Starts the clock for one operation, which may take several calls. */
-  patience({ timeout, signal }: WaitOptions): Patience {
+  /** Admits one operation, which may take several calls, and starts its clock. */
+  patience(options: WaitOptions): Patience {
+    this.admit(options);
+    return this.morePatience(options);
+  }
+
+  /** A fresh timeout for a further call of an operation that was admitted. */
+  morePatience({ timeout, signal }: WaitOptions): Patience {
     const ms = timeout === undefined ? this.connection.settings.timeoutMs : timeoutMilliseconds(timeout, "timeout");
     return { deadline: performance.now() + ms, signal };
   }
 
   /** Throws if the client is closed or the caller has already gone. */
-  admit({ signal }: Patience): void {
-    if (this.#drained) throw new Error("The runvars client is closed.");
+  admit({ signal }: WaitOptions): void {
+    if (this.#closing) throw new Error("The runvars client is closed.");
     signal?.throwIfAborted();
   }
 
   async call<R extends Rpc>(rpc: R, execution: string, request: Request<R>, patience: Patience): Promise<Response<R>> {
-    this.admit(patience);
+    patience.signal?.throwIfAborted();
     const body = encodeBody(rpc, request);
     const reply = await new Promise<Reply>((resolve, reject) => {
       const lane = this.#laneOf(execution);
@@ -107,12 +115,13 @@ export class Pipeline {
     throw new RunvarsError("INTERNAL", `The sidecar's reply is not one to ${rpc}.`);
   }
 
-  /** Refuses new calls and waits for the pending ones. Call it once. */
+  /** Refuses new operations and waits for the pending ones. Call it once. */
   async close(): Promise<void> {
-    await new Promise<void>((resolve) => {
-      this.#drained = resolve;
-      if (this.#calls.size === 0) resolve();
-    });
+    this.#closing = true;
+    do {
+      if (this.#calls.size > 0) await new Promise<void>((resolve) => (this.#drained = resolve));
+      await setImmediate(); // An operation that has just got a page is about to ask for the next.
+    } while (this.#calls.size > 0);
     this.#link.close();
   }
 
