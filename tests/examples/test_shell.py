@@ -1,0 +1,135 @@
+import json
+import os
+import random
+import re
+import subprocess
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import grpc
+import pytest
+
+from tests.harness.processes import ROOT, clean_environment, tool
+
+EXAMPLE = ROOT / "examples/shell"
+
+
+def with_grpcurl(address, **env):
+    path = f"{Path(tool('grpcurl')).parent}{os.pathsep}{os.environ['PATH']}"
+    return clean_environment(PATH=path, RUNVARS_ADDRESS=address, **env)
+
+
+def book(address, *arguments, cwd=None, **env):
+    env = with_grpcurl(address, **env)
+    return subprocess.run([EXAMPLE / "worker.sh", *arguments], env=env, cwd=cwd, capture_output=True, text=True)
+
+
+def outputs(worker):
+    assert worker.returncode == 0, worker.stderr
+    return dict(line.split("=", 1) for line in worker.stdout.splitlines())
+
+
+def variables(stub, execution):
+    reply = stub.Read(context={"execution": execution})
+    return {variable.name: json.loads(variable.value_json) for variable in reply.variables}
+
+
+class Relay(grpc.GenericRpcHandler):
+    """Passes calls on to a sidecar. For each status in `losses`, it puts that in place of one Apply's reply."""
+
+    def __init__(self, channel):
+        self.channel, self.losses, self.applies = channel, [], 0
+
+    def service(self, details):
+        def relay(requests, context):
+            is_apply = details.method.endswith("/Apply")
+            self.applies += is_apply
+            try:
+                for reply in self.channel.stream_stream(details.method)(requests):
+                    if is_apply and self.losses:
+                        context.abort(self.losses.pop(), "the reply was lost")
+                    yield reply
+            except grpc.RpcError as error:
+                context.abort(error.code(), error.details())
+
+        return grpc.stream_stream_rpc_method_handler(relay)
+
+
+@pytest.fixture
+def relay(stub):
+    relay = Relay(stub.channel)
+    server = grpc.server(ThreadPoolExecutor(4), handlers=[relay], options=[("grpc.so_reuseport", 0)])
+    relay.address = f"127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}"
+    server.start()
+    yield relay
+    server.stop(0).wait()
+
+
+def test_retry_after_a_lost_reply_counts_once(relay, stub, execution):
+    relay.losses = [grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.UNKNOWN, grpc.StatusCode.DEADLINE_EXCEEDED]
+    assert outputs(book(relay.address, execution, "o-1", "1250"))["revenue_cents"] == "1250"
+    assert relay.applies == 4
+    assert variables(stub, execution) == {"revenue_cents": 1250, "done": ["o-1"]}
+
+
+def test_step_that_runs_again_gets_its_first_result(sidecar, stub, execution):
+    orders = [("o-1", "9007199254740993"), ("o-2", "2"), ("o-1", "9007199254740993")]
+    totals = [outputs(book(sidecar.address, execution, *order))["revenue_cents"] for order in orders]
+    assert totals == ["9007199254740993", "9007199254740995", "9007199254740993"]
+    assert variables(stub, execution)["done"] == ["o-1", "o-2"]
+
+
+@pytest.mark.parametrize("cents", ["many", '1"}}, {"operation": "OPERATION_DELETE'])
+def test_refusal_is_not_retried(relay, stub, execution, cents):
+    worker = book(relay.address, execution, "o-1", cents)
+    assert (worker.returncode, worker.stdout) == (64 + grpc.StatusCode.INVALID_ARGUMENT.value[0], "")
+    assert relay.applies == 1
+    assert variables(stub, execution) == {}
+
+
+def test_state_token_from_the_last_step_makes_loss_loud(sidecar, stub, execution):
+    token = outputs(book(sidecar.address, execution, "o-1", "1"))["state_token"]
+    token = outputs(book(sidecar.address, execution, "o-2", "1", token))["state_token"]
+    stub.DeleteExecution(execution=execution)
+    assert book(sidecar.address, execution, "o-3", "1", token).returncode == 64 + grpc.StatusCode.DATA_LOSS.value[0]
+
+
+def test_text_stays_text(sidecar, stub, execution, tmp_path):
+    execution += ' "$HOME" *'
+    orders = ['a"b\\', "$(touch made) `touch made`", "{{ vars.revenue_cents }}", "-n %s & \\u0041\té🙂\n"]
+    for order in orders:
+        outputs(book(sidecar.address, execution, order, "1", cwd=tmp_path))
+    assert variables(stub, execution) == {"revenue_cents": len(orders), "done": orders}
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_bytes_that_are_not_text_are_refused(sidecar, stub, execution):
+    assert book(sidecar.address, execution, b"o-\xff", "1").returncode != 0
+    assert variables(stub, execution) == {}
+
+
+@pytest.mark.parametrize("locale", ["C", "C.UTF-8"])
+def test_json_string_round_trips(locale):
+    seeded = random.Random(6)
+    alphabet = [*map(chr, range(1, 128)), *'\\\\""&é\u2028🙂']
+    texts = ["".join(seeded.choices(alphabet, k=seeded.randrange(40))) for _ in range(100)]
+    script = 'source "$0"; for text; do json_string "$text"; echo; done'
+    env = clean_environment(LC_ALL=locale)
+    printed = subprocess.check_output(["bash", "-c", script, EXAMPLE / "runvars.sh", *texts], env=env)
+    assert [json.loads(line) for line in printed.splitlines()] == texts
+
+
+def test_worker_joins_its_trace_over_a_unix_socket(start_sidecar, stub, execution):
+    trace_id = "4bf92f3577b34da6a3ce929d0e0e4736"
+    with tempfile.TemporaryDirectory() as short:
+        address = start_sidecar(address=f"unix:{short}/grpc").address
+        outputs(book(address, execution, "o-1", "1", TRACEPARENT=f"00-{trace_id}-00f067aa0ba902b7-01"))
+    assert [event.trace_id for event in stub.GetHistory(execution=execution).events] == [trace_id]
+
+
+def test_manuals_grpcurl_command_is_safe_to_repeat(sidecar, stub, execution):
+    command = re.search("```sh\n(.*?)```", (ROOT / "docs/other-languages.md").read_text(), re.DOTALL)[1]
+    script = command.replace("run-1", execution) * 2
+    subprocess.run(["bash", "-ec", script], env=with_grpcurl(sidecar.address), check=True)
+    assert variables(stub, execution) == {"processed": 1}
