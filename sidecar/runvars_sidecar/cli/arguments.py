@@ -30,8 +30,6 @@ _READINGS = {
     "jq": "a jq program, or JSON with ${ programs } as strings",
 }
 
-REVISION = click.IntRange(0, 2**63 - 1)
-
 
 def read_bytes(path: str) -> bytes:
     """A file, or with `-` the standard input."""
@@ -125,7 +123,19 @@ def execution_and_options(connect: Callable[[], Client], params: dict[str, Any])
     return run.scope(*options.pop("scope", ())).node(options.pop("node", "")), options
 
 
-class _Duration(click.ParamType):  # type: ignore[type-arg]
+class _Whole(click.ParamType[int]):
+    name = "integer"
+
+    def __init__(self, least: int) -> None:
+        self._least = least
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        if not re.fullmatch("[0-9]{1,18}", value) or int(value) < self._least:
+            self.fail(f"{quoted(value)} is not a whole number from {self._least} up, in at most 18 digits.", param, ctx)
+        return int(value)
+
+
+class _Duration(click.ParamType[timedelta]):
     name = "duration"
 
     def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> timedelta:
@@ -135,7 +145,7 @@ class _Duration(click.ParamType):  # type: ignore[type-arg]
             self.fail(str(error), param, ctx)
 
 
-DURATION = _Duration()
+WHOLE, COUNT, DURATION = _Whole(0), _Whole(1), _Duration()
 
 
 def scope_segments(ctx: click.Context, param: click.Parameter, paths: tuple[str, ...]) -> tuple[str, ...]:

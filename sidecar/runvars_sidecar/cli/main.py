@@ -14,7 +14,7 @@ from runvars_sidecar.cli.exits import Exit
 # Section of the help -> command -> its module, and its line in the help.
 _SECTIONS = {
     "Start here": {
-        "demo": ("demo.command", "Run a small order batch, and find the step that wrote a wrong value."),
+        "demo": ("demo.command", "Run an order batch, and find who wrote a wrong value."),
         "serve": ("serve", "Run the sidecar."),
         "doctor": ("inspecting.doctor", "Check the sidecar, Redis and the collector."),
     },
@@ -114,6 +114,7 @@ def runvars() -> None:
 
 def main() -> None:
     """The program's entry point."""
+    os.environ.setdefault("GRPC_VERBOSITY", "ERROR")  # Otherwise gRPC prints its own line for a failed handshake.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     runvars(prog_name="runvars")

@@ -21,9 +21,9 @@ from runvars_sidecar.model.errors import quoted
 @arguments.place_options
 @click.option("--local", "local_only", is_flag=True, help="Look in --scope itself, and not outward.")
 @click.option("--peek", is_flag=True, help="Do not renew the execution's lifetime.")
-@click.option("--at", "at_revision", type=arguments.REVISION, metavar="N", help="Peek at revision N.")
-@click.option("--offset", type=arguments.REVISION, metavar="N", help="Skip the first N elements of an array.")
-@click.option("--limit", type=click.IntRange(1, 2**63), metavar="N", help="Print at most N elements of an array.")
+@click.option("--at", "at_revision", type=arguments.WHOLE, metavar="N", help="Peek at revision N.")
+@click.option("--offset", type=arguments.WHOLE, metavar="N", help="Skip the first N elements of an array.")
+@click.option("--limit", type=arguments.COUNT, metavar="N", help="Print at most N elements of an array.")
 def get(sidecar: Sidecar, as_json: bool, names: tuple[str, ...], unquoted: bool, **params: Any) -> None:
     """Print one variable's value, or an object of several or of all, as JSON.
 

@@ -16,7 +16,7 @@ _target = arguments.together(
     click.option("--local", is_flag=True, help="Write in --scope itself, and not where the name is found."),
     click.option(
         "--if-revision",
-        type=arguments.REVISION,
+        type=arguments.WHOLE,
         metavar="N",
         help="Write only if the variable last changed at N, or with 0 only if it is absent.",
     ),

@@ -61,7 +61,7 @@ class Story:
         self._hunt(revenue, spans)
 
     def _crash(self) -> None:
-        self._chapter(f"{_WORKERS} worker processes book {len(_ORDERS)} orders in parallel, and one crashes")
+        self._chapter(f"A batch of {len(_ORDERS)} orders runs in {_WORKERS} worker processes, and one of them crashes")
         self._run.start(workflow="orders")
         self._run.node("load").set("orders", _ORDERS)
         outcomes = self._work(range(_WORKERS), crash_on=_CRASHING_ORDER)

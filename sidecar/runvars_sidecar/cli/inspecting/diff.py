@@ -14,8 +14,8 @@ from runvars_sidecar.cli.output import note, print_json, scope_text
 
 @client_command("diff")
 @click.argument("execution")
-@click.argument("a", type=arguments.REVISION)
-@click.argument("b", type=arguments.REVISION, required=False)
+@click.argument("a", type=arguments.WHOLE)
+@click.argument("b", type=arguments.WHOLE, required=False)
 @subtree_option
 @full_option
 def diff(

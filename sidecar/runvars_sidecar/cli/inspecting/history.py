@@ -38,7 +38,7 @@ _selection = arguments.together(
     click.argument("names", nargs=-1, metavar="[NAME]...", callback=_names),
     arguments.scope_option("Only changes in or below this scope."),
     click.option("--node", metavar="NAME", default="", help="Only what this step did."),
-    click.option("--after", type=arguments.REVISION, metavar="N", help="Start after revision N."),
+    click.option("--after", type=arguments.WHOLE, metavar="N", help="Start after revision N."),
     click.option(
         "--trace-url",
         metavar="TEMPLATE",
@@ -91,7 +91,7 @@ class _View:
 
 @client_command("history")
 @_selection
-@click.option("--last", type=click.IntRange(1, sys.maxsize), metavar="N", help="Only the newest N events.")
+@click.option("--last", type=arguments.COUNT, metavar="N", help="Only the newest N events.")
 def history(sidecar: Sidecar, last: int | None, **params: Any) -> None:
     """Show each change to the named variables, or to all: before and after, the step, the worker and the trace.
 

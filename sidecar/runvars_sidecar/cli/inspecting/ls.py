@@ -23,7 +23,7 @@ from runvars_sidecar.cli.output import note, print_json
 @click.option("--workflow", metavar="NAME", default="", help="Only those of this workflow.")
 @click.option("--since", type=arguments.DURATION, help="Only those that changed within this time, such as 12h.")
 @click.option("--idle", type=arguments.DURATION, help="Only those that have not changed for this long.")
-@click.option("--limit", type=click.IntRange(1), metavar="N", help="Only the N that changed last.")
+@click.option("--limit", type=arguments.COUNT, metavar="N", help="Only the N that changed last.")
 def ls(
     sidecar: Sidecar,
     as_json: bool,

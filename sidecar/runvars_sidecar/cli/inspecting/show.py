@@ -24,7 +24,7 @@ def peek_below(run: Execution, scope: tuple[str, ...], revision: int | None) -> 
 
 @client_command("show")
 @click.argument("execution")
-@click.option("--at", type=arguments.REVISION, metavar="N", help="Show the variables as they were at revision N.")
+@click.option("--at", type=arguments.WHOLE, metavar="N", help="Show the variables as they were at revision N.")
 @subtree_option
 @full_option
 def show(sidecar: Sidecar, as_json: bool, execution: str, at: int | None, scope: tuple[str, ...], full: bool) -> None:
