@@ -6,6 +6,7 @@ with Collector() as collector:
     [span] = collector.wait_for_spans(1, execution=execution)
 """
 
+import contextlib
 import gzip
 import http.server
 import ssl
@@ -154,6 +155,10 @@ class Collector:
 
     def _http_handler(collector):
         class Handler(http.server.BaseHTTPRequestHandler):
+            def handle(self):
+                with contextlib.suppress(ConnectionError):  # An exporter that gave up has hung up.
+                    super().handle()
+
             def do_POST(self):
                 headers = {name.lower(): value for name, value in self.headers.items()}
                 body = self.rfile.read(int(headers.get("content-length", 0)))

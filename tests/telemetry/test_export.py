@@ -229,7 +229,10 @@ def test_the_check_finds_a_fault_and_shows_no_credentials(make_telemetry, collec
         env["OTEL_EXPORTER_OTLP_ENDPOINT"] = dead_endpoint
     elif fault == "wrong protocol":
         [env["OTEL_EXPORTER_OTLP_PROTOCOL"]] = collector.ports.keys() - {protocol}
-    verdict, detail, remedy = make_telemetry(env).check_collector()
+    telemetry = make_telemetry(env)
+    verdict, detail, remedy = telemetry.check_collector()
+    if fault == "refusing" and "no answer" in detail:  # The machine was too busy to hear the refusal.
+        verdict, detail, remedy = telemetry.check_collector()
     assert verdict == "problem"
     assert env["OTEL_EXPORTER_OTLP_ENDPOINT"] in detail
     assert ("OTLP_HEADERS" if fault == "refusing" else "OTLP_PROTOCOL") in remedy

@@ -34,7 +34,7 @@ _DROPPED = Instrument("counter", "runvars.spans.dropped", "{span}", "Sampled spa
 _GAUGES: dict[GaugeName, Instrument] = {
     "queue_depth": Instrument("gauge", "runvars.queue.depth", "{call}", "Calls that wait for an answer."),
     "watchers": Instrument("gauge", "runvars.watchers", "{watch}", "Open watches."),
-    "streams": Instrument("gauge", "runvars.streams", "{stream}", "Open streams."),
+    "streams": Instrument("gauge", "runvars.streams", "{stream}", "Open Pipeline streams."),
     "store_ready": Instrument("gauge", "runvars.store.ready", "", "1 while Redis can be used, and otherwise 0."),
 }
 
