@@ -21,7 +21,7 @@ from tests.harness.sidecar import Sidecar
 
 LANGUAGES = ("python", "typescript", "go", "java")
 EXECUTION = "orders-1"
-ORDERS = [{"id": f"o-{number}", "cents": 1000 + 7 * number} for number in range(200)]
+ORDERS: list[dict[str, Any]] = [{"id": f"o-{number}", "cents": 1000 + 7 * number} for number in range(200)]
 
 
 @dataclass(frozen=True)
@@ -54,9 +54,9 @@ def run_workflow(directory: Path) -> Outcome:
         with Client(sidecars[0].address) as client, tracer.start_as_current_span("workflow") as root:
             run = client.execution(EXECUTION)
             run.set("orders", ORDERS)
-            spans = [tracer.start_span(f"{name} worker") for name in LANGUAGES]
+            workers = {f"{name} worker": tracer.start_span(f"{name} worker") for name in LANGUAGES}
             with ThreadPoolExecutor(len(LANGUAGES)) as pool:
-                list(pool.map(_run_worker, range(len(LANGUAGES)), commands, sidecars, spans))
+                list(pool.map(_run_worker, range(len(LANGUAGES)), commands, sidecars, workers.values()))
             totals = {name: run.get(name) for name in ("processed", "revenue_cents", "done")}
             handled_by = {order["id"]: run.scope("rows", order["id"]).get("handled_by") for order in ORDERS}
             run.complete()
@@ -64,7 +64,8 @@ def run_workflow(directory: Path) -> Outcome:
         # A sidecar that is asked to stop first exports the spans that it still holds.
         with ThreadPoolExecutor(len(sidecars)) as pool:
             list(pool.map(Sidecar.stop, sidecars))
-        steps = {trace.format_span_id(span.get_span_context().span_id): span.name for span in (root, *spans)}
+        spans = {"workflow": root} | workers
+        steps = {trace.format_span_id(span.get_span_context().span_id): name for name, span in spans.items()}
         trace_id = trace.format_trace_id(root.get_span_context().trace_id)
         return Outcome(totals, handled_by, trace_id, steps, collector.spans(EXECUTION))
 
