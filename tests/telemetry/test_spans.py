@@ -12,7 +12,7 @@ from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider, sampling
 from opentelemetry.sdk.trace.id_generator import IdGenerator
 from opentelemetry.semconv.attributes.error_attributes import ERROR_TYPE
-from opentelemetry.semconv.attributes.rpc_attributes import RPC_METHOD, RPC_SYSTEM_NAME
+from opentelemetry.semconv.attributes.rpc_attributes import RPC_METHOD, RPC_STATUS_CODE, RPC_SYSTEM_NAME
 from opentelemetry.semconv.schemas import Schemas
 from opentelemetry.trace import SpanKind, StatusCode, get_current_span
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
@@ -73,6 +73,7 @@ def sdk_request(ids, context, call, trace_values, resource):
         attributes = {
             RPC_SYSTEM_NAME: "grpc",
             RPC_METHOD: method,
+            RPC_STATUS_CODE: "FAILED_PRECONDITION" if refused else "OK",
             ERROR_TYPE: refused and call["outcome"],
             "runvars.operation": operation,
             "runvars.outcome": call["outcome"],

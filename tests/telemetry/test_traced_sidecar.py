@@ -65,6 +65,7 @@ def test_a_unary_calls_span_is_the_workers_child_and_says_what_happened(traced, 
     assert span.attributes == {
         "rpc.system.name": "grpc",
         "rpc.method": "runvars.v1.VariableService/Set",
+        "rpc.status_code": "OK",
         "runvars.execution.id": execution,
         "runvars.node": "price",
         "runvars.scope": ["rows", "17"],

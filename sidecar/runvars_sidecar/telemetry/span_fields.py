@@ -7,6 +7,7 @@ import functools
 import re
 from collections.abc import Callable
 
+from runvars_sidecar.model.errors import STATUS_OF, Reason
 from runvars_sidecar.telemetry.wire import Pieces, headers_of, nested, string, varint
 
 _MOST_NAME_CHARACTERS = 512
@@ -75,6 +76,7 @@ def kind_of_call(call: tuple[str, str, str]) -> bytes:
     attributes = {
         "rpc.system.name": "grpc",
         "rpc.method": method,
+        "rpc.status_code": STATUS_OF[Reason(outcome)] if refused else "OK",
         "error.type": outcome if refused else "",
         "runvars.operation": operation,
         "runvars.outcome": outcome,

@@ -50,7 +50,7 @@ class Tracer:
         self._bound = f"{bound:016x}" if bound < 2**64 else "g"
         self._span_ids = _random_ids(8)
         self._root_ids = _random_ids(24)
-        self._kinds = Pieces(span_fields.kind_of_call)
+        self._kinds = Pieces(span_fields.kind_of_call, largest=512)
         self._executions = Pieces(span_fields.execution)
         self._nodes = Pieces(span_fields.node)
         self._scopes = Pieces(span_fields.scope)

@@ -6,22 +6,22 @@ from typing import Generic, TypeVar
 Key = TypeVar("Key", bound=Hashable)
 
 _MOST_PIECES = 4096
-_LARGEST_PIECE = 256
 _SMALL = [bytes([number]) for number in range(0x80)]
 _CONTINUED = [bytes([number | 0x80]) for number in range(0x80)]
 
 
 class Pieces(dict[Key, bytes], Generic[Key]):
-    """Remembers what `encode` returns, within bounds. `encode` must give a large piece for a large key."""
+    """Remembers a bounded number of results of up to `largest` bytes. `encode` must exceed that for a large key."""
 
-    __slots__ = ("_encode",)
+    __slots__ = ("_encode", "_largest")
 
-    def __init__(self, encode: Callable[[Key], bytes]) -> None:
+    def __init__(self, encode: Callable[[Key], bytes], largest: int = 256) -> None:
         self._encode = encode
+        self._largest = largest
 
     def __missing__(self, key: Key) -> bytes:
         piece = self._encode(key)
-        if len(piece) <= _LARGEST_PIECE:
+        if len(piece) <= self._largest:
             if len(self) >= _MOST_PIECES:
                 self.clear()
             self[key] = piece
