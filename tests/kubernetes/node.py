@@ -110,7 +110,7 @@ class Node:
     def _container(self, spec, fields, volumes, links, home):
         places = {mount["mountPath"]: str(volumes[mount["name"]]) for mount in spec.get("volumeMounts") or []}
         places |= self._endpoints
-        programs = Path(tool("redis-server")).parent if spec["image"].startswith("redis:") else self.programs
+        programs = Path(tool("redis-8")).parent if spec["image"].startswith("redis:") else self.programs
         env = links | {"PATH": f"{programs}:/usr/bin:/bin"}
 
         def localize(text):

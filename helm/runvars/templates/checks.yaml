@@ -1,4 +1,22 @@
-{{- /* Mistakes that span several values, which the schema could not explain. */ -}}
+{{- /* Mistakes that the schema could explain only with a regular expression, or not at all. */ -}}
+{{- $size := list `[0-9.]+[MGT]i?` "write a size such as 512Mi or 4Gi" -}}
+{{- $forms := dict
+  "image.repository" (list .Values.image.repository `([^\s/@]+/)*[^\s/:@]+` "write one such as registry.example.com/runvars, and put its tag in image.tag")
+  "sidecar.settings.namespace" (list (.Values.sidecar.settings).namespace `([A-Za-z0-9][A-Za-z0-9._-]{0,127})?` "use up to 128 letters, digits, dots, hyphens and underscores")
+  "telemetry.endpoint" (list .Values.telemetry.endpoint `(https?://\S+)?` "write a URL such as http://collector:4317")
+  "redis.resources.limits.memory" (prepend $size .Values.redis.resources.limits.memory)
+  "redis.persistence.size" (prepend $size .Values.redis.persistence.size)
+  "externalRedis.secret" (list .Values.externalRedis.secret `[a-z0-9.-]*` "name a Secret that holds the URL") -}}
+{{- range $name, $value := pick (.Values.sidecar.settings | default dict) "ttl" "keepHistory" "redisTimeout" "drainTimeout" -}}
+  {{- $_ := set $forms (print "sidecar.settings." $name) (list $value `0|([0-9]+(\.[0-9]+)?(ms|[dhms]))+` "write a number and a unit, such as 90s, 15m, 24h or 7d") -}}
+{{- end -}}
+{{- range $name, $form := $forms -}}
+  {{- /* The message leaves out the value, which may be a URL with a password. */ -}}
+  {{- if not (regexMatch (printf "^(%s)$" (index $form 1)) (ternary "" (toString (first $form)) (kindIs "invalid" (first $form)))) -}}
+    {{- fail (printf "%s is not valid; %s." $name (last $form)) -}}
+  {{- end -}}
+{{- end -}}
+
 {{- $worker := .Values.worker -}}
 {{- if $worker.enabled -}}
   {{- if and (eq $worker.kind "CronJob") (not ($worker.cronJob).schedule) -}}
