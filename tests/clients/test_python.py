@@ -119,7 +119,8 @@ def test_times_are_datetimes(client, run):
 
 
 def test_a_paged_read_is_one_snapshot_even_if_its_history_is_trimmed(start_sidecar, execution):
-    with Client(start_sidecar("--max-history-bytes", "4096").address) as client:
+    sidecar = start_sidecar("--max-history-bytes", "4096")
+    with Client(sidecar.address) as client:
         run = client.execution(execution)
         for name in "abcde":
             run.set(name, name * 1_000_000)
@@ -128,6 +129,8 @@ def test_a_paged_read_is_one_snapshot_even_if_its_history_is_trimmed(start_sidec
         async def send_after_a_write(call, *rest):
             if call.read.page_token and not disturbed:
                 disturbed.append(True)
+                sidecar.kill()  # It may have read ahead.
+                sidecar.start()
                 for letter in "xyz":
                     await run._inner.set("e", letter * 1_000_000)
             return await send(call, *rest)

@@ -1,5 +1,6 @@
 """gRPC streams to one sidecar, with its credentials."""
 
+import functools
 import random
 import ssl
 import threading
@@ -28,6 +29,16 @@ _CHANNEL_OPTIONS = [
 def backoff(failures: int, jitter: float | None = None) -> float:
     """The seconds to wait after so many failures in a row: from 10 ms to 1 s, placed by `jitter` in [0, 1)."""
     return min(0.01 * 2.0 ** min(failures - 1, 6), 0.5) * (1 + (random.random() if jitter is None else jitter))
+
+
+@functools.cache
+def _keep_grpc_running() -> grpc.Channel:
+    """A channel that never connects and is never dropped.
+
+    When its last channel goes, gRPC shuts down in the background under a lock. A child forked at that moment
+    inherits the lock held, and hangs.
+    """
+    return grpc.insecure_channel("unix:never-connected")
 
 
 class StreamBroken(Exception):
@@ -123,6 +134,7 @@ class Connection:
         return f"Can't reach the sidecar at {self.address} ({cause}). Check that `runvars serve` listens there."
 
     def _new_channel(self) -> grpc.Channel:
+        _keep_grpc_running()
         path = self.address.removeprefix("unix:")
         target = f"dns:///{self.address}" if path == self.address else f"unix:{quote(path)}"
         if files := self._tls_files():

@@ -76,6 +76,7 @@ class Pipeline:
         if last:
             self._drained.wait(last - time.monotonic() + 1)
         self._connection.close()
+        self._drained.set()  # It also cuts short the reader's backoff.
         if reader:
             reader.join()
 

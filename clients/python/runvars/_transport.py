@@ -22,6 +22,7 @@ from runvars.v1.pipeline_pb2 import Call
 
 _LARGEST_CALL = (4 << 20) - (64 << 10)  # A gRPC message, less room for the frame around the call.
 _TICKS_PER_SECOND = 100
+_Tick = tuple[asyncio.AbstractEventLoop, int]
 
 
 class Transport(ABC):
@@ -100,7 +101,7 @@ class AsyncioTransport(Transport):
 
     def _begin(self) -> None:
         super()._begin()
-        self._timers: dict[tuple[asyncio.AbstractEventLoop, int], tuple[asyncio.TimerHandle, set[Pending]]] = {}
+        self._timers: dict[_Tick, tuple[asyncio.TimerHandle, set[Pending]]] = {}
 
     async def send(self, call: Call, kind: str, session: Session, timeout: Duration | None) -> Any:
         loop = asyncio.get_running_loop()
@@ -110,8 +111,8 @@ class AsyncioTransport(Transport):
         tick = int(pending.deadline * _TICKS_PER_SECOND) + 1
         key = (loop, tick)
         if (entry := self._timers.get(key)) is None:
-            due: set[Pending] = set()
-            entry = self._timers[key] = (loop.call_later(tick / _TICKS_PER_SECOND - monotonic(), _resolve, due), due)
+            timer = loop.call_later(tick / _TICKS_PER_SECOND - monotonic(), self._expire, key)
+            entry = self._timers[key] = (timer, set())
         timer, due = entry
         due.add(pending)
         try:
@@ -120,12 +121,15 @@ class AsyncioTransport(Transport):
             if pending.outcome is None:
                 self._pipeline.abandon(pending)
             due.remove(pending)
-            if not due:
+            if not due and self._timers.get(key) is entry:
                 timer.cancel()
-                self._timers.pop(key, None)
+                del self._timers[key]
         if isinstance(pending.outcome, Exception):
             raise pending.outcome
         return pending.outcome
+
+    def _expire(self, key: _Tick) -> None:
+        _resolve(self._timers.pop(key)[1])
 
     @staticmethod
     def _wake(finished: list[Pending]) -> None:
