@@ -75,7 +75,7 @@ func streamFailure(err error, address string) (why *Error, passing bool) {
 	case codes.Unauthenticated:
 		return failure(ErrBadToken, nil, "%s", ended.Message()), false
 	case codes.Unimplemented:
-		return failure(ErrInternal, nil, "the server at %s is not a runvars sidecar: %s", address, ended.Message()), false
+		return unreachable(address, "another service answers there: "+ended.Message()), false
 	case codes.ResourceExhausted:
 		return failure(ErrOverloaded, nil, "%s", ended.Message()), true
 	default:

@@ -1,0 +1,161 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+
+	runvars "runvars.example/client"
+	pb "runvars.example/client/gen/runvars/v1"
+)
+
+// action is a step that has been parsed, but for what load varies from call to call.
+type action func(ctx context.Context, run *runvars.Execution, name string, key runvars.CallOption) (any, error)
+
+type execution = runvars.Execution
+
+var errUsers = errors.New("s3cret")
+
+func (d *driver) prepare(s *step) action {
+	switch s.Op {
+	case "set", "increment", "append", "merge", "delete":
+		return mutate(s)
+	case "apply":
+		return apply(s)
+	case "define":
+		return define(s)
+	}
+	value, options, reading, events := s.operand(), slices.Clip(s.callOptions()), s.readOptions(), slices.Clip(s.lifecycleOptions())
+	return func(ctx context.Context, run *execution, name string, key runvars.CallOption) (any, error) {
+		switch s.Op {
+		case "get":
+			found, ok, err := run.Get(ctx, name, reading...)
+			if !ok {
+				return object{}, err
+			}
+			value, err := runvars.As[any](found)
+			return object{"found": true, "native": native{value}}, err
+		case "read":
+			return run.Read(ctx, s.Names, reading...)
+		case "state_token":
+			return object{"state_token": run.StateToken()}, nil
+		case "close_scope":
+			return run.CloseScope(ctx, append(options, key)...)
+		case "lifecycle":
+			recorded, err := lifecycles[s.Lifecycle](run, ctx, append(events, key)...)
+			return recorded.GetExecution(), err
+		case "get_execution":
+			return run.Describe(ctx)
+		case "delete_execution":
+			existed, err := run.DeleteExecution(ctx)
+			return object{"existed": existed}, err
+		case "list_executions":
+			query := runvars.ExecutionQuery{State: pb.State(pb.State_value["STATE_"+s.State]), Workflow: s.Workflow}
+			return collect("executions", d.client.Executions(ctx, query))
+		case "run":
+			return runHelper(ctx, run, s.Fail, events)
+		case "evaluate":
+			result, err := run.Evaluate(ctx, value, options...)
+			return object{"value_json": result}, err
+		case "check_graph":
+			return d.client.CheckGraph(ctx, s.Nodes, s.Edges)
+		case "run_task":
+			task := runvars.Task{Set: s.Set.raw(), Result: s.Result.raw(), OutputAs: s.OutputAs.raw(), ExportAs: s.ExportAs.raw(), Local: s.Local}
+			return run.RunTask(ctx, task, append(options, key)...)
+		case "history":
+			if s.NewestFirst {
+				return collect("events", run.HistoryBackward(ctx, s.eventQuery()))
+			}
+			return collect("events", run.History(ctx, s.eventQuery()))
+		case "diagnose":
+			findings, err := d.client.Diagnose(ctx)
+			return object{"findings": findings}, err
+		}
+		return nil, fmt.Errorf("there is no step called %q", s.Op)
+	}
+}
+
+var lifecycles = map[string]func(*execution, context.Context, ...runvars.LifecycleOption) (*pb.RecordLifecycleResponse, error){
+	"STARTED": (*execution).Start, "PAUSED": (*execution).Pause, "RESUMED": (*execution).Resume,
+	"FAILED": (*execution).Fail, "CANCELLED": (*execution).Cancel, "COMPLETED": (*execution).Complete,
+}
+
+var mutations = map[string]struct {
+	call func(*execution, context.Context, string, any, ...runvars.MutationOption) (runvars.Result, error)
+	step func(string, any, ...runvars.TargetOption) runvars.Mutation
+}{
+	"set":       {(*execution).Set, runvars.Set},
+	"increment": {(*execution).Increment, runvars.Increment},
+	"append":    {(*execution).Append, runvars.Append},
+	"merge":     {(*execution).Merge, runvars.Merge},
+	"delete": {
+		func(run *execution, ctx context.Context, name string, _ any, options ...runvars.MutationOption) (runvars.Result, error) {
+			return run.Delete(ctx, name, options...)
+		},
+		func(name string, _ any, options ...runvars.TargetOption) runvars.Mutation {
+			return runvars.Delete(name, options...)
+		},
+	},
+}
+
+func mutate(s *step) action {
+	call, value := mutations[s.Op].call, s.operand()
+	options := slices.Clip(slices.Concat(widen[runvars.MutationOption](s.callOptions()), widen[runvars.MutationOption](s.targetOptions())))
+	return func(ctx context.Context, run *execution, name string, key runvars.CallOption) (any, error) {
+		return call(run, ctx, cmp.Or(s.NameTemplate, name), value, append(options, key)...)
+	}
+}
+
+func apply(s *step) action {
+	var steps []runvars.Mutation
+	for _, m := range s.Mutations {
+		steps = append(steps, mutations[m.Op].step(cmp.Or(m.NameTemplate, m.Name), m.operand(), m.targetOptions()...))
+	}
+	options := slices.Clip(s.callOptions())
+	return func(ctx context.Context, run *execution, _ string, key runvars.CallOption) (any, error) {
+		results, err := run.Apply(ctx, steps, append(options, key)...)
+		return object{"results": results}, err
+	}
+}
+
+func define(s *step) action {
+	var rows []runvars.Row
+	for _, row := range s.Rows {
+		rows = append(rows, runvars.Row{Key: row.Key, Data: runvars.RawJSON(row.JSON)})
+	}
+	call, value, options := (*execution).DefineOnce, s.operand(), slices.Clip(s.callOptions())
+	if s.PerRow {
+		call = (*execution).DefinePerRow
+	}
+	return func(ctx context.Context, run *execution, name string, key runvars.CallOption) (any, error) {
+		return call(run, ctx, name, value, rows, append(options, key)...)
+	}
+}
+
+func runHelper(ctx context.Context, run *execution, fail bool, options []runvars.LifecycleOption) (any, error) {
+	err := run.Run(ctx, func(ctx context.Context) error {
+		_, err := run.Increment(ctx, "attempts", 1)
+		if err == nil && fail {
+			return errUsers
+		}
+		return err
+	}, options...)
+	if errors.Is(err, errUsers) {
+		return object{"rethrown": true}, nil
+	}
+	return object{}, err
+}
+
+func collect[Item any](field string, items iter.Seq2[Item, error]) (any, error) {
+	var all []Item
+	for item, err := range items {
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, item)
+	}
+	return object{field: all}, nil
+}

@@ -1,0 +1,119 @@
+// The Go client's scenario driver. tests/scenarios/README.md describes its protocol.
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"log"
+	"os"
+	"time"
+
+	"go.opentelemetry.io/otel/propagation"
+
+	runvars "runvars.example/client"
+)
+
+type driver struct {
+	client     *runvars.Client
+	address    string
+	executions map[string]*runvars.Execution
+	nextEvent  func() (any, error)
+	endWatch   func()
+}
+
+func main() {
+	steps, answers := json.NewDecoder(os.Stdin), json.NewEncoder(os.Stdout)
+	d := driver{endWatch: func() {}}
+	for {
+		var s step
+		if err := steps.Decode(&s); errors.Is(err, io.EOF) {
+			return
+		} else if err != nil {
+			log.Fatal(err)
+		}
+		answer, err := d.perform(&s)
+		if failed, ok := errors.AsType[*runvars.Error](err); ok {
+			answer = object{"error": object{"reason": failed.Reason.Error(), "message": failed.Message, "metadata": failed.Metadata}}
+		} else if err != nil {
+			answer = object{"error": object{"reason": "CLIENT", "message": err.Error()}}
+		}
+		if err := answers.Encode(plain(answer)); err != nil {
+			log.Fatal(err)
+		}
+	}
+}
+
+// perform runs the steps that concern the driver itself, and leaves calls to prepare.
+func (d *driver) perform(s *step) (any, error) {
+	switch s.Op {
+	case "connect":
+		return object{}, d.connect(s)
+	case "close":
+		return object{}, d.client.Close()
+	case "watch":
+		return object{}, d.watch(s)
+	case "next_event":
+		return d.nextEvent()
+	case "load":
+		return d.load(s)
+	}
+	return s.within(s.context(), d.prepare(s), d.handle(s, s.Execution).Scope(s.Scope...), s.Name, s.IdempotencyKey)
+}
+
+func (s *step) context() context.Context {
+	carrier := propagation.MapCarrier{"traceparent": s.Traceparent, "tracestate": s.Tracestate}
+	return propagation.TraceContext{}.Extract(context.Background(), carrier)
+}
+
+// within makes a call under the step's timeout.
+func (s *step) within(ctx context.Context, do action, run *runvars.Execution, name, key string) (any, error) {
+	if s.TimeoutMs > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, s.TimeoutMs.duration())
+		defer cancel()
+	}
+	return do(ctx, run, name, runvars.IdempotencyKey(key))
+}
+
+func (d *driver) connect(s *step) error {
+	client, err := runvars.NewClient(runvars.Config{
+		Address: s.Address, Timeout: s.TimeoutMs.duration(), Caller: s.Caller, TokenFile: s.TokenFile,
+		TLS: s.TLS, TLSCAFile: s.TLSCAFile, ClientCertFile: s.ClientCertFile, ClientKeyFile: s.ClientKeyFile,
+	})
+	if err != nil {
+		return err
+	}
+	if d.client != nil {
+		err = d.client.Close()
+	}
+	d.client, d.address, d.executions = client, s.Address, map[string]*runvars.Execution{}
+	return err
+}
+
+func (d *driver) handle(s *step, execution string) *runvars.Execution {
+	if s.StateToken != nil {
+		d.executions[execution] = d.client.ExecutionFrom(execution, *s.StateToken)
+	} else if d.executions[execution] == nil {
+		d.executions[execution] = d.client.Execution(execution)
+	}
+	return d.executions[execution].Node(s.Node)
+}
+
+func (d *driver) watch(s *step) error {
+	d.endWatch()
+	ctx, cancel := context.WithCancelCause(context.Background())
+	d.endWatch = func() { cancel(nil) }
+	if s.TimeoutMs > 0 {
+		defer time.AfterFunc(s.TimeoutMs.duration(), func() { cancel(context.DeadlineExceeded) }).Stop()
+	}
+	watch, err := d.handle(s, s.Execution).Watch(ctx, s.eventQuery())
+	d.nextEvent = func() (any, error) {
+		for event, err := range watch.Events() {
+			return object{"event": event}, err
+		}
+		return object{"ended": true}, nil
+	}
+	return err
+}
