@@ -1,0 +1,1 @@
+"""The sidecars that runvars is compared with."""

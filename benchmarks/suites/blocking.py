@@ -1,0 +1,240 @@
+"""How long legal calls at the limits block Redis, by its own SLOWLOG, and what a long run leaves in it."""
+
+import functools
+import time
+from functools import partial
+
+from benchmarks.rows import Comparison, Row
+from benchmarks.timing import new_execution
+from benchmarks.values import compact
+from runvars_sidecar.model.limits import Limits
+
+LIMITS = Limits()
+MANY = 100_000
+
+
+@functools.cache
+def _tiny_elements():
+    return "[" + ",".join("0" * ((LIMITS.max_value_bytes - 1) // 2)) + "]"
+
+
+@functools.cache
+def _tiny_keys(part=0):
+    """The largest object of one write. No two parts share a key."""
+    count = (LIMITS.max_value_bytes - 64) // len('"000000":0,')
+    return "{" + ",".join(f'"{part:x}{n:05x}":0' for n in range(count)) + "}"
+
+
+def _deep_scope(depth, segment_bytes):
+    return [f"{n}".ljust(segment_bytes, "s") for n in range(depth)]
+
+
+class Run:
+    """A new execution, with the calls that the cases make on it."""
+
+    def __init__(self, lab, system):
+        self.id, self.stub, self.driver = new_execution(), system.server.stub, lab.driver("go", system)
+
+    def call(self, rpc, scope=(), **fields):
+        return self.stub.call(rpc, context={"execution": self.id, "scope": scope, "node": "node"}, **fields)
+
+    def write(self, rpc, text=None):
+        self.call(rpc, variable={"name": "v"}, **({"value": {"json": text}} if text else {}))
+
+    def apply(self, operation, names, text, scope=(), local=False):
+        step = {"operation": f"OPERATION_{operation}", "value": {"json": text}}
+        self.call("Apply", scope, mutations=[step | {"variable": {"name": name, "local": local}} for name in names])
+
+    def read(self, *names, **fields):
+        self._pages(partial(self.call, "Read", names=names, **fields))
+
+    def history(self, **fields):
+        self._pages(partial(self.stub.GetHistory, execution=self.id, **fields))
+
+    def _pages(self, fetch):
+        token = fetch().next_page_token
+        while token:
+            token = fetch(page_token=token).next_page_token
+
+    def repeat(self, count, **step):
+        self.driver.load(step=step | {"execution": self.id}, callers=256, count=count)
+
+    def close(self, *scope):
+        self.call("CloseScope", scope)
+
+    def complete(self):
+        self.call("RecordLifecycle", lifecycle="LIFECYCLE_COMPLETED")
+
+
+def _names(first=0, size=0):
+    return [f"v{n}".ljust(size, "n") for n in range(first, first + LIMITS.max_mutations)]
+
+
+def _tiny_array(run):
+    run.write("Set", _tiny_elements())
+    run.write("Append", "0")
+    run.read("v")
+    run.read("v.1000000")
+    run.read("v", offset=500_000, limit=400_000)
+    run.write("Set", _tiny_elements())
+    run.read("v", at_revision=2)
+    run.write("Delete")
+
+
+def _tiny_object(run):
+    run.write("Set", _tiny_keys())
+    run.write("Merge", '{"new":1}')
+    run.read("v")
+    run.read("v.000005")
+    run.write("Set", _tiny_keys())
+    run.read("v", at_revision=2)
+    run.write("Delete")
+
+
+def _large_merges(run):
+    run.write("Merge", _tiny_keys())
+    run.write("Merge", _tiny_keys())
+    run.read("v", at_revision=1)
+
+
+def _full_object(run):
+    for part in range(LIMITS.max_variable_bytes // LIMITS.max_value_bytes):
+        run.write("Merge", _tiny_keys(part))
+    run.write("Merge", '{"000005":1}')
+    run.read("v")
+    run.write("Set", "0")
+
+
+def _full_array(run):
+    element = compact("x" * (LIMITS.max_variable_bytes // MANY - len('"",')))
+    for _ in range(MANY // LIMITS.max_mutations):
+        run.apply("APPEND", ["v"] * LIMITS.max_mutations, element)
+    run.read("v")
+    run.read("v", offset=MANY // 2, limit=MANY // 4)
+    run.write("Delete")
+
+
+def _deep_outward(run):
+    scope, names = _deep_scope(LIMITS.max_scope_depth, LIMITS.max_name_bytes), _names(size=LIMITS.max_name_bytes)
+    for _ in range(2):
+        run.apply("INCREMENT", names, "1", scope)
+    run.read(*names, scope=scope)
+
+
+def _deep_local(run):
+    # Each result repeats its scope, so with longer segments the reply would not be legal.
+    scope = _deep_scope(LIMITS.max_scope_depth, 100)
+    for _ in range(2):
+        run.apply("SET", _names(), compact("x" * 2900), scope, local=True)
+    run.read(scope=scope)
+    run.close(scope[0])
+
+
+def _deep_rows(run):
+    rows = [{"key": str(n), "json": str(n)} for n in range(LIMITS.max_rows)]
+    scope = _deep_scope(LIMITS.max_scope_depth - 1, LIMITS.max_name_bytes)
+    run.write("Set", "1")
+    run.call("Define", scope, name="sum", value={"expression": "vars.v + row"}, mode="MODE_PER_ROW", rows=rows)
+
+
+def _long_numbers(run):
+    for _ in range(2):
+        run.apply("INCREMENT", _names(), "4" * 299 + "." + "9" * 400)
+
+
+def _many_objects(run):
+    for _ in range(2):
+        run.apply("MERGE", _names(), compact({f"{n:x}": 0 for n in range(350)}))
+    run.apply("SET", _names(), "0")
+
+
+def _many_variables(run):
+    for first in range(0, MANY, LIMITS.max_mutations):
+        run.apply("SET", _names(first), "0", ["rows"], local=True)
+    run.read(scope=["rows"])
+    run.history()
+    run.close("rows")
+
+
+def _many_scopes(run):
+    run.repeat(MANY, op="set", scope=["rows", "{i}"], name="v", value={"json": "0"}, local=True)
+    run.read(include_descendants=True)
+    run.close("rows")
+
+
+def _large_run(run):
+    text = compact("x" * 1000)
+    for first in range(0, MANY, LIMITS.max_mutations):
+        run.apply("SET", _names(first), text)
+    run.complete()
+
+
+def _small_events(run):
+    run.repeat(MANY // 2, op="increment", name="n")
+    run.history()
+    run.history(newest_first=True, filter={"names": ["absent"]})
+    run.read("n", at_revision=run.stub.GetHistory(execution=run.id).oldest_revision)
+    run.write("Set", _tiny_elements())
+
+
+def _large_events(run):
+    for letter in "abcdefghijkl":
+        run.write("Set", compact(letter * (LIMITS.max_value_bytes - 2)))
+    run.history()
+    run.history(newest_first=True)
+
+
+CASES = {
+    "2 MiB of tiny elements: set, append, read, replace, delete": _tiny_array,
+    "2 MiB of tiny keys: set, merge, read, replace, delete": _tiny_object,
+    "2 MiB of tiny keys: merge, and merge over them": _large_merges,
+    "16 MiB of tiny keys: grow, read, replace": _full_object,
+    "16 MiB array of 100,000: grow, read, delete": _full_array,
+    "1,000 longest names from depth 32: increment, read": _deep_outward,
+    "1,000 local values at depth 32: set, read, close": _deep_local,
+    "1,000 rows at depth 32: Define": _deep_rows,
+    "1,000 numbers of 700 digits: increment": _long_numbers,
+    "1,000 objects of 350 keys: merge, replace": _many_objects,
+    "100,000 variables: read, history, close": _many_variables,
+    "100,000 scopes: read, close": _many_scopes,
+    "100 MB in 100,000 variables: complete": _large_run,
+    "50,000 small events: history, filter, read the past": _small_events,
+    "2 MiB events: history": _large_events,
+}
+
+
+def rows(lab):
+    for name, case in CASES.items():
+        target = Comparison("blocked_ms", "runvars", at_most=50)
+        yield Row("blocking", name, {"runvars": partial(_longest_command, lab, case)}, [target], most_rounds=1)
+    target = Comparison("redis_mb", "runvars", at_most=25)
+    yield Row("memory", "1,000,000 increments", {"runvars": partial(_memory, lab)}, [target], most_rounds=1)
+
+
+def _empty(lab):
+    system = lab.system(redis="blocking")
+    system.empty()
+    return Run(lab, system), system.redis[0].client
+
+
+def _longest_command(lab, case):
+    run, redis = _empty(lab)
+    redis.config_set("slowlog-log-slower-than", 500, "slowlog-max-len", 1_000_000)
+    redis.slowlog_reset()
+    case(run)
+    # What the sidecar cleans up after it has answered counts too.
+    logged = None
+    while logged != (logged := redis.slowlog_len()):
+        time.sleep(0.25)
+    return {"blocked_ms": max((entry["duration"] for entry in redis.slowlog_get(-1)), default=0) / 1000}
+
+
+def _memory(lab):
+    run, redis = _empty(lab)
+    redis.config_set("slowlog-log-slower-than", -1)
+    redis.slowlog_reset()
+    before = redis.info("memory")["used_memory"]
+    run.repeat(1_000_000, op="increment", name="n")
+    if (total := run.call("Read", names=["n"]).variables[0].value_json) != "1000000":
+        raise RuntimeError(f"the total is {total}")
+    return {"redis_mb": (redis.info("memory")["used_memory"] - before) / 1e6}

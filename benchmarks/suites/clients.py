@@ -1,0 +1,47 @@
+"""Each client against its language's stock unary stub, with 64 callers."""
+
+from functools import partial
+
+from benchmarks.rows import Comparison, Row
+from benchmarks.timing import driven_run, new_execution
+
+LANGUAGES = {
+    "python_asyncio": "Python asyncio",
+    "python": "Python",
+    "typescript": "TypeScript",
+    "go": "Go",
+    "java": "Java",
+}
+CALLERS = 64
+STEPS = {"increment": {"op": "increment", "name": "n"}, "read": {"op": "get", "name": "n"}}
+
+
+def rows(lab):
+    for language, title in LANGUAGES.items():
+        for name, step in STEPS.items():
+            contenders = {
+                "client": partial(_run, lab, language, step, stub=False),
+                "stock stub": partial(_run, lab, language, step, stub=True),
+            }
+            yield Row(
+                "clients", f"{title}, {name}", contenders, [Comparison("rate", "client", "stock stub", at_least=6)]
+            )
+
+
+def warm_driver(lab, language, system, stub=False):
+    """The language's driver, after a first run long enough for a compiler that works at run time."""
+    driver = lab.driver(language, system)
+    if language in ("java", "typescript"):
+        step = STEPS["increment"] | {"execution": new_execution()}
+        warm_up = partial(driver.load, step=step, callers=CALLERS, seconds=4 * lab.seconds, stub=stub)
+        lab.keep((driver, stub), warm_up)
+    return driver
+
+
+def _run(lab, language, step, stub):
+    system = lab.system(redis="clients")
+    driver = warm_driver(lab, language, system, stub)
+    system.empty()
+    step = step | {"execution": new_execution()}
+    driver.increment(execution=step["execution"], name="n")
+    return driven_run(system, driver, step, CALLERS, lab.seconds, stub=stub)

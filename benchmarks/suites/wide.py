@@ -1,0 +1,197 @@
+"""Every feature through every client, each beside a peer from the same run."""
+
+import statistics
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from functools import partial
+
+from benchmarks.rows import Comparison, Row
+from benchmarks.suites import compare, growth
+from benchmarks.suites.clients import LANGUAGES, warm_driver
+from benchmarks.timing import driven_run, new_execution
+from benchmarks.values import compact, generate
+from tests.harness.processes import RUNVARS, clean_environment
+
+CALLERS = 16
+SHARE = 0.2
+"""There are many rows, so each run takes this share of --seconds."""
+SIZES = {"10 B": 10, "1 KB": 1000, "100 KB": 100_000, "1 MB": 1_000_000}
+USUAL_SIZE = 200
+TOPOLOGIES = {"one Redis": "wide", "replica wait": "replica", "Cluster": "cluster"}
+
+
+@dataclass(frozen=True)
+class Feature:
+    """A step to time, after the steps in `setup` have each run that many times."""
+
+    step: dict
+    setup: tuple[tuple[dict, int], ...] = ()
+    callers: int = CALLERS
+
+
+def _rows_of(count, value):
+    return [{"key": str(n), "json": f'{{"id":{n},"payload":{value}}}'} for n in range(count)]
+
+
+def _per_row(rows):
+    value = {"template": "order-{{ row.id }}"}
+    return {"op": "define", "node": "label", "name": "label", "value": value, "per_row": True, "rows": rows}
+
+
+def features(value):
+    """Each feature, on a value of this JSON text."""
+    literal, data = {"json": value}, '{"region":"eu","n":5}'
+    write = {"op": "set", "name": "v", "value": literal}
+    stored = ((write, 1),)
+    copy = {"template": '{"copy": {{ vars.v }}, "label": "row {{ data.n }}"}'}
+    task = compact({"id": "${ uuid }", "copy": "${ $data.v }", "count": "${ $data.v | length }"})
+    nodes = [{"id": str(n), "defines": f"v{n}"} for n in range(20)]
+    edges = [{"source": str(n // 2), "target": str(n)} for n in range(2, 20)]
+    return {
+        "set": Feature(write),
+        "read": Feature({"op": "get", "name": "v"}, stored),
+        "increment": Feature({"op": "increment", "name": "n", "value": {"json": "0.25"}}),
+        "append": Feature({"op": "append", "name": "list", "value": literal}),
+        "merge": Feature({"op": "merge", "name": "object", "value": {"json": f'{{"key":{value}}}'}}),
+        "delete": Feature({"op": "delete", "name": "v{i}"}, ((write | {"name": "v{i}"}, 100),)),
+        "set with a key, in a scope": Feature(write | {"scope": ["rows", "{i}"], "local": True, "idempotency_key": ""}),
+        "Apply of 10": Feature({"op": "apply", "mutations": [write | {"name": f"v{n}"} for n in range(10)]}),
+        "set from a template": Feature(
+            {"op": "set", "name_template": "out_{{ data.region }}", "value": copy, "data_json": data}, stored
+        ),
+        "x = x + 1": Feature(
+            {"op": "set", "name": "x", "value": {"expression": "vars.x + 1"}}, (({"op": "increment", "name": "x"}, 1),)
+        ),
+        "evaluate an expression": Feature(
+            {"op": "evaluate", "value": {"expression": "len(vars.v) * data.n"}, "data_json": data}, stored
+        ),
+        "Define once, repeated": Feature(
+            {"op": "define", "node": "n", "name": "once", "value": {"expression": "uuid()"}}
+        ),
+        "Define 100 rows": Feature(_per_row(_rows_of(100, data)), callers=2),
+        "RunTask": Feature({"op": "run_task", "set_json": task, "idempotency_key": ""}, stored),
+        "CheckGraph of 20 nodes": Feature({"op": "check_graph", "nodes": nodes, "edges": edges}),
+        "paged read of 5,000 variables": Feature({"op": "read"}, ((write | {"name": "v{i}"}, 5000),), callers=1),
+        "history of 1,000 events": Feature({"op": "history"}, ((write, 1000),), callers=1),
+    }
+
+
+def rows(lab):
+    names = list(features("0"))
+    for language, title in LANGUAGES.items():
+        run = partial(_run, lab, language)
+        for name in names[1:]:
+            contenders = {name: partial(run, name), "set": partial(run, "set")}
+            yield Row("features", name, contenders, [Comparison("rate", name, "set")], title)
+        for label, size in SIZES.items():
+            for name in ("read", "set from a template"):
+                contenders = {each: partial(run, each, size) for each in (name, "set")}
+                yield Row("sizes", f"{name}, {label}", contenders, [Comparison("rate", name, "set")], title)
+        for name, time_it in (("set until its event", _watch_delay), ("complete 10,000 variables", _completion)):
+            contenders = {name: partial(time_it, lab, language), "set": partial(_lone_set, lab, language)}
+            yield Row("delays", name, contenders, [Comparison("p50_ms", name, "set")], title)
+
+    for label, size in SIZES.items():
+        for work in ("set", "read"):
+            comparisons = [Comparison("rate", "runvars", "Dapr" if lab.daprd else "Go proxy")]
+            payload = partial(_value, lab, size)
+            yield compare.row(
+                lab, "peer", f"{work}, {label}", comparisons, work, CALLERS, seconds=lab.seconds / 2, payload=payload
+            )
+
+    for name in names:
+        contenders = {label: partial(_run, lab, "go", name, redis=redis) for label, redis in TOPOLOGIES.items()}
+        yield Row(
+            "topologies", name, contenders, [Comparison("rate", label, "one Redis") for label in list(TOPOLOGIES)[1:]]
+        )
+
+    template = {"op": "evaluate", "value": {"template": "{{ vars.v5 }} done"}}
+    yield growth.step_row(lab, "template, by variables", "variables", template, growth.LARGE, table="scaling")
+    contenders = {f"{count:,}": partial(_define, lab, count) for count in (5000, 50_000)}
+    yield Row("scaling", "Define, by rows", contenders, [Comparison("rate", "5,000", "50,000", at_most=1.5)])
+
+    commands = {
+        "runvars --version": [RUNVARS, "--version"],
+        "runvars set": [RUNVARS, "set", "cli", "v", "1"],
+        "import grpc": [sys.executable, "-c", "import grpc"],
+    }
+    contenders = {label: partial(_command, lab, command) for label, command in commands.items()}
+    yield Row(
+        "cli", "start to exit", contenders, [Comparison("p50_ms", label, "import grpc") for label in list(commands)[:2]]
+    )
+
+
+def _value(lab, size=USUAL_SIZE):
+    return generate(size, lab.seed, lab.round)
+
+
+def _fresh(lab, language, redis="wide"):
+    """A system with an empty Redis, and a driver whose steps go to a new execution."""
+    system = lab.system(redis=redis)
+    driver = warm_driver(lab, language, system)
+    system.empty()
+    driver.execution = new_execution()
+    return system, driver
+
+
+def _repeat(lab, system, step, execution, count):
+    lab.driver("go", system).load(step=step | {"execution": execution}, callers=min(count, 128), count=count)
+
+
+def _run(lab, language, name, size=USUAL_SIZE, redis="wide"):
+    system, driver = _fresh(lab, language, redis)
+    feature = features(_value(lab, size))[name]
+    for step, count in feature.setup:
+        _repeat(lab, system, step, driver.execution, count)
+    return driven_run(
+        system, driver, feature.step | {"execution": driver.execution}, feature.callers, lab.seconds * SHARE
+    )
+
+
+def _median_ms(action, seconds):
+    """The median time of `action`, repeated for that long and at least once."""
+    times, end = [], time.perf_counter() + seconds
+    while not times or time.perf_counter() < end:
+        start = time.perf_counter()
+        action()
+        times.append(time.perf_counter() - start)
+    return {"p50_ms": statistics.median(times) * 1000}
+
+
+def _lone_set(lab, language):
+    _, driver = _fresh(lab, language)
+    return _median_ms(partial(driver.set, name="v", value={"json": _value(lab)}), lab.seconds * SHARE)
+
+
+def _watch_delay(lab, language):
+    _, driver = _fresh(lab, language)
+    driver.watch()
+
+    def write_and_see():
+        revision = driver.set(name="v", value={"json": _value(lab)}).revision
+        if (seen := driver.next_event().event.revision) != revision:
+            raise RuntimeError(f"the watch gave revision {seen}, not {revision}")
+
+    sample = _median_ms(write_and_see, lab.seconds * SHARE)
+    driver.lifecycle(lifecycle="COMPLETED")
+    return sample
+
+
+def _completion(lab, language):
+    system, driver = _fresh(lab, language)
+    _repeat(lab, system, {"op": "set", "name": "v{i}", "value": {"json": _value(lab)}}, driver.execution, 10_000)
+    return _median_ms(partial(driver.lifecycle, lifecycle="COMPLETED"), 0)
+
+
+def _define(lab, count):
+    _, driver = _fresh(lab, "go")
+    driver.load(step=_per_row(_rows_of(10, "0")) | {"execution": new_execution()}, callers=1, count=1)
+    step = _per_row(_rows_of(count, _value(lab))) | {"execution": driver.execution}
+    return {"rate": count / driver.load(step=step, callers=1, count=1).seconds}
+
+
+def _command(lab, command):
+    env = clean_environment(RUNVARS_ADDRESS=lab.system(redis="wide").server.address)
+    return _median_ms(partial(subprocess.run, command, env=env, check=True, stdout=subprocess.DEVNULL), lab.seconds / 2)
