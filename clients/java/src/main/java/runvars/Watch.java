@@ -11,6 +11,7 @@ import java.util.Optional;
 import java.util.Queue;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.LinkedBlockingQueue;
+import java.util.concurrent.RejectedExecutionException;
 import java.util.concurrent.TimeUnit;
 import java.util.stream.Stream;
 import runvars.v1.Event;
@@ -85,7 +86,7 @@ public final class Watch implements Iterable<Event>, AutoCloseable {
   @Override
   public synchronized void close() {
     if (!isClosed && stream != null) {
-      stream.cancel("the watch was closed", null);
+      unlessClientIsGone(() -> stream.cancel("the watch was closed", null));
     }
     isClosed = true;
     signals.add(new Ended(Status.OK, null));
@@ -154,7 +155,7 @@ public final class Watch implements Iterable<Event>, AutoCloseable {
     }
     backoff.reset();
     // One reply at a time, so that a slow reader holds the sidecar back instead of filling memory.
-    stream.request(1);
+    unlessClientIsGone(() -> stream.request(1));
   }
 
   private synchronized void broke(Ended ended) {
@@ -166,6 +167,14 @@ public final class Watch implements Iterable<Event>, AutoCloseable {
       reopenAtNanos = System.nanoTime() + TimeUnit.MILLISECONDS.toNanos(backoff.nextMillis());
     } else {
       failure = Statuses.failure(ended.status(), ended.trailers());
+    }
+  }
+
+  private static void unlessClientIsGone(Runnable streamOperation) {
+    try {
+      streamOperation.run();
+    } catch (RejectedExecutionException loopHasStopped) {
+      // Closing the client has already ended the stream, and that signal is in the queue.
     }
   }
 }

@@ -139,13 +139,30 @@ class ExecutionTest extends ScriptedSidecar {
 
   @Test
   void closingAWatchEndsItsReader() throws Exception {
-    CompletableFuture<Watch> opening = CompletableFuture.supplyAsync(() -> run.blocking().watch());
-    watchers.take().replies().onNext(WatchResponse.getDefaultInstance());
-    Watch watch = opening.get();
+    Watch watch = openWatch();
     CompletableFuture<Boolean> hasNext = CompletableFuture.supplyAsync(() -> watch.iterator().hasNext());
     watch.close();
     assertFalse(hasNext.get());
     assertTrue(watch.hasEnded());
+  }
+
+  @Test
+  void aWatchThatOutlivesItsClientSaysSoAndStillCloses() throws Exception {
+    Watch read = openWatch();
+    Watch unread = openWatch();
+    client.close();
+    while (Thread.getAllStackTraces().keySet().stream().anyMatch(thread -> thread.getName().contains("transport"))) {
+      Thread.sleep(10);
+    }
+    assertThrows(IllegalStateException.class, read.iterator()::next);
+    unread.close();
+    assertTrue(unread.hasEnded());
+  }
+
+  private Watch openWatch() throws Exception {
+    CompletableFuture<Watch> opening = CompletableFuture.supplyAsync(() -> run.blocking().watch());
+    watchers.take().replies().onNext(WatchResponse.getDefaultInstance());
+    return opening.get();
   }
 
   private static Reply.Builder piece(String json, String nextPage) {
