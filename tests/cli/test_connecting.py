@@ -5,6 +5,7 @@ import pytest
 
 from runvars import __version__
 from runvars_sidecar.cli.main import runvars
+from tests.harness.certificates import Certificates
 from tests.harness.processes import clean_environment
 
 
@@ -59,15 +60,14 @@ def test_doctor_fails_on_a_problem_and_not_on_a_warning(cli, start_redis, start_
 
 
 def test_tls_and_a_token_reach_a_sidecar_that_wants_them(offline, start_sidecar, tmp_path, execution):
-    certificate, key, token = tmp_path / "cert.pem", tmp_path / "key.pem", tmp_path / "token"
-    request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=sidecar"
-    options = ["-addext", "subjectAltName=IP:127.0.0.1", "-out", certificate, "-keyout", key]
-    subprocess.run([*request.split(), *options], check=True, capture_output=True)
+    certificates, token = Certificates(tmp_path), tmp_path / "token"
     token.write_text("a-token-that-is-long-enough\n")
-    offline.address = start_sidecar("--tls-cert-file", certificate, "--tls-key-file", key, "--token-file", token).address
+    pair = ["--tls-cert-file", certificates.server_cert, "--tls-key-file", certificates.server_key]
+    offline.address = start_sidecar(*pair, "--token-file", token).address
+    trust = ["--tls-ca-file", certificates.ca]
     assert "--tls" in offline.result("get", execution).stderr
     assert offline.failure("get", execution, "--tls") == (4, "STORE_UNAVAILABLE")
-    assert offline.failure("get", execution, "--tls-ca-file", certificate) == (1, "BAD_TOKEN")
-    assert "--token-file" in offline.result("doctor", "--tls-ca-file", certificate).stdout
+    assert offline.failure("get", execution, *trust) == (1, "BAD_TOKEN")
+    assert "--token-file" in offline.result("doctor", *trust).stdout
     assert offline.failure("get", execution, "--token-file", tmp_path / "nope") == (2, "INVALID_INPUT")
-    assert offline("increment", execution, "n", "--tls-ca-file", certificate, RUNVARS_TOKEN_FILE=str(token)) == "1"
+    assert offline("increment", execution, "n", *trust, RUNVARS_TOKEN_FILE=str(token)) == "1"

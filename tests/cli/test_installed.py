@@ -63,7 +63,9 @@ def test_the_installed_demo_works_and_leaves_nothing_behind(source, tmp_path, sc
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_demo_that_is_stopped_leaves_nothing_behind(number, scratch):
-    with subprocess.Popen([RUNVARS, "demo"], stdout=subprocess.PIPE, stderr=subprocess.PIPE, **in_folder(scratch)) as demo:
+    with subprocess.Popen(
+        [RUNVARS, "demo"], stdout=subprocess.PIPE, stderr=subprocess.PIPE, **in_folder(scratch)
+    ) as demo:
         demo.stdout.readline()
         demo.send_signal(number)
         assert (demo.communicate()[1], demo.returncode) == ("", 128 + number)

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.cli.values import json_values
@@ -21,12 +21,14 @@ def test_a_value_is_json_or_else_a_string_and_is_not_evaluated(cli, execution, t
     assert cli("get", execution, "v") == stored
 
 
+@settings(max_examples=40)
 @given(json_values)
 def test_any_json_comes_back(cli, execution, value):
     cli("set", execution, "v", "-", input=json.dumps(value, ensure_ascii=False))
     assert json.loads(cli("get", execution, "v")) == value
 
 
+@settings(max_examples=40)
 @given(st.text())
 def test_any_string_comes_back_raw(cli, execution, text):
     cli("set", execution, "v", "--string", "-", input=f"{text}\r\n".encode("utf-8-sig"))

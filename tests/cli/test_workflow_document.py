@@ -61,6 +61,11 @@ def test_another_encoding_is_refused_at_its_line():
     assert caught.value.line == 4
 
 
+def test_a_bare_word_in_json_is_not_taken_for_text():
+    with pytest.raises(DocumentError, match="NaN"):
+        read_yaml(b'{"a": NaN}', is_json=True)
+
+
 def test_anchors_and_merges_are_expanded():
     text = b"a: &base {x: 1, y: 2}\nb: *base\nc: {x: 0, <<: *base}\nd: {<<: [{y: 3}, *base], x: 4}\ne: {'<<': 1}"
     assert json.loads(read_yaml(text).json()) == {
@@ -85,6 +90,8 @@ def test_anchors_and_merges_are_expanded():
         ("a: !!int x", 1, "!!int"),
         ("a: {{ vars.x }}", 1, "quotes"),
         ("a: 1\nb: ${ {c: 1} }", 2, "quotes"),
+        ('a: ${ "item #1" }', 1, "quotes"),
+        ("a:\xa01\nb: 2", 2, "line 1 has a no-break space"),
         ("a:\n\tb: 1", 2, "tabs"),
         ('a: "\\ud800"', 1, "surrogate"),
         ("a: 1\n---\nb: 2", 2, "second document"),

@@ -62,13 +62,16 @@ def json_fault(text: str) -> str | None:
 
 
 def explained(error: Exception, text: str) -> str:
-    """What msgspec found wrong with JSON text, with a line in place of an offset."""
+    """What msgspec found wrong with JSON text, with the place in words and not as an offset."""
     cause = str(error).removeprefix("JSON is malformed: ").replace("Input data was truncated", "it ends early")
     if not text.strip():
         return "it is empty"
-    if (offset := re.search(r"\(byte ([0-9]+)\)", cause)) and "\n" in text.strip():
-        return cause.replace(offset[0], "on line " + str(text.encode()[: int(offset[1])].count(b"\n") + 1))
-    return cause
+    if not (offset := re.search(r"\(byte ([0-9]+)\)", cause)):
+        return cause
+    before, after = text.encode()[: int(offset[1])], text.encode()[int(offset[1]) :]
+    line = " on line " + str(before.count(b"\n") + 1) if "\n" in text.strip() else ""
+    near = before.rpartition(b"\n")[2][-12:] + after.partition(b"\n")[0][:12]
+    return cause.replace(offset[0], f"near {quoted(near.decode(errors='ignore'))}{line}")
 
 
 def json_argument(typed: str, what: str) -> RawJson:

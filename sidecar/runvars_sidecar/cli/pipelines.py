@@ -91,7 +91,9 @@ def _read_rows(path: str) -> list[RawJson]:
     if not fault:
         is_array = text.lstrip(_SPACE).startswith("[")
         rows = [str(row, "utf-8") for row in msgspec.json.decode(text, type=list[msgspec.Raw])] if is_array else [text]
-    elif lines and arguments.json_fault(lines[0][1]):
+    elif not lines:
+        raise bad_input(f"{where} is empty; for no rows, write [].")
+    elif arguments.json_fault(lines[0][1]):
         raise bad_input(f"{where} is neither a JSON array nor JSON Lines: {fault}.")
     else:
         for number, line in lines:

@@ -46,7 +46,7 @@ def run_workflow(
     """
     where = arguments.file_name(file)
     try:
-        workflow = read_workflow(arguments.read_bytes(file))
+        workflow = read_workflow(arguments.read_bytes(file), is_json=file.lower().endswith(".json"))
     except Unrunnable as error:
         lines = [f"\n{where}:{fault.line}: {fault}" for fault in error.faults[:_MOST_FAULTS_SHOWN]]
         more = f"\n… and {len(error.faults) - len(lines)} more." if len(error.faults) > len(lines) else ""

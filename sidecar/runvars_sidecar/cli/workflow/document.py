@@ -41,11 +41,11 @@ class Unrunnable(Exception):
         self.faults = sorted(faults, key=lambda fault: fault.line)
 
 
-def read_workflow(data: bytes) -> Workflow:
+def read_workflow(data: bytes, *, is_json: bool = False) -> Workflow:
     """The workflow in a YAML or JSON file. Raises Unrunnable."""
     faults: list[DocumentError] = []
     try:
-        root = read_yaml(data)
+        root = read_yaml(data, is_json=is_json)
         members = _map(root, "A workflow must be a map with a `do` list of tasks.")
         for key, member in members.items():
             if key not in _IN_A_WORKFLOW and not key.startswith(("x-", "$schema")):

@@ -79,12 +79,12 @@ class _Reader(Reader):
     NON_PRINTABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ufffe\uffff\x85\u2028\u2029]")  # type: ignore[assignment]
 
 
-def read_yaml(data: bytes) -> Node:
-    """The one document in a file. Raises DocumentError."""
+def read_yaml(data: bytes, *, is_json: bool = False) -> Node:
+    """The one document in a file. In JSON, a bare word such as `NaN` is a fault and not text. Raises DocumentError."""
     yaml = YAML(typ="safe", pure=True)
     yaml.Reader = _Reader
     try:
-        return _Builder(yaml.parse(data)).document()
+        return _Builder(yaml.parse(data), is_json).document()
     except MarkedYAMLError as error:
         raise _malformed(error, data) from None
     except ReaderError as error:
@@ -107,15 +107,21 @@ def _malformed(error: MarkedYAMLError, data: bytes) -> DocumentError:
     if error.context_mark and error.context_mark.line != mark.line:
         message += f", {error.context} from line {error.context_mark.line + 1}"
     text = b"".join(data.splitlines()[mark.line : mark.line + 1])
+    if text.strip():
+        message += f", in {quoted(text.decode(errors='replace').strip(' '), 60)}"
     if b"\t" in text:
         message += "; indent with spaces and not tabs"
+    elif space := re.search(rb"(?m)(:|^ *-?)\xc2\xa0", data):
+        number = data[: space.end()].count(b"\n") + 1
+        message += f"; line {number} has a no-break space where YAML needs a plain one"
     elif re.search(rb"""[^"']\$\{""", text):
         message += "; put quotes around an expression that has `: ` in it or stands inside brackets"
     return DocumentError(mark.line + 1, message + ".")
 
 
 class _Builder:
-    def __init__(self, stream: Iterator[events.Event]) -> None:
+    def __init__(self, stream: Iterator[events.Event], is_json: bool) -> None:
+        self._is_json = is_json
         self._events = stream
         self._anchors: dict[str, Node] = {}
         self._aliased = 0
@@ -143,6 +149,8 @@ class _Builder:
             node = self._alias(event)
         elif isinstance(event, events.ScalarEvent):
             node = _scalar(event)
+            if node.kind == "str" and not event.style:
+                self._check_bare_text(event)
         else:
             _check_depth(event, depth + 1)
             self._anchors.pop(event.anchor, None)
@@ -151,6 +159,13 @@ class _Builder:
         if event.anchor:
             self._anchors[event.anchor] = node
         return node
+
+    def _check_bare_text(self, event: events.ScalarEvent) -> None:
+        if self._is_json:
+            raise DocumentError(_line(event), f"{quoted(event.value)} is not JSON; text needs double quotes.")
+        if event.value.startswith("${") and "}" not in event.value:
+            message = f"The expression {quoted(event.value)} has no end; put quotes around one that has ` #` in it."
+            raise DocumentError(_line(event), message)
 
     def _alias(self, event: events.AliasEvent) -> Node:
         if event.anchor not in self._anchors:
