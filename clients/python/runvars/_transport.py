@@ -41,7 +41,8 @@ class Transport(ABC):
         self._pipeline = Pipeline(self.connection, self._wake)
         if self.connection.closed:
             self._pipeline.release()
-        weakref.finalize(self, self._pipeline.release)
+        # Not at exit, when the program's own exit handlers may still have calls to make.
+        weakref.finalize(self, self._pipeline.release).atexit = False
 
     @abstractmethod
     async def send(self, call: Call, kind: str, session: Session, timeout: Duration | None) -> Any:

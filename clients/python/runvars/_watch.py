@@ -26,7 +26,7 @@ class Feed:
     """A watch's events, fetched a reply at a time so that a slow reader holds back the sidecar's stream."""
 
     def __init__(self, transport: Transport, request: WatchRequest) -> None:
-        self.events: deque[Event] = deque()
+        self._events: deque[Event] = deque()
         self.ended = threading.Event()
         self._transport = transport
         self._request = request
@@ -60,10 +60,17 @@ class Feed:
             failures += 1
             self.ended.wait(backoff(failures))
 
+    def take(self) -> Event | None:
+        """The next event that has been fetched, if any."""
+        try:
+            return self._events.popleft()
+        except IndexError:
+            return None
+
     def close(self) -> None:
         """End the watch, from any thread."""
         self.ended.set()
-        self.events.clear()
+        self._events.clear()
         if stream := self._stream:
             stream.cancel()
 
@@ -78,7 +85,7 @@ class Feed:
         reply = WatchResponse.FromString(message)
         self._request.after_revision = reply.revision
         self._request.state_token = reply.state_token or self._request.state_token
-        self.events.extend(map(_replies.event, reply.events))
+        self._events.extend(map(_replies.event, reply.events))
 
     def _bear(self, broken: StreamBroken) -> None:
         """Raise the error, unless its cause may pass."""
@@ -100,11 +107,11 @@ class Watch:
         return self
 
     def __next__(self) -> Event:
-        while not self._feed.events:
+        while (event := self._feed.take()) is None:
             if self._feed.ended.is_set():
                 raise StopIteration
             self._feed.fetch()
-        return self._feed.events.popleft()
+        return event
 
     def close(self) -> None:
         """Stop watching. Another thread may call this to end the iteration."""
@@ -128,13 +135,13 @@ class AsyncWatch:
         return self
 
     async def __anext__(self) -> Event:
-        while not self._feed.events:
+        while (event := self._feed.take()) is None:
             if self._feed.ended.is_set():
                 raise StopAsyncIteration
             if self._fetching is None or self._fetching.done():
                 self._fetching = in_thread(self._feed.fetch)
             await asyncio.shield(self._fetching)
-        return self._feed.events.popleft()
+        return event
 
     def close(self) -> None:
         """Stop watching. Another task may call this to end the iteration."""
