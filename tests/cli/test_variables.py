@@ -12,7 +12,7 @@ from tests.cli.values import json_values
     [
         *[(text, text) for text in ("42", "-5", "-1e3", "1.10", "9007199254740993", "null", '"hi"', "[]", '"-"')],
         ('{"b": 1.10, "a": [true]}', '{"b":1.10,"a":[true]}'),
-        *[(text, json.dumps(text)) for text in ("hello", "007", "NaN", "", "-5 C", "[draft] a, b", "{id}", '"a" b')],
+        *[(text, json.dumps(text)) for text in ("hello", "007", "NaN", "", "[draft] a, b", "{id}", '"a" b')],
         *[(text, json.dumps(text)) for text in ("{{ 1 + 1 }}", "${ 1 + 1 }", "[2027-01-02] started")],
     ],
 )
@@ -48,6 +48,7 @@ def test_broken_json_is_stored_only_when_called_a_string(cli, execution, typed):
         (["-"], b""),
         (["-"], b"caf\xe9"),
         (["--locl"], None),
+        (["-5h"], None),
         (["\udcff"], None),
         (["1", "--text", "--jq"], None),
         (["1", "--key", ""], None),

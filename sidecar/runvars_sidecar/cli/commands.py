@@ -18,7 +18,7 @@ from runvars_sidecar.cli.exits import Exit, Failure, bad_input
 from runvars_sidecar.cli.output import note, visible
 
 _PROBE_SECONDS = 5
-_NEGATIVE_NUMBER = re.compile(r"-\.?[0-9]")
+_NEGATIVE_NUMBER = re.compile(r"-\.?[0-9][0-9.eE+-]*")
 _EXITS = {
     "EXECUTION_NOT_FOUND": Exit.NOT_FOUND,
     "STORE_UNAVAILABLE": Exit.UNAVAILABLE,
@@ -121,7 +121,7 @@ class _ClientCommand(click.Command):
             ctx.fail(f"{os.fsencode(garbled[0])!r} is not UTF-8.")
         # click takes -5 for an option. Letting unknown options through would store a mistyped one as a value,
         # so a first pass refuses those, with the numbers out of its way.
-        self.make_parser(ctx).parse_args(["0" if _NEGATIVE_NUMBER.match(arg) else arg for arg in args])
+        self.make_parser(ctx).parse_args(["0" if _NEGATIVE_NUMBER.fullmatch(arg) else arg for arg in args])
         ctx.ignore_unknown_options = True
         return super().parse_args(ctx, args)
 

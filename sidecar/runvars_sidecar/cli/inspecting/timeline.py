@@ -49,11 +49,11 @@ class Timeline:
     """A table of events. In a narrow terminal, what an event changed goes under it rather than beside it."""
 
     def __init__(self, screen: Screen, execution: str, link_template: str | None, first: Sequence[Event]) -> None:
-        """`first` are the first events, which set the columns' widths."""
+        """`first` are the first events, which set the columns' widths. A watch has none yet."""
         self._screen = screen
         self._execution = execution
         self._link_template = link_template
-        self._widths = [4, 12, 4, 6, 0]
+        self._widths = [4, 12, 4, 6, 0] if first else [4, 12, 14, 14, 0]
         self._day: date | None = None
         for event in first:
             self._cells(event)
