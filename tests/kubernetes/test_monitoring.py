@@ -32,7 +32,7 @@ class Prometheus(Server):
         labels = {"namespace": "orders"} | {it["targetLabel"]: it["replacement"] for it in endpoint["relabelings"]}
         scrape = {"job_name": "pods", "metrics_path": endpoint["path"]}
         scrape["static_configs"] = [{"targets": [target], "labels": labels}]
-        config = {"global": {"scrape_interval": "200ms"}, "rule_files": ["rules.yaml"], "scrape_configs": [scrape]}
+        config = {"global": {"scrape_interval": "1s"}, "rule_files": ["rules.yaml"], "scrape_configs": [scrape]}
         (directory / "rules.yaml").write_text(yaml.safe_dump(rules))
         (directory / "prometheus.yaml").write_text(yaml.safe_dump(config))
         command = [tool("prometheus"), f"--config.file={directory}/prometheus.yaml"]
@@ -46,6 +46,10 @@ class Prometheus(Server):
         reply = json.loads(get(self.address, "/api/v1/query?" + urlencode({"query": expression})))
         assert reply["status"] == "success", reply
         return reply["data"]["result"]
+
+    def wait_for(self, expression):
+        """Its series, once it has any. A scrape that timed out hides them all until the next."""
+        return wait_until(lambda: self.query(expression), expression)
 
 
 def test_alerts_fire_on_real_faults_and_every_panel_has_data(deploy, node, start_redis, tmp_path):
@@ -74,40 +78,37 @@ def test_alerts_fire_on_real_faults_and_every_panel_has_data(deploy, node, start
                 with pytest.raises(RunvarsError):
                     run.increment("n")
 
-            def fires(alert):
-                return wait_until(lambda: prometheus.query(alerts[alert]), alert)
-
             run = client.execution("run-1")
             run.increment("n")
             families = text_string_to_metric_families(get(target, endpoint["path"]))
             served = {sample.name for family in families for sample in family.samples}
             assert set(re.findall(r"runvars_\w+", dashboard + json.dumps(rules))) <= served
             for reason in re.findall(r'reason="\w+"', " ".join(alerts.values())):
-                assert prometheus.query(f"runvars_refusals_total{{{reason}}}")
+                prometheus.wait_for(f"runvars_refusals_total{{{reason}}}")
             # On a busy machine Redis may really be slow.
-            assert {name for name, expression in alerts.items() if prometheus.query(expression)} <= {"RunvarsRedisSlow"}
+            prometheus.query(alerts.pop("RunvarsRedisSlow"))
+            wait_until(lambda: not any(map(prometheus.query, alerts.values())), "no alert")
 
             collector.refusing = True
             run.increment("n")
-            fires("RunvarsSpansDropped")
+            prometheus.wait_for(alerts["RunvarsSpansDropped"])
 
             server.client.config_set("maxmemory", 1)
             refused_write()
-            fires("RunvarsRedisFull")
+            prometheus.wait_for(alerts["RunvarsRedisFull"])
 
             server.client.config_set("maxmemory", 0)
             server.client.flushall()
             refused_write()
-            fires("RunvarsStateLost")
+            prometheus.wait_for(alerts["RunvarsStateLost"])
 
             for panel in json.loads(dashboard)["panels"]:
                 for query in panel["targets"]:
                     expression = re.sub(r"\$(job|namespace)", ".+", query["expr"]).replace("$__rate_interval", "5m")
-                    series = prometheus.query(expression)
-                    assert series, panel["title"]
+                    series = prometheus.wait_for(expression)
                     assert set(re.findall(r"{{(\w+)}}", query["legendFormat"])) <= series[0]["metric"].keys()
 
             server.kill()
-            fires("RunvarsRedisUnusable")
+            prometheus.wait_for(alerts["RunvarsRedisUnusable"])
             sidecar.kill()
-            fires("RunvarsSidecarDown")
+            prometheus.wait_for(alerts["RunvarsSidecarDown"])

@@ -10,11 +10,18 @@ import yaml
 from runvars import Client
 from runvars.errors import RunvarsError
 from tests.harness.collector import Collector
-from tests.harness.processes import wait_until
+from tests.harness.processes import ROOT, RUNVARS, wait_until
 from tests.kubernetes.chart import CHART, only, pod_of
 from tests.kubernetes.node import POD_IP, on_free_ports, secret
 
 TOTAL = "processed 3 orders for 4749 cents"
+
+
+def documented(text):
+    """The one YAML block of the docs that has this text."""
+    blocks = (ROOT / "docs/kubernetes.md").read_text().split("```")
+    (block,) = (it.removeprefix("yaml") for it in blocks if it.startswith("yaml") and text in it)
+    return block
 
 
 def client_of(container):
@@ -110,15 +117,28 @@ def test_an_external_redis_comes_from_a_secret(deploy, node, start_redis, passwo
 
 
 def test_another_chart_gets_the_sidecar_as_the_docs_show(helm, node, tmp_path):
-    page = (CHART.parents[1] / "docs/kubernetes.md").read_text()
-    (template,) = (block.removeprefix("yaml\n") for block in page.split("```") if ".Subcharts.runvars" in block)
     own = tmp_path / "orders"
     shutil.copytree(CHART, own / "charts/runvars")
     (own / "Chart.yaml").write_text(yaml.safe_dump({"apiVersion": "v2", "name": "orders", "version": "1.0.0"}))
     (own / "templates").mkdir()
-    (own / "templates/job.yaml").write_text(template)
+    (own / "templates/job.yaml").write_text(documented(".Subcharts.runvars"))
 
     values = on_free_ports(worker={"enabled": False}, sidecar={"transport": "socket"})
     node.objects += helm.render({"runvars": values}, release="orders", chart=own)
     node.run(pod_of(only(node.objects, kind="StatefulSet")))
     assert node.run(pod_of(only(node.objects, kind="Job")))["main"].finish() == "1\n"
+
+
+def test_the_documented_argo_steps_count_a_retried_order_once(sidecar, execution):
+    templates = yaml.safe_load(documented("argoproj.io"))["spec"]["templates"]
+
+    def step(name, order=""):
+        _, *words = only(templates, name=name)["container"]["command"]
+        words = [
+            it.replace("{{workflow.uid}}", execution).replace("{{inputs.parameters.order}}", order) for it in words
+        ]
+        return subprocess.check_output([RUNVARS, *words], env={"RUNVARS_ADDRESS": sidecar.address}, text=True)
+
+    for order in ("o-1", "o-2", "o-2"):
+        step("count", order)
+    assert step("report") == "2\n"
