@@ -82,7 +82,9 @@ def write(rng, run, model, names, segments):
     try:
         want = model.apply(where, mutations)
     except ModelRefusal as refusal:
-        assert reason_of(run.call, "Apply", scope=where, mutations=asked) == str(refusal)
+        want = str(refusal)
+    if isinstance(want, str):
+        assert reason_of(run.call, "Apply", scope=where, mutations=asked) == want
         return
     results = run.call("Apply", scope=where, mutations=asked).results
     assert [(tuple(r.scope), r.existed, r.value_json, r.length) for r in results] == want

@@ -2,8 +2,7 @@ import grpc
 import pytest
 
 from runvars.v1 import error_pb2
-from runvars_sidecar.model.errors import Reason
-from runvars_sidecar.service.status import STATUS_OF
+from runvars_sidecar.model.errors import STATUS_OF, Reason
 from tests.core.run import Run
 from tests.harness.stub import Refused, reason_of
 

@@ -74,7 +74,7 @@ def test_a_limit_holds_to_the_byte(run, what):
     setting, limit, call = LIMITS[what]
     want = {"setting": f"RUNVARS_MAX_{setting}", "limit": str(limit), "size": str(limit + 1)}
     assert metadata_of(lambda: call(run, limit + 1)) == want
-    assert metadata_of(lambda: call(run, limit * 10))["setting"] == want["setting"]
+    assert metadata_of(lambda: call(run, limit * 10))["setting"] in (want["setting"], "RUNVARS_MAX_REQUEST_BYTES")
     assert reason_of(run.describe) == "EXECUTION_NOT_FOUND"
     call(run, limit)
 

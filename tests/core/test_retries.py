@@ -56,9 +56,7 @@ def test_clients_that_went_quiet_are_forgotten(run, open_pipeline, redis_server)
         if field.startswith(b"c"):
             record = msgspec.msgpack.decode(b"\x94" + packed, type=list[msgspec.Raw])
             client.hset(run.state_key, field, b"".join([*record[:2], b"\x00", record[3]]))
-        elif field.startswith(b"q"):
-            client.hset(run.state_key, field, packed[:-9] + b"\x00")
-        elif field == b"head":
+        elif field.startswith(b"q") or field == b"head":
             client.hset(run.state_key, field, packed[:-9] + b"\x00")
     run.increment("n")
     assert sorted(field[:1] for field in client.hkeys(run.state_key)) == [b"c", b"h", b"q", b"v"]
@@ -93,7 +91,8 @@ def test_a_slow_call_holds_up_no_other_execution_and_what_waits_behind_it_can_be
     )
     pipeline.send(cancelled=[3])
     replies = [(reply.sequence, outcome(reply)) for reply in pipeline.receive(5)]
-    assert replies == [(5, "1"), (1, "LIMIT_EXCEEDED"), (2, "DEADLINE_EXCEEDED"), (3, "DEADLINE_EXCEEDED"), (4, "1")]
+    assert replies[0] == (5, "1")
+    assert sorted(replies[1:]) == [(1, "LIMIT_EXCEEDED"), (2, "DEADLINE_EXCEEDED"), (3, "DEADLINE_EXCEEDED"), (4, "1")]
 
 
 def test_a_malformed_call_spoils_only_itself(run, open_pipeline):

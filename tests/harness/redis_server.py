@@ -16,16 +16,28 @@ def redis_program():
 
 
 class RedisServer(Server):
-    """A Redis with no persistence unless `options` add it. `client` is for looking at it and disturbing it."""
+    """A Redis with no persistence unless `options` add it. `client` is for looking at it and disturbing it.
 
-    def __init__(self, directory, *options, program=None, password=None):
+    With `certificates` it speaks only TLS, and requires a client certificate.
+    """
+
+    def __init__(self, directory, *options, program=None, password=None, certificates=None):
         self.directory = Path(directory)
         self.directory.mkdir(parents=True, exist_ok=True)
         self.port = free_port()
-        self.url = f"redis://127.0.0.1:{self.port}"
-        self.client = redis.Redis("127.0.0.1", self.port, password=password, retry=Retry(NoBackoff(), 1))
-        command = [program or redis_program(), "--bind", "127.0.0.1", "--port", self.port, "--dir", self.directory]
-        command += ["--save", "", *(["--requirepass", password] if password else []), *options]
+        self.scheme = "rediss" if certificates else "redis"
+        self.url = f"{self.scheme}://127.0.0.1:{self.port}"
+        self.listening, tls = ["--bind", "127.0.0.1", "--port", self.port], {}
+        if files := certificates:
+            self.listening[-1:] = [0, "--tls-port", self.port, "--tls-replication", "yes", "--tls-cluster", "yes"]
+            self.listening += ["--tls-cert-file", files.server_cert, "--tls-key-file", files.server_key]
+            self.listening += ["--tls-ca-cert-file", files.ca]
+            tls = {"ssl_ca_certs": files.ca, "ssl_certfile": files.client_cert, "ssl_keyfile": files.client_key}
+        self.client = redis.Redis(
+            "127.0.0.1", self.port, password=password, retry=Retry(NoBackoff(), 1), ssl=bool(tls), **tls
+        )
+        command = [program or redis_program(), *self.listening, "--dir", self.directory, "--save", ""]
+        command += [*(["--requirepass", password] if password else []), *options]
         super().__init__(command, self.directory / "redis.log")
 
     def is_ready(self):

@@ -2,6 +2,7 @@
 
 import functools
 import http.client
+import subprocess
 from pathlib import Path
 
 from tests.harness.processes import RUNVARS, Server, clean_environment, free_port
@@ -37,3 +38,12 @@ class Sidecar(Server):
 
     def is_ready(self):
         return self.admin("/readyz")[0] == 200
+
+
+def refusal_to_start(*flags, **env):
+    """What `runvars serve` says as it fails."""
+    command = [RUNVARS, "serve", "--listen", f"127.0.0.1:{free_port()}", "--admin-listen", "off", *map(str, flags)]
+    ended = subprocess.run(command, env=clean_environment(**env), capture_output=True, text=True, timeout=60)
+    assert ended.returncode in (1, 2)
+    assert "Traceback" not in ended.stderr
+    return ended.stderr

@@ -24,17 +24,21 @@ def online_replicas(server):
     return sum(facts[f"slave{i}"]["state"] == "online" for i in range(facts.get("connected_slaves", 0)))
 
 
+def _url(kind, servers):
+    return f"{servers[0].scheme}+{kind}://" + ",".join(f"127.0.0.1:{server.port}" for server in servers)
+
+
 class _Group:
-    def __init__(self, directory, options, program):
+    def __init__(self, directory, options, keywords):
         self.directory = Path(directory)
         self.servers = []
         self._options = (*_QUICK_SYNC, *options)
-        self._program = program
+        self._keywords = keywords
         self._started = []
 
     def _add(self, *options):
         directory = self.directory / f"redis-{len(self.servers)}"
-        self.servers.append(RedisServer(directory, *self._options, *options, program=self._program))
+        self.servers.append(RedisServer(directory, *self._options, *options, **self._keywords))
         return self._start(self.servers[-1])
 
     def _start(self, server):
@@ -57,8 +61,8 @@ class _Group:
 class Replicated(_Group):
     """A primary, which is `servers[0]`, and its replicas."""
 
-    def __init__(self, directory, *options, replicas=1, program=None):
-        super().__init__(directory, options, program)
+    def __init__(self, directory, *options, replicas=1, **keywords):
+        super().__init__(directory, options, keywords)
         self._replicas = replicas
 
     def _form(self):
@@ -72,8 +76,8 @@ class Replicated(_Group):
 class Sentinels(Replicated):
     """A primary and its replicas, watched by `sentinels` as the service `main`."""
 
-    def __init__(self, directory, *options, replicas=2, sentinels=3, down_after_ms=1000, program=None):
-        super().__init__(directory, *options, replicas=replicas, program=program)
+    def __init__(self, directory, *options, replicas=2, sentinels=3, down_after_ms=1000, **keywords):
+        super().__init__(directory, *options, replicas=replicas, **keywords)
         self.sentinels = []
         self._count = sentinels
         self._down_after_ms = down_after_ms
@@ -81,35 +85,36 @@ class Sentinels(Replicated):
     def _form(self):
         super()._form()
         for number in range(self._count):
-            sentinel = RedisServer(self.directory / f"sentinel-{number}", program=self._program)
+            sentinel = RedisServer(self.directory / f"sentinel-{number}", **self._keywords)
             config = sentinel.directory / "sentinel.conf"
             config.write_text(
-                f"bind 127.0.0.1\nport {sentinel.port}\n"
                 f"sentinel monitor main 127.0.0.1 {self.servers[0].port} {self._count // 2 + 1}\n"
                 f"sentinel down-after-milliseconds main {self._down_after_ms}\n"
                 f"sentinel failover-timeout main {3 * self._down_after_ms}\n"
             )
-            sentinel.command = [sentinel.command[0], str(config), "--sentinel"]
+            sentinel.command = [sentinel.command[0], str(config), "--sentinel", *map(str, sentinel.listening)]
             self.sentinels.append(self._start(sentinel))
 
-        def has_met_everyone(sentinel):
-            facts = sentinel.client.sentinel_master("main")
-            return (facts["num-slaves"], facts["num-other-sentinels"]) == (self._replicas, self._count - 1)
+        wait_until(self.is_whole, "the Sentinels to meet")
+        self.url = _url("sentinel", self.sentinels) + "/main"
 
-        wait_until(lambda: all(map(has_met_everyone, self.sentinels)), "the Sentinels to meet")
-        self.url = f"redis+sentinel://{','.join(f'127.0.0.1:{each.port}' for each in self.sentinels)}/main"
-
-    def primary(self):
-        _, port = self.sentinels[0].client.sentinel_get_master_addr_by_name("main")
-        return next(server for server in self.servers if server.port == port)
+    def is_whole(self):
+        """Whether every Sentinel knows the others, and sees a healthy primary with all its replicas."""
+        for sentinel in self.sentinels:
+            primary, replicas = sentinel.client.sentinel_master("main"), sentinel.client.sentinel_slaves("main")
+            if (primary["flags"], primary["num-other-sentinels"]) != ("master", self._count - 1):
+                return False
+            if [(each["flags"], each["master-link-status"]) for each in replicas] != [("slave", "ok")] * self._replicas:
+                return False
+        return True
 
 
 class Cluster(_Group):
     """`primaries` that share the slots evenly, which come first in `servers`, each with `replicas` replicas."""
 
-    def __init__(self, directory, *options, primaries=3, replicas=0, node_timeout_ms=2000, program=None):
+    def __init__(self, directory, *options, primaries=3, replicas=0, node_timeout_ms=2000, **keywords):
         cluster = ("--cluster-enabled", "yes", "--cluster-node-timeout", node_timeout_ms)
-        super().__init__(directory, (*cluster, *options), program)
+        super().__init__(directory, (*cluster, *options), keywords)
         self._primaries = primaries
         self._replicas = replicas
 
@@ -130,7 +135,7 @@ class Cluster(_Group):
         for number, server in enumerate(self.servers[self._primaries :]):
             server.client.execute_command("CLUSTER REPLICATE", self.id_of(primaries[number % self._primaries]))
         wait_until(lambda: all(online_replicas(each) == self._replicas for each in primaries), "the replicas")
-        self.url = f"redis+cluster://{','.join(f'127.0.0.1:{each.port}' for each in primaries)}"
+        self.url = _url("cluster", primaries)
 
     @staticmethod
     def id_of(server):
@@ -141,6 +146,6 @@ class Cluster(_Group):
         return all(
             b"cluster_state:ok" in server.client.execute_command("CLUSTER", "INFO")
             and len(nodes := server.client.execute_command("CLUSTER", "NODES").splitlines()) == len(self.servers)
-            and not any(b"handshake" in node for node in nodes)
+            and not any(b"handshake" in node or b"fail" in node for node in nodes)
             for server in self.servers
         )

@@ -33,6 +33,38 @@ class Reason(enum.StrEnum):
     INTERNAL = "INTERNAL"
 
 
+_REASONS = {
+    "INVALID_ARGUMENT": (
+        Reason.INVALID_REQUEST,
+        Reason.INVALID_NAME,
+        Reason.INVALID_VALUE,
+        Reason.EXPRESSION_FAILED,
+        Reason.NON_DETERMINISTIC,
+        Reason.IDEMPOTENCY_KEY_REUSED,
+        Reason.LIMIT_EXCEEDED,
+    ),
+    "FAILED_PRECONDITION": (
+        Reason.TYPE_MISMATCH,
+        Reason.EXECUTION_COMPLETED,
+        Reason.EXECUTION_EXPIRED,
+        Reason.UNSUPPORTED_FORMAT,
+    ),
+    "ABORTED": (Reason.REVISION_MISMATCH,),
+    "NOT_FOUND": (Reason.EXECUTION_NOT_FOUND,),
+    "ALREADY_EXISTS": (Reason.EXECUTION_EXISTS,),
+    "OUT_OF_RANGE": (Reason.NUMBER_OUT_OF_RANGE, Reason.HISTORY_TRIMMED),
+    "RESOURCE_EXHAUSTED": (Reason.OVERLOADED, Reason.STORE_FULL),
+    "UNAVAILABLE": (Reason.STORE_UNAVAILABLE,),
+    "UNKNOWN": (Reason.OUTCOME_UNKNOWN,),
+    "DATA_LOSS": (Reason.STATE_LOST,),
+    "UNAUTHENTICATED": (Reason.BAD_TOKEN,),
+    "DEADLINE_EXCEEDED": (Reason.DEADLINE_EXCEEDED,),
+    "INTERNAL": (Reason.INTERNAL,),
+}
+STATUS_OF = {reason: code for code, reasons in _REASONS.items() for reason in reasons}
+"""The name of each reason's gRPC status."""
+
+
 class Refusal(Exception):
     """A call's failure, as its caller will see it.
 

@@ -36,7 +36,7 @@ from runvars_sidecar.telemetry import Telemetry
 log = logging.getLogger(__name__)
 
 _VARIABLES, _PIPELINE = "runvars.v1.VariableService", "runvars.v1.PipelineService"
-_FLUSH_TIMEOUT = 5.0
+_FLUSH_TIMEOUT = 3.0
 
 
 def run(settings: Settings) -> None:
@@ -141,6 +141,7 @@ async def _serve(settings: Settings, options: StoreOptions, telemetry: Telemetry
         while not stop.is_set():
             await _set_health(checker, serving=ready())
             await asyncio.wait([stopped], timeout=0.25)
+            gc.collect(1)  # The thresholds count objects, and a few may hold megabytes.
 
         log.info("stopping", extra={"calls": dispatcher.pending})
         await checker.enter_graceful_shutdown()

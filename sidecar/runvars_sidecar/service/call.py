@@ -142,5 +142,7 @@ class Call:
             log.error("a call went wrong", exc_info=refusal, extra={"rpc": self.rpc.name})
             reason = Reason.OUTCOME_UNKNOWN if self.rpc.writes else Reason.INTERNAL
             refusal = Refusal(reason, "The sidecar has a fault; its log has the details.")
+        # Its traceback refers back to this call, and such a cycle would keep the request in memory.
+        refusal.__traceback__ = refusal.__context__ = None
         if not self.done:
             self.overseer.failed(self, refusal)

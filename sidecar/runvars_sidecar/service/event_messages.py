@@ -1,11 +1,16 @@
-"""Stored events as the API shows them, and the filter on them."""
+"""Stored events as the API shows them, and which of them a request asks for."""
 
 from runvars.v1 import history_pb2
 from runvars_sidecar.model.span_ids import nth_span_id
 from runvars_sidecar.service.page_tokens import PAGE_BYTES
 from runvars_sidecar.store import keys, layout
-from runvars_sidecar.store.commands import APPEND, INCREMENT
+from runvars_sidecar.store.commands import APPEND, INCREMENT, LARGEST_NUMBER
 from runvars_sidecar.store.events import Change, Event
+
+
+def after_revision(request: history_pb2.GetHistoryRequest | history_pb2.WatchRequest) -> int | None:
+    """Where the request asks to start, if it says."""
+    return min(request.after_revision, LARGEST_NUMBER) if request.HasField("after_revision") else None
 
 
 class Filter:

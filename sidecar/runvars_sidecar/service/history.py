@@ -7,15 +7,15 @@ import msgspec
 from runvars.v1 import history_pb2
 from runvars_sidecar.service import page_tokens
 from runvars_sidecar.service.call import Call, Runtime
-from runvars_sidecar.service.event_messages import Filter, event_message
+from runvars_sidecar.service.event_messages import Filter, after_revision, event_message
 from runvars_sidecar.store import events
-from runvars_sidecar.store.commands import Events
+from runvars_sidecar.store.commands import LARGEST_NUMBER, Events
 from runvars_sidecar.store.refusals import history_trimmed
 
 _ENOUGH_FOR_A_PAGE = 500
 _STEPS_IN_A_PAGE = 20
 
-_Revision = Annotated[int, msgspec.Meta(ge=0)]
+_Revision = Annotated[int, msgspec.Meta(ge=0, le=LARGEST_NUMBER)]
 _Bookmark = tuple[str, _Revision | None, _Revision]
 """A page token: the state token, and the span of revisions that is left."""
 
@@ -24,7 +24,7 @@ async def get_history(runtime: Runtime, call: Call) -> None:
     """Pages cover the revisions that there were at the first one."""
     request: history_pb2.GetHistoryRequest = call.request
     backwards, wanted = request.newest_first, Filter(request.filter)
-    token, after, up_to = "", request.after_revision if request.HasField("after_revision") else None, None
+    token, after, up_to = "", after_revision(request), None
     if request.page_token:
         token, after, up_to = page_tokens.decode(request.page_token, _Bookmark)
     response, room, more = history_pb2.GetHistoryResponse(), page_tokens.PAGE_BYTES, True

@@ -15,11 +15,11 @@ from runvars_sidecar.service.dispatcher import Dispatcher
 from runvars_sidecar.service.rpcs import RPCS
 from runvars_sidecar.service.streams import Streams
 from runvars_sidecar.service.unary import parsed
+from runvars_sidecar.store.commands import LARGEST_NUMBER
 
 _FRAME_BYTES = MIB
 _STOP_READING_AT = 4 * MIB
-_BACKED_UP_AT = 16 * MIB
-_LARGEST_SEQUENCE = 2**53  # Lua counts in doubles.
+_UNSENT_ON_ALL_STREAMS = 12 * MIB
 
 _RPCS = {rpc.operation: rpc for rpc in RPCS}
 
@@ -37,10 +37,16 @@ _REPLY_FIELDS: Any = pipeline_pb2.Reply.DESCRIPTOR.fields_by_name
 _REPLY_TAGS = {rpc.name: _varint(_REPLY_FIELDS[rpc.operation].number << 3 | 2) for rpc in RPCS}
 
 
+class _Unsent:
+    """The bytes of replies that wait on all streams."""
+
+    total = 0
+
+
 class _Stream:
     """One client's stream. A reply is queued as a frame of its own, since frames joined are one frame."""
 
-    def __init__(self, dispatcher: Dispatcher, context: status.Context) -> None:
+    def __init__(self, dispatcher: Dispatcher, context: status.Context, unsent: _Unsent) -> None:
         self._dispatcher = dispatcher
         self._context = context
         self._loop = asyncio.get_running_loop()
@@ -48,6 +54,7 @@ class _Stream:
         self._open_calls = 0
         self._replies: deque[bytes] = deque()
         self._unsent_bytes = 0
+        self._unsent = unsent
         self._has_news = asyncio.Event()
         self._has_room = asyncio.Event()
 
@@ -69,6 +76,8 @@ class _Stream:
                 await self._has_news.wait()
         finally:
             reader.cancel()
+            self._unsent.total -= self._unsent_bytes
+            self._unsent = _Unsent()
             # Nobody is left to hear of these. The client resends what it still wants.
             for call in self._unanswered.values():
                 call.deadline = 0
@@ -85,6 +94,7 @@ class _Stream:
                 parts.append(replies.popleft())
             frame = b"".join(parts)
         self._unsent_bytes -= len(frame)
+        self._unsent.total -= len(frame)
         return frame
 
     async def _read(self) -> None:
@@ -103,7 +113,7 @@ class _Stream:
         share = size // len(calls) if calls and size < 64 * 1024 <= self._largest_request else 0
         for asked in calls:
             field, sequence, lowest = asked.WhichOneof("request"), asked.sequence, asked.lowest_unanswered
-            if field is None or not lowest <= sequence < _LARGEST_SEQUENCE or not sequence:
+            if field is None or not lowest <= sequence < LARGEST_NUMBER or not sequence:
                 message = "A call needs a request that this sidecar knows, and a sequence number from 1 and from its "
                 self._send_error(sequence, Refusal(Reason.INVALID_REQUEST, message + "lowest_unanswered on."))
                 continue
@@ -136,7 +146,7 @@ class _Stream:
         self._send_error(call.sequence, refusal)
 
     def is_backed_up(self) -> bool:
-        return self._unsent_bytes > _BACKED_UP_AT
+        return self._unsent.total > _UNSENT_ON_ALL_STREAMS and self._unsent_bytes > _FRAME_BYTES
 
     def _send_error(self, sequence: int, refusal: Refusal) -> None:
         frame = pipeline_pb2.PipelineResponse()
@@ -149,12 +159,15 @@ class _Stream:
             self._has_news.set()
         self._replies.append(frame)
         self._unsent_bytes += len(frame)
+        self._unsent.total += len(frame)
 
 
 def handlers(dispatcher: Dispatcher, streams: Streams) -> dict[str, Any]:
     """The service's one method."""
 
+    unsent = _Unsent()
+
     async def pipeline(_: object, context: status.Context) -> None:
-        await streams.serve(context, _Stream(dispatcher, context).run())
+        await streams.serve(context, _Stream(dispatcher, context, unsent).run())
 
     return {"Pipeline": grpc.stream_stream_rpc_method_handler(pipeline)}

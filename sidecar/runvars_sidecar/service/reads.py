@@ -6,11 +6,10 @@ from runvars_sidecar.model.errors import Reason, Refusal
 from runvars_sidecar.model.limits import Limits
 from runvars_sidecar.service.call import Call, Runtime, Work
 from runvars_sidecar.service.writes import checked_token
-from runvars_sidecar.store.commands import Fetch, Outcome, State
+from runvars_sidecar.store.commands import LARGEST_NUMBER, Fetch, Outcome, State
 from runvars_sidecar.store.wants import Want, found_by_script
 
 _NAMES_AT_ONCE = 32
-_LARGEST_INDEX = 2**52
 _LONGEST_PATH = 65536
 
 
@@ -60,8 +59,8 @@ def _wants(call: Call, asked: list[str], limits: Limits) -> list[Want]:
     if request.offset or request.limit:
         if len(asked) != 1:
             raise Refusal(Reason.INVALID_REQUEST, "offset and limit slice one array, so give exactly one name.")
-        start = min(request.offset, _LARGEST_INDEX)
-        part = start, min(start + request.limit, _LARGEST_INDEX) if request.limit else None
+        start = min(request.offset, LARGEST_NUMBER)
+        part = start, min(start + request.limit, LARGEST_NUMBER) if request.limit else None
     wants = []
     for text in asked:
         name, *path = text.split(".")

@@ -39,9 +39,7 @@ class Streams:
                 await asyncio.wait([task, self._stopped], timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
             task.result()
         except Refusal as refusal:
-            if task:
-                task.cancel()
-            await status.abort(context, refusal)
+            status.set_refusal(context, refusal)
         finally:
             self.count -= 1
             if task:

@@ -61,7 +61,8 @@ class UnaryDoor:
                     self._tokens.check(headers.get("authorization", ""))
                 call = Call(rpc, parsed(rpc.request_type, data), len(data), answer)
             except Refusal as refusal:
-                await status.abort(context, refusal)
+                status.set_refusal(context, refusal)
+                return b""
             if (remaining := context.time_remaining()) is not None:
                 call.deadline = self._loop.time() + remaining
             self._dispatcher.accept(call, headers.get("traceparent", ""), headers.get("tracestate", ""))
@@ -71,7 +72,8 @@ class UnaryDoor:
                 call.deadline = 0
                 raise
             if isinstance(response, Refusal):
-                await status.abort(context, response)
+                status.set_refusal(context, response)
+                return b""
             return response
 
         return method

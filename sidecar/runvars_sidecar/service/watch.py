@@ -8,7 +8,7 @@ from typing import NamedTuple
 from runvars.v1 import execution_pb2, history_pb2
 from runvars_sidecar.model import names
 from runvars_sidecar.service.call import Runtime
-from runvars_sidecar.service.event_messages import Filter, event_message
+from runvars_sidecar.service.event_messages import Filter, after_revision, event_message
 from runvars_sidecar.service.page_tokens import PAGE_BYTES
 from runvars_sidecar.service.writes import checked_token
 from runvars_sidecar.store import events
@@ -42,7 +42,7 @@ class Watches:
         """The encoded replies of one watch."""
         execution, token = request.execution, checked_token(request.state_token)
         names.check_execution(execution, self._runtime.limits)
-        after = request.after_revision if request.HasField("after_revision") else None
+        after = after_revision(request)
         wanted, filter_key, first = Filter(request.filter), request.filter.SerializeToString(), True
         self.count += 1
         try:

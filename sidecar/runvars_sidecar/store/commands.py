@@ -13,6 +13,9 @@ Outcome = list[Any]
 SET, INCREMENT, APPEND, MERGE, DELETE = range(1, 6)
 """The operations, numbered as in the proto."""
 
+LARGEST_NUMBER = 2**52
+"""Lua counts in doubles, so a caller's revision, index or sequence number is held to this."""
+
 Mutation = tuple[Any, ...]
 """One plain mutation, as lua/mutations.lua takes it."""
 

@@ -98,6 +98,7 @@ class Link:
             session = self._session = Session(connection, self._options, self.replicas)
             await session.inspect()
             await session.load_scripts()
+            await session.check_permissions()
             self._note(None)
         elif time.monotonic() - session.inspected_at > FACTS_LAST:
             await session.inspect()

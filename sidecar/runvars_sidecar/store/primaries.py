@@ -75,7 +75,8 @@ class Primaries:
                 link.check()
             await asyncio.sleep(_LOOK_AT_MOST_EVERY)
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._doubted.wait(), _LOOK_EVERY if self.ready else _LOOK_AT_MOST_EVERY)
+                async with asyncio.timeout(_LOOK_EVERY if self.ready else _LOOK_AT_MOST_EVERY):
+                    await self._doubted.wait()
 
     async def _route(self, ranges: list[SlotRange]) -> None:
         if ranges == self._ranges:

@@ -68,6 +68,15 @@ class Session:
         for when_full in (False, True):
             await ask(self._connection, "SCRIPT", "LOAD", script(when_full=when_full).source)
 
+    async def check_permissions(self) -> None:
+        """Raise unless the ACL allows every command. One that was denied in mid-script would leave half a write."""
+        channel = keys.wake_channel(self._options.namespace)
+        if denied := await ask(self._connection, "EVALSHA", script(when_full=True).sha, 0, channel):
+            raise server_facts.Unfit(
+                f"its ACL denies this user {b', '.join(denied).decode()}; allow these commands, the keys "
+                f"{self._options.namespace}:* and the channel {channel}"
+            )
+
     async def inspect(self) -> None:
         """Read the server's facts again, and raise if it is not fit to use."""
         options, connection = self._options, self._connection

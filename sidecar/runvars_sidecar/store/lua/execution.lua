@@ -16,8 +16,9 @@ local execution = { COMPLETED = COMPLETED }
 local state_key, names_key, history_key, marker_key
 local stored_token, accepted_token, stored_expiry, saved
 
+-- Within an epoch, later tokens sort later, which the clients rely on.
 local function token_of(h)
-  return h.state == 0 and '' or format('%s.%x.%x', h.epoch, h.revision, h.changed_us)
+  return h.state == 0 and '' or format('%s.%010x.%x', h.epoch, h.revision, h.changed_us)
 end
 
 function execution.token()

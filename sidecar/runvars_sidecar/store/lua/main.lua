@@ -6,7 +6,9 @@
 -- Returns  msgpack, for each execution {status, state token, outcomes}, or the text of a fault
 --
 -- Commands run in order. An outcome is {0, ...} or a refusal {reason, ...}. Unless the status is DONE, the
--- outcomes may stop short, and the sidecar sends the rest again.
+-- outcomes may stop short, and the sidecar sends the rest again. With no execution, see permissions.lua.
+
+if #KEYS == 0 then return require('permissions') end
 
 local execution = require('execution')
 local run = require('run')

@@ -1,0 +1,30 @@
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.faults import suite
+from tests.faults.deployment import Deployment
+from tests.faults.nemesis import FAULTS
+
+
+@pytest.mark.parametrize("topology", FAULTS)
+def test_nothing_is_lost_or_doubled_under_each_kind_of_fault(tmp_path, topology):
+    with Deployment(tmp_path, topology) as deployment:
+        report = suite.run(deployment.start(), seed=1, faults=len(FAULTS[topology]))
+    assert report.violations == []
+    assert report.mutations > 1000
+
+
+@pytest.mark.parametrize("hop", ["drop_replies_to_clients", "drop_replies_from_redis"])
+def test_the_suite_catches_a_sidecar_without_deduplication(tmp_path, hop):
+    launcher = [sys.executable, str(Path(__file__).with_name("without_deduplication.py"))]
+    with Deployment(tmp_path, "standalone", launcher=launcher) as deployment:
+        report = suite.run(deployment.start(), seed=1, faults=2, kinds=[hop])
+    assert {"not linearizable", "watch"} <= {kind for kind, _, _ in report.violations}
+
+
+def test_the_suite_catches_a_sidecar_that_does_not_wait_for_a_replica(tmp_path):
+    with Deployment(tmp_path, "sentinel", "--durability", "none") as deployment:
+        report = suite.run(deployment.start(), seed=1, faults=1, kinds=["fail_over"])
+    assert "STATE_LOST" in {kind for kind, _, _ in report.violations}

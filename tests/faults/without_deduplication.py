@@ -1,0 +1,8 @@
+"""`runvars` with its memory of resends cut out, for showing that the fault suite notices."""
+
+from runvars_sidecar.cli.main import main
+from runvars_sidecar.store import script
+
+whole = script._code
+script._code = lambda module: whole(module).replace("retries.settled(client, sequence, command[6], command[7])", "nil")
+main()

@@ -1,0 +1,179 @@
+"""Mixed work from several clients on one execution after another, with every call recorded."""
+
+import asyncio
+import collections
+import itertools
+import time
+from dataclasses import dataclass, field
+
+import grpc
+from google.protobuf.message_factory import GetMessageClass
+
+import runvars
+from runvars import Expression, Mutation
+from tests.harness.stub import SERVICE, Refused
+
+CALLS_PER_CALLER = 60
+CALLERS_PER_HANDLE = 3
+KINDS = {
+    "increment": 25,
+    "append": 15,
+    "set": 12,
+    "compare_and_set": 6,
+    "merge": 12,
+    "delete": 3,
+    "apply": 12,
+    "read_and_write": 3,
+    "read": 8,
+}
+NOT_APPLIED = {"STORE_FULL", "STORE_UNAVAILABLE", "OVERLOADED"}
+
+
+@dataclass
+class Record:
+    """What happened to one execution. `calls` are in the checker's form."""
+
+    execution: str
+    began: int = field(default_factory=time.monotonic_ns)
+    ended: int = 0
+    calls: list = field(default_factory=list)
+    errors: collections.Counter = field(default_factory=collections.Counter)
+    not_applied: list = field(default_factory=list)
+    events: list = field(default_factory=list)
+
+
+class Workload:
+    """Each execution is shared by every client, and by a stock stub that never retries."""
+
+    def __init__(self, addresses, rng):
+        self.live_executions = set()
+        self._rng = rng
+        self._clients = [runvars.AsyncClient(address, timeout=150) for address in addresses]
+        self._channel = grpc.aio.insecure_channel(addresses[0], [("grpc.max_reconnect_backoff_ms", 200)])
+        self._numbers = itertools.count()
+
+    async def close(self):
+        await asyncio.gather(self._channel.close(), *(client.close() for client in self._clients))
+
+    async def run_one(self):
+        record = Record(f"faults-{next(self._numbers)}")
+        handles = [client.execution(record.execution) for client in self._clients]
+        ids = itertools.count(1)
+        self.live_executions.add(record.execution)
+        watch = await self._rng.choice(self._clients).execution(record.execution).watch(after_revision=0)
+        watching = asyncio.create_task(self._watch(watch, record))
+        callers = [self._call_often(record, handle, ids) for handle in handles * CALLERS_PER_HANDLE]
+        stock_token, *_ = await asyncio.gather(self._call_stock(record, ids), *callers)
+        # Each handle reads once more, so a state that any of them saw and Redis then lost is noticed.
+        for handle in (*handles, self._clients[0].execution(record.execution, stock_token)):
+            await self._call(record, handle, "read", next(ids), 0)
+        while not watching.done():
+            # More than once only if a restore undid the completion before the watch had seen it.
+            await self._clients[-1].execution(record.execution).complete(keep_history=60)
+            await asyncio.wait([watching], timeout=5)
+        watching.result()
+        self.live_executions.remove(record.execution)
+        record.ended = time.monotonic_ns()
+        return record
+
+    @staticmethod
+    async def _watch(watch, record):
+        try:
+            async with watch as events:
+                async for event in events:
+                    record.events.append((event.revision, event.node or event.lifecycle))
+        except runvars.RunvarsError as error:
+            record.errors[str(error.reason)] += 1
+
+    async def _call_often(self, record, handle, ids):
+        register_changed = 0
+        for kind in self._rng.choices(list(KINDS), list(KINDS.values()), k=CALLS_PER_CALLER):
+            call = await self._call(record, handle, kind, next(ids), register_changed)
+            if record.errors["STATE_LOST"]:
+                return
+            if kind == "read" and "Saw" in call:
+                register_changed = call["Saw"]["RegisterChanged"]
+            elif kind in ("set", "compare_and_set"):
+                register_changed = call.get("Revision", register_changed)
+
+    async def _call(self, record, handle, kind, id_, if_revision):
+        call = {"Kind": kind, "ID": id_, "IfRevision": if_revision, "Start": time.monotonic_ns(), "Outcome": "ok"}
+        try:
+            if kind == "read":
+                call["Saw"] = _state_in(await handle.read())
+            else:
+                mutations = _mutations(kind, id_, if_revision)
+                step = handle.node(str(id_))
+                result = (await step.apply(mutations))[-1] if kind == "apply" else await step.mutate(*mutations)
+                call |= {"Revision": result.revision, "Figure": result.length or result.value or 0}
+        except runvars.RunvarsError as error:
+            await self._note(record, call, str(error.reason))
+        else:
+            record.calls.append(call | {"End": time.monotonic_ns()})
+        return call
+
+    async def _call_stock(self, record, ids):
+        method = SERVICE.methods_by_name["Increment"]
+        request = GetMessageClass(method.input_type)
+        increment = self._channel.unary_unary(
+            f"/{SERVICE.full_name}/Increment", request.SerializeToString, GetMessageClass(method.output_type).FromString
+        )
+        token = ""
+        for _ in range(CALLS_PER_CALLER // 3):
+            call = {"Kind": "increment", "ID": next(ids), "Start": time.monotonic_ns(), "Outcome": "ok"}
+            context = {"execution": record.execution, "node": str(call["ID"]), "state_token": token}
+            try:
+                reply = await increment(
+                    request(context=context, variable={"name": "n"}), wait_for_ready=True, timeout=60
+                )
+            except grpc.RpcError as error:
+                reason = Refused(error).reason
+                # gRPC's own statuses say nothing of whether the call arrived.
+                await self._note(record, call, "OUTCOME_UNKNOWN" if reason in grpc.StatusCode.__members__ else reason)
+                continue
+            token, result = reply.state_token, reply.result
+            record.calls.append(
+                call | {"Revision": result.revision, "Figure": int(result.value_json), "End": time.monotonic_ns()}
+            )
+        return token
+
+    @staticmethod
+    async def _note(record, call, reason):
+        record.errors[reason] += 1
+        if reason in NOT_APPLIED:
+            record.not_applied.append(call["ID"])
+        elif reason in ("REVISION_MISMATCH", "OUTCOME_UNKNOWN"):
+            outcome = "mismatch" if reason == "REVISION_MISMATCH" else "unknown"
+            record.calls.append(call | {"Outcome": outcome, "End": time.monotonic_ns()})
+        if reason != "REVISION_MISMATCH":
+            await asyncio.sleep(0.05)
+
+
+def _mutations(kind, id_, if_revision):
+    match kind:
+        case "increment":
+            return [Mutation.increment("n")]
+        case "read_and_write":
+            return [Mutation.set("n", Expression('VAR("n", 0) + 1'))]
+        case "append":
+            return [Mutation.append("list", id_)]
+        case "apply":
+            return [Mutation.increment("n"), Mutation.append("list", id_)]
+        case "merge":
+            return [Mutation.merge("object", {str(id_ % 3): id_})]
+        case "delete":
+            return [Mutation.delete("register")]
+    return [Mutation.set("register", id_, if_revision=if_revision if kind == "compare_and_set" else None)]
+
+
+def _state_in(snapshot):
+    values = snapshot.to_dict()
+    return {
+        "Revision": snapshot.revision,
+        "Counter": values.get("n", 0),
+        "List": "".join(f"{id_}," for id_ in values.get("list", [])),
+        "Length": len(values.get("list", [])),
+        "Register": values.get("register", 0),
+        "RegisterChanged": next((each.revision for each in snapshot.variables if each.name == "register"), 0),
+        "Object": [values.get("object", {}).get(str(key), 0) for key in range(3)],
+    }

@@ -1,0 +1,21 @@
+"""The store's tests again, on each server that is supported."""
+
+import subprocess
+import sys
+
+import pytest
+
+from tests.harness.processes import ROOT, clean_environment, tool
+
+STORE_TESTS = ["tests/cases", "tests/core/test_against_model.py", "tests/core/test_lifecycle.py"]
+STORE_TESTS += ["tests/core/test_retries.py", "tests/topologies/test_redis_access.py", "tests/storage"]
+STORE_TESTS += ["tests/server/test_load.py::test_with_redis_full_reads_and_completion_work_and_free_the_space"]
+
+
+@pytest.mark.timeout(600)
+@pytest.mark.parametrize("server", ["redis-7", "valkey"])
+def test_the_store_behaves_the_same(server, tmp_path):
+    command = [sys.executable, "-m", "pytest", "-q", f"--basetemp={tmp_path}/t", "-p", "no:cacheprovider", *STORE_TESTS]
+    environment = clean_environment(TEST_REDIS_SERVER=tool(server))
+    ran = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
+    assert ran.returncode == 0, ran.stdout[-5000:]

@@ -1,0 +1,35 @@
+"""A little of everything that the sidecar asks of Redis."""
+
+import json
+
+from tests.core.run import Run
+from tests.harness.stub import reason_of
+
+
+def tour(stub):
+    runs = [Run(stub, f"}}{{tour-{i}") for i in range(12)]
+    for run in runs:
+        run.record("started", workflow="tour")
+    listed, token = set(), None
+    while token != "":
+        page = stub.ListExecutions(workflow="tour", page_token=token)
+        listed, token = listed | {each.id for each in page.executions}, page.next_page_token
+    assert listed == {run.id for run in runs}
+
+    for run in runs[:4]:
+        events = run.watch()
+        first = run.set("l", json.dumps(list(range(300))))
+        run.apply(("increment", "n", "0.1"), ("merge", "o", '{"a":1}'), ("append", "l", "300"), scope=["row"])
+        run.set("x", "1", scope=["row"], local=True)
+        assert (
+            run.call("Set", variable={"name": "m"}, value={"template": "{{ vars.l.300 }}"}).result.value_json == "300"
+        )
+        run.call("CloseScope", scope=["row"])
+        run.delete("l", state_token=first.state_token)
+        assert [name for _, name, _, _ in run.read(include_descendants=True)] == ["m", "n", "o"]
+        assert run.get("l.299", at_revision=2) == "299"
+        run.record("completed")
+        assert [event.revision for event in events] == list(range(2, 9))
+        assert reason_of(run.get, "n") == "EXECUTION_COMPLETED"
+        assert stub.DeleteExecution(execution=run.id).existed
+    assert 3 not in {finding.verdict for finding in stub.Diagnose().findings}
