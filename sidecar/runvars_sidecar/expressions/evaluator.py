@@ -64,7 +64,7 @@ class Evaluator:
         self, execution: str, sources: Sequence[Source], inputs: Inputs, rows: Sequence[Row]
     ) -> list[Outcome]:
         """For one source in many rows, or many sources in one."""
-        results, names, pace = _Results(len(sources) * len(rows)), Names(inputs), _Pace()
+        results, names, pace = _Results(len(sources), len(rows)), Names(inputs), _Pace()
         left: list[int] = []
         for first, source in enumerate(sources):
             program = self._compiled(source) if len(source.text) <= _SMALL_SOURCE else None
@@ -81,23 +81,33 @@ class Evaluator:
             job = Run([sources[index] for index in left], inputs, list(rows))
         else:
             job = Run(list(sources), inputs, [rows[index] for index in left])
+        await self._run(execution, job, left, results)
+        return results.outcomes
+
+    async def _run(self, execution: str, job: Run, places: Sequence[int], results: "_Results") -> None:
+        """Have a child fill these places of the results."""
         reached = 0
+        ending: list[Refusal] = []
 
         def receive(position: int, answer: Answer) -> None:
             nonlocal reached
             assert isinstance(answer, str | Failed)
-            results.put(left[position], answer)
-            reached = position + 1
+            outcome = answer if isinstance(answer, str) else Refusal(answer.reason, answer.message, answer.metadata)
+            if isinstance(outcome, Refusal) and outcome.reason is not Reason.EXPRESSION_FAILED:
+                ending.append(outcome)  # Raising it here would cost the child its life.
+            else:
+                results.put(places[position], outcome)
+                reached = position + 1
 
         try:
             await self._pool.run(execution, tuple(job.sources), job, receive)
+            if ending:
+                raise ending[0]
         except Refusal as refusal:
-            if len(rows) == 1 or refusal.reason is not Reason.LIMIT_EXCEEDED or reached == len(left):
-                raise
-            row_number = {"row": str(left[reached])}
-            message = f"At row {left[reached]}: {refusal.message}"
-            raise Refusal(refusal.reason, message, {**refusal.metadata, **row_number}) from None
-        return results.outcomes
+            if results.are_rows and refusal.reason is Reason.LIMIT_EXCEEDED and reached < len(places):
+                refusal.message = f"At row {places[reached]}: {refusal.message}"
+                refusal.metadata = {**refusal.metadata, "row": str(places[reached])}
+            raise
 
     def _compiled(self, source: Source) -> Program | None:
         try:
@@ -123,21 +133,19 @@ class Evaluator:
 class _Results:
     """A call's outcomes. They all go in its reply, so together they can be no larger than that."""
 
-    def __init__(self, count: int) -> None:
-        self.outcomes: list[Outcome] = [""] * count
+    def __init__(self, sources: int, rows: int) -> None:
+        self.outcomes: list[Outcome] = [""] * (sources * rows)
+        self.are_rows = rows > 1
         self._size = 0
 
-    def put(self, index: int, answer: str | Failed) -> None:
-        if isinstance(answer, Failed):
-            self.outcomes[index] = refusal = Refusal(answer.reason, answer.message, answer.metadata)
-            if refusal.reason is not Reason.EXPRESSION_FAILED:
-                raise refusal
-            return
-        earlier = self.outcomes[index]
-        self._size += len(answer) - (len(earlier) if isinstance(earlier, str) else 0)
+    def put(self, index: int, outcome: Outcome) -> None:
+        # A job that was stopped gives its first outcomes again.
+        earlier, self.outcomes[index] = self.outcomes[index], outcome
+        self._size += (len(outcome) if isinstance(outcome, str) else 0) - (
+            len(earlier) if isinstance(earlier, str) else 0
+        )
         if self._size > REPLY_BYTES:
             raise reply_too_large(self._size)
-        self.outcomes[index] = answer
 
 
 class _Pace:

@@ -9,6 +9,8 @@ import asyncio
 import contextlib
 import dataclasses
 import json
+import logging
+import os
 import signal
 import socket
 import subprocess
@@ -23,13 +25,15 @@ from runvars_sidecar.expressions.messages import Answer, Job
 from runvars_sidecar.model.errors import Reason, Refusal
 from runvars_sidecar.model.limits import MIB, Limits
 
+log = logging.getLogger(__name__)
+
 _PLACES = 2
 _QUICK_SECONDS = 0.25
 _MOST_KNOWN_SLOW = 1024
 _PATIENCE_SECONDS = 120
 """Added to a job's processor time for the wait on a child, which has a low priority and may get little of it."""
 
-_MAIN = "import sys; sys.path[:] = sys.argv[2:]; from runvars_sidecar.expressions.child.main import main; main()"
+_MAIN = "import sys; sys.path[:] = sys.argv[3:]; from runvars_sidecar.expressions.child.main import main; main()"
 _OUT_OF_MEMORY = (messages.OUT_OF_MEMORY, -signal.SIGABRT, -signal.SIGSEGV, -signal.SIGKILL)
 _decode = msgspec.msgpack.Decoder(Answer).decode
 
@@ -38,21 +42,29 @@ Receiver = Callable[[int, Answer], None]
 
 
 class _Child:
-    """One process. It holds the other end of a socket, and exits when that closes."""
+    """One process. It talks over a socket, and dies with the sidecar."""
 
     def __init__(self, limits: Limits) -> None:
         self._socket, theirs = socket.socketpair()
-        command = [sys.executable, "-I", "-S", "-c", _MAIN, json.dumps(dataclasses.asdict(limits)), *sys.path]
-        with theirs:
+        lifeline, self._lifeline = os.pipe()
+        arguments = [json.dumps(dataclasses.asdict(limits)), str(lifeline), *sys.path]
+        try:
             # asyncio's subprocesses would fork() beside gRPC's threads. A group of its own spares it a terminal's ^C.
             self.process = subprocess.Popen(
-                command,
+                [sys.executable, "-I", "-S", "-c", _MAIN, *arguments],
                 stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
+                pass_fds=[lifeline],
                 env={},
                 process_group=0,
             )
+        except OSError:
+            os.close(self._lifeline)
+            raise
+        finally:
+            theirs.close()
+            os.close(lifeline)
         self.retirement: asyncio.TimerHandle | None = None
         self.fit = False
         """Whether it has answered everything and can take another job."""
@@ -87,6 +99,7 @@ class _Child:
 
     def kill(self) -> None:
         self.process.kill()
+        os.close(self._lifeline)
         if self._writer:
             self._writer.transport.abort()
         else:
@@ -170,7 +183,7 @@ class Pool:
                 raise self._limits.exceeded("max_evaluation_seconds", "The time for this evaluation") from None
             if status in _OUT_OF_MEMORY:
                 raise self._limits.exceeded("max_evaluation_bytes", "The memory for this evaluation") from None
-            raise RuntimeError(f"An evaluating process ended with status {status}") from None
+            raise _broken(f"ended with status {status}") from None
         finally:
             if child.fit and child in self._children:
                 child.retirement = asyncio.get_running_loop().call_later(self._idle_seconds, self._end, child)
@@ -195,10 +208,8 @@ class Pool:
         try:
             async with asyncio.timeout(_PATIENCE_SECONDS):
                 await child.connect()
-        except OSError as error:
-            raise RuntimeError(
-                f"An evaluating process did not start; try: {sys.executable} -c 'import jq, minijinja'"
-            ) from error
+        except OSError:
+            raise _broken("did not start; check that its Python can import jq and minijinja") from None
         finally:
             if not child.fit:
                 self._end(child)
@@ -214,6 +225,11 @@ class Pool:
         exited = asyncio.get_running_loop().run_in_executor(None, child.process.wait)
         self._exits.add(exited)
         exited.add_done_callback(self._exits.discard)
+
+
+def _broken(what: str) -> Refusal:
+    log.error("an evaluating process %s", what)
+    return Refusal(Reason.INTERNAL, f"The sidecar's evaluating process {what}. Nothing was applied.")
 
 
 async def _done_quickly(child: _Child, receive: Receiver) -> bool:

@@ -1,6 +1,7 @@
 """The limits that a child puts on itself, which the kernel then enforces."""
 
 import contextlib
+import fcntl
 import os
 import resource
 import signal
@@ -19,15 +20,19 @@ class Confinement:
     So everything must be imported first. Only Linux enforces the limit on memory.
     """
 
-    def __init__(self, limits: Limits) -> None:
+    def __init__(self, limits: Limits, lifeline: int) -> None:
+        """`lifeline` is a pipe that only the sidecar holds open. When it closes, SIGIO ends even a busy child."""
         self._limits = limits
         self._job_started = 0.0
         os.environ.clear()
         os.environ["TZ"] = "UTC0"
         time.tzset()
         os.nice(_NICENESS)
-        signal.signal(signal.SIGPROF, signal.SIG_DFL)
+        for each in (signal.SIGPROF, signal.SIGIO):
+            signal.signal(each, signal.SIG_DFL)
         signal.pthread_sigmask(signal.SIG_SETMASK, [])
+        fcntl.fcntl(lifeline, fcntl.F_SETOWN, os.getpid())
+        fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
         self._statm = None
         if sys.platform == "linux":
             self._statm = os.open("/proc/self/statm", os.O_RDONLY)
@@ -37,8 +42,8 @@ class Confinement:
         self._size_at_start = self._size()
         if self._statm is not None:
             _lower(resource.RLIMIT_AS, self._size_at_start + limits.max_evaluation_bytes)
-        for each in (resource.RLIMIT_CORE, resource.RLIMIT_FSIZE, resource.RLIMIT_NPROC, resource.RLIMIT_NOFILE):
-            _lower(each, 0)
+        for limit in (resource.RLIMIT_CORE, resource.RLIMIT_FSIZE, resource.RLIMIT_NPROC, resource.RLIMIT_NOFILE):
+            _lower(limit, 0)
 
     def start_job(self) -> None:
         """Start the clocks of a job and of its first evaluation."""

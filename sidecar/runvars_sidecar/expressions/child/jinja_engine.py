@@ -48,12 +48,13 @@ class JinjaEngine:
         functions: _Callables = {**jinja_library.FUNCTIONS, "VAR": self._variable, "now": self._now, "uuid": self._uuid}
         self._functions = ["dict", "range", *functions]
         functions |= {"_root": self._root, "_no_else": _no_else}
+        functions |= {"_concatenate": jinja_values.concatenate, "_in_order": jinja_values.in_order}
         lookups: _Callables = {"_need": jinja_values.need, "_get": jinja_values.get}
         filters: _Callables = {**jinja_library.FILTERS, "_slice": jinja_values.sliced, "_call": jinja_values.call}
         self._environment = minijinja.Environment(
             globals={name: _explained(name, function) for name, function in functions.items()},
             filters={name: _explained(name, function) for name, function in filters.items()} | lookups,
-            tests=jinja_library.TESTS,
+            tests={name: _explained(name, function) for name, function in jinja_library.TESTS.items()},
             undefined_behavior="strict",
             pycompat=False,
         )

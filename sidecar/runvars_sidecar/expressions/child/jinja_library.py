@@ -7,7 +7,7 @@ from typing import Any
 
 import minijinja
 
-from runvars_sidecar.expressions.child.jinja_values import Group, as_json, as_text, get, kind_of, narrow, need
+from runvars_sidecar.expressions.child.jinja_values import Group, as_json, as_text, get, in_order, kind_of, narrow, need
 from runvars_sidecar.expressions.faults import Fault
 from runvars_sidecar.expressions.lookup import Missing
 
@@ -17,8 +17,10 @@ _ON_TEXT = (
 )
 _UNCHANGED = (
     *("abs", "batch", "bool", "chain", "count", "dictsort", "filesizeformat", "items", "length", "list"),
-    *("pluralize", "reject", "reverse", "round", "select", "slice", "urlencode", "zip"),
+    *("pluralize", "reject", "reverse", "round", "select", "slice", "zip"),
 )
+_ORDERS = {"lt": "<", "lessthan": "<", "le": "<=", "gt": ">", "greaterthan": ">", "ge": ">="}
+_ORDERS |= {symbol: symbol for symbol in _ORDERS.values()}
 _NO_DEFAULT = object()
 
 _STOCK = minijinja.Environment(undefined_behavior="strict", pycompat=False)
@@ -36,6 +38,10 @@ def _stock(name: str, value: Any, /, *arguments: Any, **keywords: Any) -> Any:
 def _test(name: str, value: Any, *arguments: Any) -> bool:
     if name in ("defined", "undefined"):
         return isinstance(value, Missing) == (name == "undefined")
+    if name == "null":
+        return need(value) is None
+    if name in _ORDERS:
+        return in_order(None, need(value), _ORDERS[name], *arguments)
     return bool(_stock("select", [need(value)], name, *arguments))
 
 
@@ -47,7 +53,7 @@ def cause_of(error: minijinja.TemplateError) -> str:
 def _elements(value: Any) -> list[Any]:
     if not isinstance(value, list | tuple | dict | str):
         raise Fault(f"An array is needed here, and this is {kind_of(value)}")
-    return list(value)
+    return value if isinstance(value, list) else list(value)
 
 
 def _attribute(item: Any, path: str | int, default: Any = _NO_DEFAULT) -> Any:
@@ -169,6 +175,12 @@ def _tojson(value: Any, indent: int | None = None) -> Any:
     return as_json(value) if indent is None else _stock("tojson", value, indent=indent)
 
 
+def _urlencode(value: Any) -> Any:
+    if isinstance(value, dict):
+        return _stock("urlencode", {key: as_text(each) for key, each in value.items()})
+    return _on_text("urlencode", value)
+
+
 def _on_text(name: str, value: Any, /, *arguments: Any, **keywords: Any) -> Any:
     return _stock(name, as_text(value), *arguments, **keywords)
 
@@ -198,13 +210,12 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "sum": _sum,
     "tojson": _tojson,
     "unique": functools.partial(_ordered, "unique"),
+    "urlencode": _urlencode,
 }
 FILTER_NAMES = sorted({*FILTERS, *_UNCHANGED})
 
 TESTS: dict[str, Callable[..., bool]] = {
-    "defined": functools.partial(_test, "defined"),
-    "null": lambda value: value is None,
-    "undefined": functools.partial(_test, "undefined"),
+    name: functools.partial(_test, name) for name in ("defined", "undefined", "null", *_ORDERS)
 }
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {

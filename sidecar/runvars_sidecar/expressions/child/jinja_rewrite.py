@@ -1,10 +1,11 @@
 """Rewrites a well-formed Jinja expression so that MiniJinja never looks anything up or prints anything itself.
 
 Left alone it turns undefined into null or 0 in many places, reaches Python's methods, and prints `True`. So
-`a.b ~ c` becomes, in outline, `(_root("a")|_get("b")|_need)|string ~ (_root("c")|_need)|string`, with the filters of
+`a.b ~ c` becomes, in outline, `_concatenate(_root("a")|_get("b")|_need, _root("c")|_need)`, with the functions of
 `jinja_values`. Each lookup is told its place in the author's code.
 """
 
+import itertools
 import json
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
@@ -15,13 +16,18 @@ from runvars_sidecar.expressions.jinja_syntax import Token, tokens
 _CONSTANTS = {"true": "true", "false": "false", "none": "none", "null": "none"}
 _CONSTANTS |= {"True": "true", "False": "false", "None": "none"}
 _KEYWORDS = {"and", "or", "not", "in", "if", "else"}
-_TIGHTER_THAN_TILDE = {"*", "/", "//", "%", "**"}
+_WITHIN_A_CONCATENATION = {"~", "*", "/", "//", "%", "**"}
+_ORDERS = {"<", "<=", ">", ">="}
+_WITHIN_AN_ORDER = {"+", "-", *_ORDERS}
 _DEFAULTS = {"default", "d"}
 _MAY_FIND_NOTHING = {"first", "last", "min", "max", "mean", "attr", *_DEFAULTS}
 _CLOSER = {"(": ")", "[": "]", "{": "}"}
 
 Pieces = list[tuple[str, int]]
 """Code, in pieces that each know where they came from."""
+
+_Part = Pieces | Token
+"""An operand or an operator."""
 
 NameCheck = Callable[[str, Token], None]
 """Raises Fault unless the token names a known "function", "filter" or "test"."""
@@ -66,34 +72,25 @@ class _Expression:
         self._at = 0
 
     def pieces(self) -> Pieces:
-        done: Pieces = []
-        joined: list[Pieces] = [[]]  # The operands of the current run of `~`.
+        parts: list[_Part] = []
         open_if: Token | None = None
-        wants_operand = True
         while self._at < len(self._items):
             token = self._items[self._at].token
-            if wants_operand and token.text not in _KEYWORDS and (token.kind != "symbol" or token.text in _CLOSER):
-                joined[-1] += self._operand()
-                wants_operand = False
+            if not (parts and isinstance(parts[-1], list)) and self._starts_an_operand():
+                parts.append(self._operand())
                 continue
-            self._at += 1
-            if token.text == "~":
-                joined.append([])
-            elif token.text in _TIGHTER_THAN_TILDE or (token.text == "-" and wants_operand):
-                joined[-1].append((token.text, token.start))
-            else:
-                done += [*_as_text(joined), (f" {token.text} ", token.start)]
-                joined = [[]]
+            parts.append(self._take().token)
+            if token.text in _KEYWORDS and not self._ahead():
+                raise Fault(f"Syntax error: `{token.text}` needs something after it", token.start)
             if token.text == "if" and open_if:
                 raise Fault("This `if` needs an `else`", open_if.start)
             if token.text in ("if", "else"):
                 open_if = token if token.text == "if" else None
-            wants_operand = True
-        done += _as_text(joined)
+        pieces = _flat(_folded(_folded(parts, _WITHIN_A_CONCATENATION, _concatenation), _WITHIN_AN_ORDER, _order))
         if open_if:
             need = "" if self._may_be_missing else f"|_need({open_if.start})"
-            done.append((f" else _no_else({open_if.start}){need}", open_if.start))
-        return done
+            pieces.append((f" else _no_else({open_if.start}){need}", open_if.start))
+        return pieces
 
     def _ahead(self, distance: int = 0) -> str:
         at = self._at + distance
@@ -124,21 +121,21 @@ class _Expression:
             pieces += [(f" {operator.text} {negation}", operator.start), (name.text, name.start)]
             if self._ahead() == "(":
                 pieces += self._bracketed(self._take(), may_be_missing=name.text in _DEFAULTS)
-            elif operator.text == "is" and self._starts_an_argument():
-                sign = self._take().token.text if self._ahead() == "-" else ""
-                pieces += [("(" + sign, name.start), *self._chain(), (")", name.start)]
+            elif operator.text == "is" and self._starts_an_operand():  # As in `x is divisibleby 3`.
+                pieces += [("(", name.start), *self._chain(), (")", name.start)]
             if operator.text == "|" and name.text in _MAY_FIND_NOTHING and not self._tolerated(first):
                 pieces.append((f"|_need({name.start})", name.start))
         return pieces
 
-    def _starts_an_argument(self) -> bool:
-        """As in `x is divisibleby 3`."""
+    def _starts_an_operand(self) -> bool:
         if self._ahead() in ("", "is", *_KEYWORDS):
             return False
-        return self._items[self._at].token.kind != "symbol" or self._ahead() in ("[", "{", "-")
+        return self._items[self._at].token.kind != "symbol" or self._ahead() in ("-", *_CLOSER)
 
     def _chain(self) -> Pieces:
-        """A value with its lookups."""
+        """A value with its sign and lookups."""
+        if self._ahead() == "-":
+            return [("-", self._take().token.start), *self._chain()]
         first = self._at
         item = self._take()
         token, start = item.token, item.token.start
@@ -195,14 +192,38 @@ class _Expression:
         return [*pieces, (_CLOSER[opener.text], opener.start)]
 
 
-def _as_text(operands: list[Pieces]) -> Pieces:
-    if len(operands) == 1:
-        return operands[0]
-    pieces: Pieces = []
-    for operand in operands:
-        start = operand[0][1]
-        pieces += [(" ~ (" if pieces else "(", start), *operand, (")|string", start)]
-    return pieces
+def _folded(parts: list[_Part], operators: set[str], rewritten: Callable[[list[_Part]], Pieces]) -> list[_Part]:
+    """The parts, with each run of operands and these operators made into one operand."""
+    folded: list[_Part] = []
+    for belongs, group in itertools.groupby(parts, lambda part: isinstance(part, list) or part.text in operators):
+        run = list(group)
+        folded += [rewritten(run)] if belongs else run
+    return folded
+
+
+def _concatenation(run: list[_Part]) -> Pieces:
+    """`a ~ b` as `_concatenate(a, b)`."""
+    return _as_call("_concatenate", run, {"~": ","})
+
+
+def _order(run: list[_Part]) -> Pieces:
+    """`a < b` as `_in_order(a, "<", b)`, since MiniJinja would also rank a string against a number."""
+    return _as_call("_in_order", run, {operator: f',"{operator}",' for operator in _ORDERS})
+
+
+def _as_call(function: str, run: list[_Part], separators: dict[str, str]) -> Pieces:
+    found = [part for part in run if isinstance(part, Token) and part.text in separators]
+    if not found:
+        return _flat(run)
+    start = found[0].start
+    arguments = [
+        part._replace(text=separators.get(part.text, part.text)) if isinstance(part, Token) else part for part in run
+    ]
+    return [(f"{function}({start},", start), *_flat(arguments), (")", start)]
+
+
+def _flat(parts: list[_Part]) -> Pieces:
+    return [piece for part in parts for piece in (part if isinstance(part, list) else [(f" {part.text} ", part.start)])]
 
 
 def _literal(name: str) -> str:

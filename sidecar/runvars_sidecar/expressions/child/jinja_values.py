@@ -1,6 +1,7 @@
 """How a Jinja expression reaches into values and shows them. These replace MiniJinja's own ways."""
 
 import json
+import operator
 import re
 from typing import Any
 
@@ -14,6 +15,7 @@ from runvars_sidecar.model.errors import quoted
 _WIDE_DIGITS = re.compile(r"(?<![0-9])[0-9]{39}")
 _encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
 
+_ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _METHODS = {
     str: (
         *("capitalize", "count", "endswith", "find", "isalnum", "isalpha", "isdigit", "islower", "isspace", "isupper"),
@@ -98,6 +100,21 @@ def call(value: Any, offset: int, name: str, /, *arguments: Any, **keywords: Any
         raise Fault(cause, offset, suggestion(name, known))
     result = getattr(kind, name)(value, *arguments, **keywords)
     return list(result) if kind is dict and name != "get" else result
+
+
+def concatenate(offset: int, *operands: Any) -> str:
+    """The operands of `~`, as text."""
+    return "".join(map(as_text, operands))
+
+
+def in_order(offset: int | None, *chain: Any) -> bool:
+    """Whether a chain such as `1, "<", 2` holds. Values of different types have no order."""
+    for left, symbol, right in zip(chain[:-1:2], chain[1::2], chain[2::2], strict=True):
+        if kind_of(left) != kind_of(right) or left is None or isinstance(left, dict):
+            raise Fault(f"{symbol} cannot compare {kind_of(left)} with {kind_of(right)}", offset)
+        if not _ORDERS[symbol](left, right):
+            return False
+    return True
 
 
 def kind_of(value: Any) -> str:

@@ -20,7 +20,7 @@ from runvars_sidecar.model.errors import Refusal
 from runvars_sidecar.model.limits import KIB, MIB, Limits
 
 _PRIME = 67108859
-"""The same as in prelude.jq."""
+"""The same as in uuid.jq."""
 
 _HEX = json.dumps([f"{byte:02x}" for byte in range(256)])
 _DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
@@ -37,7 +37,7 @@ class JqEngine:
         self._limits = limits
         self._cache: Cache[tuple[str, str, bool], Any] = Cache(256, 8 * MIB)
         self._head, self._tail = _one_line("prelude.jq").split("PROGRAM")
-        self._guards = _one_line("guards.jq")
+        self._guards, self._generator = _one_line("guards.jq"), _one_line("uuid.jq")
 
     def outcomes(
         self, program: Program, inputs: Inputs, rows: Sequence[Row], start_clock: Callable[[], None]
@@ -100,7 +100,9 @@ class JqEngine:
         jq_syntax.check_brackets(code)
         if "\0" in code:
             raise Fault("A program cannot hold a NUL character; write \\u0000 in a string", code.index("\0"))
-        head = self._head.replace("GUARDS", self._guards if guarded else "").replace("BINDINGS", bindings)
+        # Compiling is most of a first run's time, so only the parts that may be needed go in.
+        head = self._head.replace("GENERATOR", self._generator if "uuid" in code else "def _uuid(a; b): null;")
+        head = head.replace("GUARDS", self._guards if guarded else "").replace("BINDINGS", bindings)
         try:
             # A comment ends at a newline, or at the second if it ends in a backslash.
             return jq.compile(f"{head}{code}\n\n{self._tail}")

@@ -15,24 +15,27 @@ from runvars_sidecar.expressions.inputs import Kind
 from runvars_sidecar.expressions.lookup import Names
 from runvars_sidecar.expressions.messages import Analyse, Answer, Failed, Job, Run
 from runvars_sidecar.expressions.programs import Compiler
-from runvars_sidecar.model.errors import Refusal
+from runvars_sidecar.model.errors import Reason, Refusal
 from runvars_sidecar.model.limits import Limits
 
 
 class _Worker:
-    def __init__(self, limits: Limits) -> None:
+    def __init__(self, limits: Limits, lifeline: int) -> None:
         self._compiler = Compiler(limits)
         self._jinja = JinjaEngine(limits)
         self._jq = JqEngine(limits)
-        self.confinement = Confinement(limits)
+        self.confinement = Confinement(limits, lifeline)
 
     def answers(self, job: Job) -> Iterator[Answer]:
-        """A refusal that is raised ends the job, and is its last answer."""
+        """A refusal other than EXPRESSION_FAILED ends the job, and is its last answer."""
         try:
             if isinstance(job, Analyse):
                 yield self._compiler.compile(job.source).needs
             else:
-                yield from (each if isinstance(each, str) else _failed(each) for each in self._outcomes(job))
+                for outcome in self._outcomes(job):
+                    if isinstance(outcome, Refusal) and outcome.reason is not Reason.EXPRESSION_FAILED:
+                        raise outcome
+                    yield outcome if isinstance(outcome, str) else _failed(outcome)
         except Refusal as refusal:
             yield _failed(refusal)
 
@@ -58,7 +61,7 @@ def _failed(refusal: Refusal) -> Failed:
 
 
 def main() -> None:
-    """Serve with the limits in the first argument."""
+    """Serve with the limits and the lifeline's descriptor that the arguments give."""
     decode = msgspec.msgpack.Decoder(Job).decode
     with open(0, "rb", closefd=False) as incoming, open(0, "wb", closefd=False) as outgoing:
 
@@ -67,7 +70,7 @@ def main() -> None:
             outgoing.write(messages.framed(answer))
             outgoing.flush()
 
-        worker = _Worker(Limits(**json.loads(sys.argv[1])))
+        worker = _Worker(Limits(**json.loads(sys.argv[1])), int(sys.argv[2]))
         send(True)
         try:
             while header := incoming.read(messages.LENGTH.size):

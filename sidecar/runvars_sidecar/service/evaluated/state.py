@@ -4,21 +4,25 @@
 """
 
 import asyncio
+import math
 import time
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
+from typing import TypeVar
 
 import msgspec
 
 from runvars_sidecar.expressions.faults import suggestion
 from runvars_sidecar.expressions.inputs import JQ_STATE, Inputs, Needs, Row, Source, rfc3339
 from runvars_sidecar.model import names, values
-from runvars_sidecar.model.errors import Refusal
+from runvars_sidecar.model.errors import Reason, Refusal
 from runvars_sidecar.model.names import Scope
 from runvars_sidecar.service.call import Call, Runtime
 from runvars_sidecar.service.transaction import View
 from runvars_sidecar.store import keys
 from runvars_sidecar.store.commands import State
 from runvars_sidecar.store.wants import Found, Want
+
+T = TypeVar("T")
 
 HIDDEN_NAMES = {"input": keys.WORKFLOW_INPUT, "context": keys.HIDDEN + "context", "output": keys.HIDDEN + "output"}
 
@@ -39,13 +43,13 @@ class Reader:
 
     async def inputs(self, sources: Sequence[Source], callers: Inputs, also: Sequence[str] = ()) -> Inputs:
         """The caller's inputs, with what the sources need of the execution, and `also` these of JQ_STATE."""
-        needs = await self._evaluator.needs(self._call.execution, sources)
+        needs = await self._in_time(self._evaluator.needs(self._call.execution, sources))
         return await self._inputs(Needs.union([needs, Needs(state=frozenset(also))]) if also else needs, callers)
 
     async def values(self, sources: Sequence[Source], inputs: Inputs) -> list[str]:
         """Each source's value. Raises the first Refusal."""
         try:
-            return await self._evaluator.evaluate(self._call.execution, sources, inputs)
+            return await self._in_time(self._evaluator.evaluate(self._call.execution, sources, inputs))
         except Refusal as refusal:
             await self._suggest([refusal], self._call.scope)
             raise
@@ -54,15 +58,24 @@ class Reader:
         self, source: Source, callers: Inputs, data: Sequence[str | None], scopes: Sequence[Scope]
     ) -> list[str | Refusal]:
         """The source's value or failure for each row's data. With `scopes`, a row also sees what its own one holds."""
-        needs = await self._evaluator.needs(self._call.execution, [source])
+        needs = await self._in_time(self._evaluator.needs(self._call.execution, [source]))
         inputs = await self._inputs(needs, callers)
         rows = [Row(each) for each in data]
         if scopes:
             await self._fill_rows(needs, rows, scopes)
-        outcomes = await self._evaluator.evaluate_rows(self._call.execution, source, inputs, rows)
+        outcomes = await self._in_time(self._evaluator.evaluate_rows(self._call.execution, source, inputs, rows))
         if failed := {index: each for index, each in enumerate(outcomes) if isinstance(each, Refusal)}:
             await self._suggest(list(failed.values()), scopes[min(failed)] if scopes else self._call.scope)
         return outcomes
+
+    async def _in_time(self, work: Awaitable[T]) -> T:
+        """Work for a caller who has given up would keep others waiting for a child."""
+        deadline = self._call.deadline
+        try:
+            async with asyncio.timeout_at(deadline if deadline < math.inf else None):
+                return await work
+        except TimeoutError:
+            raise Refusal(Reason.DEADLINE_EXCEEDED, "The call's time ran out during its evaluation.") from None
 
     async def _inputs(self, needs: Needs, callers: Inputs) -> Inputs:
         scope = self._call.scope

@@ -1,0 +1,8 @@
+import pytest
+
+from tests.expressions.caller import Caller
+
+
+@pytest.fixture
+def run(stub, execution):
+    return Caller(stub, execution)

@@ -1,0 +1,123 @@
+import asyncio
+import json
+import os
+import re
+import signal
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from runvars_sidecar.expressions.inputs import Kind, Source
+from runvars_sidecar.expressions.messages import Analyse
+from runvars_sidecar.expressions.pool import Pool
+from runvars_sidecar.model.limits import Limits
+from tests.expressions.caller import Caller, refusal
+from tests.harness.processes import wait_until
+
+pytestmark = pytest.mark.skipif(not Path("/proc/self/task").exists(), reason="looks at processes in /proc")
+
+ENDLESS = "last(repeat(1))"
+
+
+def children_of(pid):
+    return {int(child) for task in Path(f"/proc/{pid}/task").glob("*/children") for child in task.read_text().split()}
+
+
+def status_of(pid):
+    """The letter for a process's state, which is Z once it has ended."""
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0]
+    except OSError:
+        return "Z"
+
+
+@pytest.mark.parametrize(
+    ("kind", "source", "setting"),
+    [
+        ("jq_json", json.dumps("${ " + ENDLESS + " }"), "SECONDS"),
+        ("jq_json", json.dumps('${ "x" | until(false; . + .) }'), "BYTES"),
+        ("jq_json", json.dumps('${ "x" * 1e10 }'), "BYTES"),
+        ("expression", "('x' * 20000) | replace('x', 'y' * 20000)", "BYTES"),
+        ("expression", "range(10 ** 9) | sum", "BYTES"),
+    ],
+)
+def test_an_endless_or_huge_evaluation_is_refused_and_the_next_one_works(run, kind, source, setting):
+    refused = refusal(run.evaluate, kind, source)
+    assert refused.reason == "LIMIT_EXCEEDED"
+    assert f"RUNVARS_MAX_EVALUATION_{setting}" in refused.message
+    assert run.evaluate("expression", "1 + 1") == "2"
+
+
+def test_other_executions_carry_on_beside_many_endless_evaluations(start_sidecar):
+    sidecar = start_sidecar("--max-evaluation-seconds", "600")
+    other = Caller(sidecar.stub, "other")
+    with ThreadPoolExecutor(8) as threads:
+        try:
+            endless = [
+                threads.submit(
+                    Caller(sidecar.stub, f"endless-{n}").jq,
+                    ENDLESS,
+                )
+                for n in range(8)
+            ]
+            wait_until(lambda: len(children_of(sidecar.process.pid)) >= 3, "the endless ones to fill the slow places")
+            for n in range(20):
+                assert other.set("x", {"expression": f"{n} + 1"}).value_json == other.jq("$data.x") == str(n + 1)
+            assert not any(each.done() for each in endless)
+            children = children_of(sidecar.process.pid)
+            assert sum(status_of(child) != "Z" for child in children) <= 4
+        finally:
+            sidecar.kill()
+            sidecar.stub.channel.close()
+    wait_until(lambda: all(status_of(child) == "Z" for child in children), "the children to die with the sidecar")
+
+
+def test_an_evaluation_stops_when_its_callers_time_runs_out(start_sidecar):
+    run = Caller(start_sidecar("--max-evaluation-seconds", "600").stub, "impatient")
+    endless = {"jq_json": json.dumps("${ " + ENDLESS + " }")}
+    assert refusal(run.call, "Set", variable={"name": "x"}, value=endless, timeout=0.5).reason == "DEADLINE_EXCEEDED"
+    assert run.set("x", {"expression": "1 + 1"}).revision == 1
+
+
+def test_a_define_has_a_time_limit_for_each_row_and_for_all(start_sidecar):
+    run = Caller(start_sidecar("--max-evaluation-seconds", "0.1").stub, "rows")
+    rows = {str(n): n for n in range(1000)}
+    refused = refusal(run.define, "x", {"jq_json": json.dumps(f"${{ if . < 3 then . else {ENDLESS} end }}")}, rows)
+    assert refused.reason == "LIMIT_EXCEEDED"
+    assert "row 3:" in refused.message
+    assert refusal(run.define, "x", {"jq_json": '"${ last(range(100000)) }"'}, rows).reason == "LIMIT_EXCEEDED"
+    assert run.variables(scope=["0"]) == {}
+
+
+def test_a_child_starts_on_first_need_with_no_environment_and_no_files(start_sidecar):
+    sidecar = start_sidecar(env={"SECRET": "hunter2"})
+    run, pid = Caller(sidecar.stub, "confined"), sidecar.process.pid
+    assert run.evaluate("template", "a {{ data.b }}", data_json='{"b":1}') == '"a 1"'
+    assert children_of(pid) == set()
+    assert run.jq("[env, $ENV, $env]") == "[{},{},{}]"
+    assert run.evaluate("expression", "1 + 1") == "2"
+    (child,) = children_of(pid)
+    assert Path(f"/proc/{child}/environ").read_bytes() == b""
+    assert re.search(r"Max open files +0 +0 ", Path(f"/proc/{child}/limits").read_text())
+    assert os.getpriority(os.PRIO_PROCESS, child) > min(os.getpriority(os.PRIO_PROCESS, pid), 18)
+    assert not re.search(r"/minijinja/|/jq\.", Path(f"/proc/{pid}/maps").read_text())
+
+    os.kill(child, signal.SIGKILL)
+    wait_until(lambda: status_of(child) == "Z")
+    assert run.evaluate("expression", "1 + 1") == "2"
+    (child,) = children_of(pid)
+    assert sidecar.stop() == 0
+    assert status_of(child) == "Z"
+
+
+def test_an_idle_child_retires():
+    async def use_once():
+        pool, before, started = Pool(Limits(), idle_seconds=0.01), children_of(os.getpid()), set()
+        job = Analyse(Source(Kind.EXPRESSION, "1"))
+        await pool.run("execution", job.source, job, lambda *_: started.update(children_of(os.getpid()) - before))
+        (child,) = started
+        await asyncio.to_thread(wait_until, lambda: status_of(child) == "Z", "the child to retire")
+        await pool.close()
+
+    asyncio.run(use_once())

@@ -1,0 +1,151 @@
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.expressions.caller import Caller, refusal
+
+DATA = '{"zip":"123","n":5,"a":1,"b":10,"s":"x\\",\\"y","exact":[1.10,1E2,0]}'
+
+
+@pytest.mark.parametrize(
+    ("template", "value"),
+    [
+        ("42", "42"),
+        ("true", "true"),
+        ("1.10", "1.10"),
+        (' { "a" : [1, 2] } ', '{"a":[1,2]}'),
+        ("hello", '"hello"'),
+        ("007", '"007"'),
+        ("NaN", '"NaN"'),
+        ("", '""'),
+        ("{# a #} {% b %} }}\n", '"{# a #} {% b %} }}\\n"'),
+        ("{{ data.zip }}", '"123"'),
+        (" {{ data.n }}\n", "5"),
+        ('"{{ data.n }}"', '"5"'),
+        ('{"n": {{ data.n }}, "s": "id {{ data.n }}"}', '{"n":5,"s":"id 5"}'),
+        ('{"n":{{ data.n }}}', '{"n":5}'),
+        ("{{ data.a }}.{{ data.b }}", '"1.10"'),
+        ("{{ data.a }}{{ data.b }}", '"110"'),
+        ("-{{ data.a }}", '"-1"'),
+        ("[{{ data.a }}", '"[1"'),
+        ('{"{{ data.s }}": 1}', '{"x\\",\\"y":1}'),
+        ('"\\{{ data.n }}"', '"\\"\\\\5\\""'),
+        ("{{ data.exact }}", "[1.10,1E2,0]"),
+        ("{{ row.exact.0 }}", "1.10"),
+        ('{{ "{{" }} {{ "}}" }}', '"{{ }}"'),
+        ('{{ {"a":{"b":1}} }}', '{"a":{"b":1}}'),
+        ('["{{ data["n"] }}"]', '["5"]'),
+        (json.dumps(['{{ data["zip"] ~ "\\"" }}']), '["123\\""]'),
+    ],
+)
+def test_the_authors_text_decides_the_value(run, template, value):
+    assert run.evaluate("template", template, data_json=DATA) == value
+
+
+@pytest.mark.parametrize("template", ['{"{{ data.n }}":1,"5":2}', '[{"a":1,"a":2}]', "a {{ b", '{{ "a }}', "{{ }}"])
+def test_a_repeated_key_or_a_broken_placeholder_fails(run, template):
+    assert refusal(run.evaluate, "template", template, data_json=DATA).reason == "EXPRESSION_FAILED"
+
+
+TEXT = st.text(st.sampled_from('"\\{}[],:\n\0 a1é😀')) | st.just("{{ vars.secret }}")
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers(-(2**70), 2**70) | TEXT,
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(TEXT, inner, max_size=3),
+    max_leaves=6,
+)
+SHAPES = st.recursive(
+    st.sampled_from(["value", "text", "computed value", "computed text", "literal"]),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from("abc"), inner, max_size=3),
+    max_leaves=6,
+)
+
+
+def written_and_expected(shape, value):
+    text = value if isinstance(value, str) else json.dumps(value, separators=(",", ":"), ensure_ascii=False)
+    if isinstance(shape, list):
+        parts = [written_and_expected(each, value) for each in shape]
+        return "[" + ", ".join(written for written, _ in parts) + "]", [expected for _, expected in parts]
+    if isinstance(shape, dict):
+        parts = {key: written_and_expected(each, value) for key, each in shape.items()}
+        members = [f'"{key}{{{{ data }}}}": {written}' for key, (written, _) in parts.items()]
+        return "{" + ", ".join(members) + "}", {key + text: expected for key, (_, expected) in parts.items()}
+    return {
+        "value": ("{{ data }}", value),
+        "text": ('"<{{ data }}>"', f"<{text}>"),
+        "computed value": ("{{ [data][0] }}", value),
+        "computed text": ('"{{ "<" ~ data }}>"', f"<{text}>"),
+        "literal": ('"\\"}}"', '"}}'),
+    }[shape]
+
+
+@settings(max_examples=200)
+@given(SHAPES, VALUES)
+def test_no_data_changes_a_templates_shape(sidecar, shape, value):
+    template, expected = written_and_expected(shape, value)
+    got = Caller(sidecar.stub, "shapes").evaluate("template", template, data_json=json.dumps(value, ensure_ascii=False))
+    assert json.dumps(json.loads(got)) == json.dumps(expected)
+
+
+def test_a_path_copies_exactly_and_may_have_hyphens(run):
+    wide = "1" + "0" * 60
+    run.set("batch-id", f'{{"a-b":[{wide},0.10]}}')
+    run.set("n", "3")
+    assert run.evaluate("template", "{{ vars.batch-id.a-b }}") == f"[{wide},0.10]"
+    assert run.evaluate("template", "[{{ vars.n - 1 }}, {{ vars.batch-id.a-b.1 }}]") == "[2,0.10]"
+    assert run.evaluate("expression", "vars.n-1") == "2"
+    assert "spaces" in refusal(run.evaluate, "template", "{{ vars.n-1 }}").message
+
+
+def test_large_templates_and_values_give_the_same_as_small_ones(run):
+    run.set("big", json.dumps({"pad": "x" * 400_000, "l": [1.5, {"k": None}]}))
+    assert json.loads(run.evaluate("template", "{{ vars.big }}"))["l"] == [1.5, {"k": None}]
+    assert json.loads(run.evaluate("template", "[" + ",".join(["{{ vars.big.l.0 }}"] * 3000) + "]")) == [1.5] * 3000
+    assert refusal(run.evaluate, "text_template", "{{ vars.big.pad }}" * 400).reason == "LIMIT_EXCEEDED"
+
+
+def test_the_nearest_variable_wins_and_comes_before_a_built_in(run):
+    run.start(workflow="orders")
+    run.set("x", "1")
+    run.set("x", "2", local=True, scope=["a"])
+    run.set("workflow", '"mine"', local=True, scope=["a"])
+    template = '[{{ vars.x }}, {{ VAR("x") + 0 }}, {{ exec.x }}, {{ exec.workflow }}, {{ exec.runId }}]'
+    assert json.loads(run.evaluate("template", template, scope=["a", "b"])) == [2, 2, 2, "mine", run.execution]
+    assert json.loads(run.evaluate("template", template, scope=["c"])) == [1, 1, 1, "orders", run.execution]
+    assert run.evaluate("template", "{{ vars }}", scope=["a"]) == '{"workflow":"mine","x":2}'
+
+
+def test_the_batch_timestamp_is_the_runs_start_even_in_the_write_that_starts_it(run):
+    assert refusal(run.evaluate, "template", "{{ exec.batchTimestamp }}").reason == "EXPRESSION_FAILED"
+    first = run.set("at", {"template": "{{ exec.batchTimestamp }}"}).value_json
+    assert run.evaluate("template", "{{ exec.batchTimestamp }}") == first
+    started = run.stub.GetExecution(execution=run.execution).execution.started_at.ToDatetime()
+    assert json.loads(first) == started.isoformat(timespec="milliseconds") + "Z"
+
+
+@pytest.mark.parametrize(
+    ("template", "place", "suggested"),
+    [
+        ("Hi {{ vars.usre.email }}", "column 12", "'user'"),
+        ("Hi\n{{ vars.user.emial | upper }}", "line 2, column 14", "'email'"),
+        ("{{ exec.runid }}", "column 9", "'runId'"),
+        ("{{ var.user }}", "column 4", "'vars'"),
+        ("é {{ 'é' | uper }}", "column 12", "'upper'"),
+        ("{{ summ([1]) }}", "column 4", "'sum'"),
+        ("{{ 'é' ~ (1 + []) }}", "column 11", ""),
+        ("{{ 'é' ~ ) }}", "column 10", ""),
+    ],
+)
+def test_an_error_points_at_the_place_and_suggests_a_near_match(run, template, place, suggested):
+    run.set("user", '{"email":"a@example.com"}')
+    refused = refusal(run.evaluate, "text_template", template)
+    assert refused.reason == "EXPRESSION_FAILED"
+    assert f"{place}:" in refused.message
+    assert suggested in refused.message.rpartition(").")[2]
+
+
+def test_hidden_state_is_not_a_variable(run):
+    run.start(workflow_input_json='"secret"')
+    assert run.evaluate("expression", 'VAR("\x01input", 0)') == "0"
+    assert run.evaluate("expression", "vars") == "{}"
