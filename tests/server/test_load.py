@@ -1,6 +1,7 @@
 """More work than the sidecar or Redis can hold."""
 
 import json
+import queue
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
@@ -86,3 +87,13 @@ def test_overload_leaves_the_sidecar_small_and_serving(tmp_path):
     assert report.outcomes["OVERLOADED"] > 0
     assert report.counted == report.acknowledged > 0
     assert report.peak_mib < 190
+
+
+def test_callers_that_never_finish_their_requests_hold_nobody_up(stub, execution):
+    silence = queue.SimpleQueue()
+    method = stub.channel.stream_unary("/runvars.v1.VariableService/Set")
+    stalled = [method.future(iter(silence.get, None), timeout=60) for _ in range(30)]
+    assert Run(stub, execution).increment("n").result.revision == 1
+    for _ in stalled:
+        silence.put(None)
+    assert {Refused(call.exception()).reason for call in stalled} == {"INVALID_REQUEST"}

@@ -34,7 +34,7 @@ class Limits:
     max_evaluation_bytes: int = _limit(128 * MIB, "The memory for one evaluation.", "simplify the expression")
     max_history_bytes: int = _limit(16 * MIB, "History kept for each execution; the oldest events go first.")
     max_pending_calls: int = _limit(8192, "Calls that the sidecar holds at once; more get OVERLOADED.")
-    max_pending_bytes: int = _limit(32 * MIB, "Requests that the sidecar holds at once; more get OVERLOADED.")
+    max_pending_bytes: int = _limit(16 * MIB, "Requests that the sidecar holds at once; more get OVERLOADED.")
     max_streams: int = _limit(4096, "Open watches and Pipeline streams; more get OVERLOADED.")
 
     def exceeded(self, limit: str, what: str, size: float | None = None) -> Refusal:
@@ -55,7 +55,7 @@ def reply_too_large(size: int) -> Refusal:
     """The refusal for a reply that a stock stub could not receive."""
     return Refusal(
         Reason.LIMIT_EXCEEDED,
-        f"The reply would be {byte_size(size)}, more than a gRPC message holds; ask for less in one call.",
+        f"The reply or its event could be {byte_size(size)}, more than a gRPC message holds; do less in one call.",
         {"limit": str(REPLY_BYTES), "size": str(size)},
     )
 

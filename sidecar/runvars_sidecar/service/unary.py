@@ -13,6 +13,7 @@ from runvars_sidecar.service import status
 from runvars_sidecar.service.access import Tokens
 from runvars_sidecar.service.call import Call, Rpc
 from runvars_sidecar.service.dispatcher import Dispatcher
+from runvars_sidecar.service.intake import Intake
 from runvars_sidecar.service.rpcs import RPCS
 from runvars_sidecar.service.streams import Streams
 from runvars_sidecar.service.watch import Watches
@@ -39,27 +40,33 @@ def parsed(request_type: Any, data: bytes) -> Any:
 
 
 class UnaryDoor:
-    """Messages pass as bytes, so that their size is known and a malformed one gets a reason."""
+    """Messages pass as bytes, so that their size is known and a malformed one gets a reason.
+
+    A method is served as if it took a stream, which is the same on the wire, so that we choose when to receive.
+    """
 
     def __init__(self, dispatcher: Dispatcher, streams: Streams, watches: Watches, tokens: Tokens | None) -> None:
         self._dispatcher = dispatcher
         self._streams = streams
         self._watches = watches
         self._tokens = tokens
+        self._intake = Intake()
         self._loop = asyncio.get_running_loop()
 
     def handlers(self) -> dict[str, Any]:
-        handlers: dict[str, Any] = {rpc.name: grpc.unary_unary_rpc_method_handler(self._method(rpc)) for rpc in RPCS}
+        handlers: dict[str, Any] = {rpc.name: grpc.stream_unary_rpc_method_handler(self._method(rpc)) for rpc in RPCS}
         return handlers | {"Watch": grpc.unary_stream_rpc_method_handler(self._watch)}
 
     def _method(self, rpc: Rpc) -> Any:
-        async def method(data: bytes, context: status.Context) -> bytes:
+        async def method(_: object, context: status.Context) -> bytes:
             headers = status.headers(context)
             answer = _Answer()
             try:
                 if self._tokens:
                     self._tokens.check(headers.get("authorization", ""))
+                data = await self._intake.receive(context)
                 call = Call(rpc, parsed(rpc.request_type, data), len(data), answer)
+                del data
             except Refusal as refusal:
                 status.set_refusal(context, refusal)
                 return b""
