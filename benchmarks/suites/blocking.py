@@ -1,5 +1,6 @@
 """How long legal calls at the limits block Redis, by its own SLOWLOG, and what a long run leaves in it."""
 
+import collections
 import functools
 import time
 from functools import partial
@@ -8,9 +9,14 @@ from benchmarks.rows import Comparison, Row
 from benchmarks.timing import new_execution
 from benchmarks.values import compact
 from runvars_sidecar.model.limits import Limits
+from tests.harness.stub import Refused
 
 LIMITS = Limits()
 MANY = 100_000
+QUIET_SECONDS = 0.25
+"""With no slow command for this long, the clean-up that may follow an answer is taken to be over."""
+APPLY_SEGMENT_BYTES = 80
+"""Each result of an Apply may repeat its scope, so with much longer segments 1,000 would not fit a reply."""
 
 
 @functools.cache
@@ -30,13 +36,29 @@ def _deep_scope(depth, segment_bytes):
 
 
 class Run:
-    """A new execution, with the calls that the cases make on it."""
+    """A new execution on an empty Redis, with the calls that the cases make on it."""
 
-    def __init__(self, lab, system):
+    def __init__(self, lab, redis="blocking"):
+        system = lab.system(redis=redis)
+        system.empty()
         self.id, self.stub, self.driver = new_execution(), system.server.stub, lab.driver("go", system)
+        self.redis = system.redis[0].client
+        self.longest = collections.Counter()
+        self.redis.config_set("slowlog-log-slower-than", 500, "slowlog-max-len", 100_000)
+        self.redis.slowlog_reset()
+
+    def blame(self, cause):
+        """Put what is new in SLOWLOG down to this cause, and tell whether there was anything."""
+        entries, _ = self.redis.pipeline().slowlog_get(-1).slowlog_reset().execute()
+        entries = [entry for entry in entries if not entry["command"].startswith((b"SLOWLOG", b"EXEC"))]
+        for entry in entries:
+            self.longest[cause] = max(self.longest[cause], entry["duration"] / 1000)
+        return bool(entries)
 
     def call(self, rpc, scope=(), **fields):
-        return self.stub.call(rpc, context={"execution": self.id, "scope": scope, "node": "node"}, **fields)
+        reply = self.stub.call(rpc, context={"execution": self.id, "scope": scope, "node": "node"}, **fields)
+        self.blame(rpc)
+        return reply
 
     def write(self, rpc, text=None):
         self.call(rpc, variable={"name": "v"}, **({"value": {"json": text}} if text else {}))
@@ -48,8 +70,18 @@ class Run:
     def read(self, *names, **fields):
         self._pages(partial(self.call, "Read", names=names, **fields))
 
+    def read_past(self, name, revision):
+        """History need not keep a large value, so a refusal for that is a legal answer too."""
+        try:
+            self.read(name, at_revision=revision)
+        except Refused as refused:
+            if refused.reason != "HISTORY_TRIMMED":
+                raise
+            self.blame("Read")
+
     def history(self, **fields):
         self._pages(partial(self.stub.GetHistory, execution=self.id, **fields))
+        self.blame("GetHistory")
 
     def _pages(self, fetch):
         token = fetch().next_page_token
@@ -58,6 +90,7 @@ class Run:
 
     def repeat(self, count, **step):
         self.driver.load(step=step | {"execution": self.id}, callers=256, count=count)
+        self.blame(f"{step['op']} from 256 callers")
 
     def close(self, *scope):
         self.call("CloseScope", scope)
@@ -77,7 +110,7 @@ def _tiny_array(run):
     run.read("v.1000000")
     run.read("v", offset=500_000, limit=400_000)
     run.write("Set", _tiny_elements())
-    run.read("v", at_revision=2)
+    run.read_past("v", 2)
     run.write("Delete")
 
 
@@ -87,14 +120,14 @@ def _tiny_object(run):
     run.read("v")
     run.read("v.000005")
     run.write("Set", _tiny_keys())
-    run.read("v", at_revision=2)
+    run.read_past("v", 2)
     run.write("Delete")
 
 
 def _large_merges(run):
     run.write("Merge", _tiny_keys())
     run.write("Merge", _tiny_keys())
-    run.read("v", at_revision=1)
+    run.read_past("v", 1)
 
 
 def _full_object(run):
@@ -115,15 +148,14 @@ def _full_array(run):
 
 
 def _deep_outward(run):
-    scope, names = _deep_scope(LIMITS.max_scope_depth, LIMITS.max_name_bytes), _names(size=LIMITS.max_name_bytes)
+    names = _names(size=LIMITS.max_name_bytes)
     for _ in range(2):
-        run.apply("INCREMENT", names, "1", scope)
-    run.read(*names, scope=scope)
+        run.apply("INCREMENT", names, "1", _deep_scope(LIMITS.max_scope_depth, APPLY_SEGMENT_BYTES))
+    run.read(*names, scope=_deep_scope(LIMITS.max_scope_depth, LIMITS.max_name_bytes))
 
 
 def _deep_local(run):
-    # Each result repeats its scope, so with longer segments the reply would not be legal.
-    scope = _deep_scope(LIMITS.max_scope_depth, 100)
+    scope = _deep_scope(LIMITS.max_scope_depth, APPLY_SEGMENT_BYTES)
     for _ in range(2):
         run.apply("SET", _names(), compact("x" * 2900), scope, local=True)
     run.read(scope=scope)
@@ -173,8 +205,8 @@ def _small_events(run):
     run.repeat(MANY // 2, op="increment", name="n")
     run.history()
     run.history(newest_first=True, filter={"names": ["absent"]})
-    run.read("n", at_revision=run.stub.GetHistory(execution=run.id).oldest_revision)
-    run.write("Set", _tiny_elements())
+    run.read_past("n", run.stub.GetHistory(execution=run.id).oldest_revision)
+    _large_events(run)  # These push the small ones out.
 
 
 def _large_events(run):
@@ -211,30 +243,21 @@ def rows(lab):
     yield Row("memory", "1,000,000 increments", {"runvars": partial(_memory, lab)}, [target], most_rounds=1)
 
 
-def _empty(lab):
-    system = lab.system(redis="blocking")
-    system.empty()
-    return Run(lab, system), system.redis[0].client
-
-
 def _longest_command(lab, case):
-    run, redis = _empty(lab)
-    redis.config_set("slowlog-log-slower-than", 500, "slowlog-max-len", 1_000_000)
-    redis.slowlog_reset()
+    run = Run(lab)
     case(run)
-    # What the sidecar cleans up after it has answered counts too.
-    logged = None
-    while logged != (logged := redis.slowlog_len()):
-        time.sleep(0.25)
-    return {"blocked_ms": max((entry["duration"] for entry in redis.slowlog_get(-1)), default=0) / 1000}
+    time.sleep(QUIET_SECONDS)
+    while run.blame("clean-up"):
+        time.sleep(QUIET_SECONDS)
+    print(" [" + ", ".join(f"{cause} {ms:.0f} ms" for cause, ms in run.longest.most_common()) + "]", end="")
+    return {"blocked_ms": max(run.longest.values(), default=0)}
 
 
 def _memory(lab):
-    run, redis = _empty(lab)
-    redis.config_set("slowlog-log-slower-than", -1)
-    redis.slowlog_reset()
-    before = redis.info("memory")["used_memory"]
+    run = Run(lab, "memory")  # A Redis that other cases have used frees their buffers while this one runs.
+    run.redis.config_set("slowlog-log-slower-than", -1)
+    before = run.redis.info("memory")["used_memory"]
     run.repeat(1_000_000, op="increment", name="n")
     if (total := run.call("Read", names=["n"]).variables[0].value_json) != "1000000":
         raise RuntimeError(f"the total is {total}")
-    return {"redis_mb": (redis.info("memory")["used_memory"] - before) / 1e6}
+    return {"redis_mb": (run.redis.info("memory")["used_memory"] - before) / 1e6}

@@ -28,19 +28,19 @@ def rows(lab):
             )
 
 
-def warm_driver(lab, language, system, stub=False):
+def warm_driver(lab, language, system, step=STEPS["increment"], stub=False):
     """The language's driver, after a first run long enough for a compiler that works at run time."""
     driver = lab.driver(language, system)
     if language in ("java", "typescript"):
-        step = STEPS["increment"] | {"execution": new_execution()}
+        step = step | {"execution": new_execution()}
         warm_up = partial(driver.load, step=step, callers=CALLERS, seconds=4 * lab.seconds, stub=stub)
-        lab.keep((driver, stub), warm_up)
+        lab.keep((driver, step["op"], stub), warm_up)
     return driver
 
 
 def _run(lab, language, step, stub):
     system = lab.system(redis="clients")
-    driver = warm_driver(lab, language, system, stub)
+    driver = warm_driver(lab, language, system, step, stub)
     system.empty()
     step = step | {"execution": new_execution()}
     driver.increment(execution=step["execution"], name="n")

@@ -55,7 +55,7 @@ def features(value):
         "increment": Feature({"op": "increment", "name": "n", "value": {"json": "0.25"}}),
         "append": Feature({"op": "append", "name": "list", "value": literal}),
         "merge": Feature({"op": "merge", "name": "object", "value": {"json": f'{{"key":{value}}}'}}),
-        "delete": Feature({"op": "delete", "name": "v{i}"}, ((write | {"name": "v{i}"}, 100),)),
+        "Apply of a set and a delete": Feature({"op": "apply", "mutations": [write, {"op": "delete", "name": "v"}]}),
         "set with a key, in a scope": Feature(write | {"scope": ["rows", "{i}"], "local": True, "idempotency_key": ""}),
         "Apply of 10": Feature({"op": "apply", "mutations": [write | {"name": f"v{n}"} for n in range(10)]}),
         "set from a template": Feature(
@@ -145,9 +145,8 @@ def _run(lab, language, name, size=USUAL_SIZE, redis="wide"):
     feature = features(_value(lab, size))[name]
     for step, count in feature.setup:
         _repeat(lab, system, step, driver.execution, count)
-    return driven_run(
-        system, driver, feature.step | {"execution": driver.execution}, feature.callers, lab.seconds * SHARE
-    )
+    callers = feature.callers if size < 100_000 else 2
+    return driven_run(system, driver, feature.step | {"execution": driver.execution}, callers, lab.seconds * SHARE)
 
 
 def _median_ms(action, seconds):
