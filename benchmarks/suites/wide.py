@@ -15,7 +15,7 @@ from benchmarks.values import compact, generate
 from tests.harness.processes import RUNVARS, clean_environment
 
 CALLERS = 16
-SHARE = 0.2
+SHARE = 0.15
 """There are many rows, so each run takes this share of --seconds."""
 SIZES = {"10 B": 10, "1 KB": 1000, "100 KB": 100_000, "1 MB": 1_000_000}
 USUAL_SIZE = 200
@@ -98,7 +98,14 @@ def rows(lab):
             comparisons = [Comparison("rate", "runvars", "Dapr" if lab.daprd else "Go proxy")]
             payload = partial(_value, lab, size)
             yield compare.row(
-                lab, "peer", f"{work}, {label}", comparisons, work, CALLERS, seconds=lab.seconds / 2, payload=payload
+                lab,
+                "peer",
+                f"{work}, {label}",
+                comparisons,
+                work,
+                CALLERS,
+                seconds=2 * SHARE * lab.seconds,
+                payload=payload,
             )
 
     for name in names:
