@@ -15,8 +15,8 @@ LIMITS = Limits()
 MANY = 100_000
 QUIET_SECONDS = 0.25
 """With no slow command for this long, the clean-up that may follow an answer is taken to be over."""
-APPLY_SEGMENT_BYTES = 80
-"""Each result of an Apply may repeat its scope, so with much longer segments 1,000 would not fit a reply."""
+WRITE_SEGMENT_BYTES = 80
+"""A reply or an event may repeat the scope for each change, so the sidecar refuses 1,000 with much longer segments."""
 
 
 @functools.cache
@@ -150,12 +150,12 @@ def _full_array(run):
 def _deep_outward(run):
     names = _names(size=LIMITS.max_name_bytes)
     for _ in range(2):
-        run.apply("INCREMENT", names, "1", _deep_scope(LIMITS.max_scope_depth, APPLY_SEGMENT_BYTES))
+        run.apply("INCREMENT", names, "1", _deep_scope(LIMITS.max_scope_depth, WRITE_SEGMENT_BYTES))
     run.read(*names, scope=_deep_scope(LIMITS.max_scope_depth, LIMITS.max_name_bytes))
 
 
 def _deep_local(run):
-    scope = _deep_scope(LIMITS.max_scope_depth, APPLY_SEGMENT_BYTES)
+    scope = _deep_scope(LIMITS.max_scope_depth, WRITE_SEGMENT_BYTES)
     for _ in range(2):
         run.apply("SET", _names(), compact("x" * 2900), scope, local=True)
     run.read(scope=scope)
@@ -164,7 +164,7 @@ def _deep_local(run):
 
 def _deep_rows(run):
     rows = [{"key": str(n), "json": str(n)} for n in range(LIMITS.max_rows)]
-    scope = _deep_scope(LIMITS.max_scope_depth - 1, LIMITS.max_name_bytes)
+    scope = _deep_scope(LIMITS.max_scope_depth - 1, WRITE_SEGMENT_BYTES)
     run.write("Set", "1")
     run.call("Define", scope, name="sum", value={"expression": "vars.v + row"}, mode="MODE_PER_ROW", rows=rows)
 
