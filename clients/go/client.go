@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"iter"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -46,9 +45,9 @@ func (c *Client) Execution(id string) *Execution {
 
 // ExecutionFrom is [Client.Execution] with the state token of an earlier step. If Redis no longer
 // has that state, calls fail with [ErrStateLost].
-func (c *Client) ExecutionFrom(id, stateToken string) *Execution {
-	execution := &Execution{client: c, id: id, token: new(atomic.Value)}
-	execution.token.Store(stateToken)
+func (c *Client) ExecutionFrom(id, token string) *Execution {
+	execution := &Execution{client: c, id: id, token: new(stateToken)}
+	execution.token.set(token)
 	return execution
 }
 

@@ -56,8 +56,12 @@ func (c Config) resolved() (Config, error) {
 		return c, fmt.Errorf("the timeout must be above zero, not %v", c.Timeout)
 	}
 	if !c.TLS {
-		if c.TLS, err = strconv.ParseBool(cmp.Or(os.Getenv("RUNVARS_TLS"), "false")); err != nil {
-			return c, fmt.Errorf("RUNVARS_TLS must be true or false: %w", err)
+		switch flag := os.Getenv("RUNVARS_TLS"); strings.ToLower(flag) {
+		case "true", "1":
+			c.TLS = true
+		case "false", "0", "":
+		default:
+			return c, fmt.Errorf("RUNVARS_TLS must be true or false, not %q", flag)
 		}
 	}
 	c.TLS = c.TLS || c.TLSCAFile != "" || c.ClientCertFile != "" || c.ClientKeyFile != ""
@@ -78,13 +82,11 @@ func isLocal(address string) (bool, error) {
 		return true, nil
 	}
 	host, port, err := net.SplitHostPort(address)
-	if err == nil {
-		_, err = strconv.ParseUint(port, 10, 16)
-	}
-	if err != nil || host == "" {
+	number, portErr := strconv.ParseUint(port, 10, 16)
+	if err != nil || portErr != nil || number == 0 || host == "" {
 		return false, fmt.Errorf("the address %q is neither HOST:PORT nor unix:PATH", address)
 	}
-	return host == "localhost" || net.ParseIP(host).IsLoopback(), nil
+	return strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback(), nil
 }
 
 func (c Config) credentials() (credentials.TransportCredentials, error) {

@@ -10,6 +10,7 @@ import (
 
 	"google.golang.org/grpc"
 	grpcbackoff "google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/metadata"
 )
 
@@ -44,6 +45,8 @@ func newConnection(config Config) (*connection, error) {
 		grpc.WithTransportCredentials(credentials),
 		grpc.WithStaticStreamWindowSize(windowBytes),
 		grpc.WithStaticConnWindowSize(windowBytes),
+		// Finds a peer that has vanished, with pings too rare for a server to object to.
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 6 * time.Minute}),
 		grpc.WithConnectParams(grpc.ConnectParams{
 			Backoff:           grpcbackoff.Config{BaseDelay: shortestBackoff, Multiplier: 1.6, Jitter: 0.2, MaxDelay: longestBackoff},
 			MinConnectTimeout: 20 * time.Second,

@@ -86,7 +86,6 @@ func (e *Execution) DefinePerRow(ctx context.Context, name string, value any, ro
 	definition := Definition{Replayed: true}
 	for first := 0; ; {
 		request.Rows = firstBatch(all[first:])
-		request.Context.StateToken = e.StateToken()
 		if key != "" {
 			request.Context.IdempotencyKey = fmt.Sprintf("%s/%d", key, first)
 		}
@@ -128,7 +127,7 @@ func (e *Execution) defineRequest(mode pb.Mode, name string, value any, rows []R
 
 // define makes one call, whose rows start at rows[first], and adds its outcome to the definition.
 func (e *Execution) define(ctx context.Context, request *pb.DefineRequest, rows []Row, first int, into *Definition) error {
-	response, err := invoke(ctx, e, writes, &pb.Call{Request: &pb.Call_Define{Define: request}}, (*pb.Reply).GetDefine)
+	response, err := invoke(ctx, e, writes, request.GetContext(), &pb.Call{Request: &pb.Call_Define{Define: request}}, (*pb.Reply).GetDefine)
 	if err != nil {
 		return err
 	}

@@ -17,7 +17,7 @@ func (e *Execution) Evaluate(ctx context.Context, value any, options ...CallOpti
 		return "", err
 	}
 	request := &pb.Call_Evaluate{Evaluate: &pb.EvaluateRequest{Context: from, Value: operand}}
-	response, err := invoke(ctx, e, reads, &pb.Call{Request: request}, (*pb.Reply).GetEvaluate)
+	response, err := invoke(ctx, e, reads, from, &pb.Call{Request: request}, (*pb.Reply).GetEvaluate)
 	return RawJSON(response.GetValueJson()), err
 }
 
@@ -64,7 +64,7 @@ func (e *Execution) RunTask(ctx context.Context, task Task, options ...CallOptio
 	if request.Context, err = e.contextWith(options); err != nil {
 		return TaskResult{}, err
 	}
-	response, err := invoke(ctx, e, writes, &pb.Call{Request: &pb.Call_RunTask{RunTask: request}}, (*pb.Reply).GetRunTask)
+	response, err := invoke(ctx, e, writes, request.GetContext(), &pb.Call{Request: &pb.Call_RunTask{RunTask: request}}, (*pb.Reply).GetRunTask)
 	return TaskResult{
 		Result:   RawJSON(response.GetResultJson()),
 		Output:   RawJSON(response.GetOutputJson()),

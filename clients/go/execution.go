@@ -3,7 +3,6 @@ package runvars
 import (
 	"context"
 	"slices"
-	"sync/atomic"
 
 	pb "runvars.example/client/gen/runvars/v1"
 )
@@ -15,7 +14,7 @@ type Execution struct {
 	id     string
 	scope  []string
 	node   string
-	token  *atomic.Value // It holds a string.
+	token  *stateToken
 }
 
 // ID is the execution's id.
@@ -25,7 +24,7 @@ func (e *Execution) ID() string {
 
 // StateToken stands for the state that this handle has seen. Pass it to [Client.ExecutionFrom] in a later step.
 func (e *Execution) StateToken() string {
-	return e.token.Load().(string)
+	return e.token.get()
 }
 
 // Scope gives a handle on a scope below this one's, such as Scope("rows", "17").
@@ -49,7 +48,7 @@ func (e *Execution) CloseScope(ctx context.Context, options ...CallOption) (*pb.
 		return nil, err
 	}
 	request := &pb.Call_CloseScope{CloseScope: &pb.CloseScopeRequest{Context: from}}
-	return invoke(ctx, e, writes, &pb.Call{Request: request}, (*pb.Reply).GetCloseScope)
+	return invoke(ctx, e, writes, from, &pb.Call{Request: request}, (*pb.Reply).GetCloseScope)
 }
 
 // Describe returns the execution's state, revision and size without renewing its lifetime.
@@ -63,18 +62,17 @@ func (e *Execution) Describe(ctx context.Context) (*pb.Execution, error) {
 // reply is lost it is not sent again, and fails with [ErrOutcomeUnknown].
 func (e *Execution) DeleteExecution(ctx context.Context) (existed bool, err error) {
 	request := &pb.Call_DeleteExecution{DeleteExecution: &pb.DeleteExecutionRequest{Execution: e.id}}
-	deletion := &call{execution: e.id, effect: writesUnrepeatably, onReply: func(*pb.Reply) { e.token.Store("") }}
+	deletion := &call{execution: e.id, effect: writesUnrepeatably, onReply: func(*pb.Reply) { e.token.set("") }}
 	reply, err := e.client.pipeline.do(ctx, deletion, &pb.Call{Request: request})
 	return reply.GetDeleteExecution().GetExisted(), err
 }
 
 func (e *Execution) context() *pb.CallContext {
 	return &pb.CallContext{
-		Execution:  e.id,
-		Scope:      e.scope,
-		Node:       e.node,
-		Caller:     e.client.connection.config.Caller,
-		StateToken: e.StateToken(),
+		Execution: e.id,
+		Scope:     e.scope,
+		Node:      e.node,
+		Caller:    e.client.connection.config.Caller,
 	}
 }
 
@@ -88,15 +86,14 @@ func (e *Execution) contextWith(options []CallOption) (*pb.CallContext, error) {
 	return from, nil
 }
 
-// invoke makes a call on an execution and keeps the state token of its response.
+// invoke makes a call on an execution. It puts the handle's state token in from, which is the
+// request's context, and follows that of the response.
 func invoke[Response interface{ GetStateToken() string }](
-	ctx context.Context, e *Execution, effect effect, request *pb.Call, response func(*pb.Reply) Response,
+	ctx context.Context, e *Execution, effect effect, from *pb.CallContext, request *pb.Call, response func(*pb.Reply) Response,
 ) (Response, error) {
-	keepToken := func(reply *pb.Reply) {
-		if newest := response(reply).GetStateToken(); newest != "" {
-			e.token.Store(newest)
-		}
-	}
+	carried := e.token.get()
+	from.StateToken = carried
+	keepToken := func(reply *pb.Reply) { e.token.follow(carried, response(reply).GetStateToken()) }
 	reply, err := e.client.pipeline.do(ctx, &call{execution: e.id, effect: effect, onReply: keepToken}, request)
 	return response(reply), err
 }

@@ -107,14 +107,14 @@ func (e *Execution) record(ctx context.Context, event pb.Lifecycle, options []Li
 			return nil, err
 		}
 	}
-	return invoke(ctx, e, writes, &pb.Call{Request: &pb.Call_RecordLifecycle{RecordLifecycle: request}}, (*pb.Reply).GetRecordLifecycle)
+	return invoke(ctx, e, writes, request.GetContext(), &pb.Call{Request: &pb.Call_RecordLifecycle{RecordLifecycle: request}}, (*pb.Reply).GetRecordLifecycle)
 }
 
 // Run starts the execution with the options, or resumes it, calls work, and completes it.
 //
 // If work returns an error or panics, the execution is marked as failed instead, and the error or
 // panic goes on to the caller. The reason is the error's type, since its text may hold values.
-// The end is recorded even if the context has been cancelled by then.
+// If the context has been cancelled by then, it is marked as cancelled. The end is recorded even so.
 func (e *Execution) Run(ctx context.Context, work func(context.Context) error, options ...LifecycleOption) (err error) {
 	started, err := e.Start(ctx, options...)
 	if err != nil {
@@ -129,9 +129,13 @@ func (e *Execution) Run(ctx context.Context, work func(context.Context) error, o
 
 	ending, failedWith := context.WithoutCancel(ctx), "panic"
 	defer func() {
+		stop := e.Fail
+		if errors.Is(ctx.Err(), context.Canceled) {
+			stop = e.Cancel
+		}
 		if failedWith == "" {
 			_, err = e.Complete(ending)
-		} else if _, unrecorded := e.Fail(ending, Because(failedWith)); unrecorded != nil {
+		} else if _, unrecorded := stop(ending, Because(failedWith)); unrecorded != nil {
 			err = errors.Join(err, unrecorded)
 		}
 	}()

@@ -36,7 +36,7 @@ func (e *Execution) Set(ctx context.Context, name string, value any, options ...
 		return Result{}, err
 	}
 	request := &pb.Call_Set{Set: &pb.SetRequest{Context: from, Variable: target, Value: operand}}
-	response, err := invoke(ctx, e, writes, &pb.Call{Request: request}, (*pb.Reply).GetSet)
+	response, err := invoke(ctx, e, writes, from, &pb.Call{Request: request}, (*pb.Reply).GetSet)
 	return resultOf(response.GetResult()), err
 }
 
@@ -47,7 +47,7 @@ func (e *Execution) Increment(ctx context.Context, name string, by any, options 
 		return Result{}, err
 	}
 	request := &pb.Call_Increment{Increment: &pb.IncrementRequest{Context: from, Variable: target, By: operand}}
-	response, err := invoke(ctx, e, writes, &pb.Call{Request: request}, (*pb.Reply).GetIncrement)
+	response, err := invoke(ctx, e, writes, from, &pb.Call{Request: request}, (*pb.Reply).GetIncrement)
 	return resultOf(response.GetResult()), err
 }
 
@@ -58,7 +58,7 @@ func (e *Execution) Append(ctx context.Context, name string, element any, option
 		return Result{}, err
 	}
 	request := &pb.Call_Append{Append: &pb.AppendRequest{Context: from, Variable: target, Value: operand}}
-	response, err := invoke(ctx, e, writes, &pb.Call{Request: request}, (*pb.Reply).GetAppend)
+	response, err := invoke(ctx, e, writes, from, &pb.Call{Request: request}, (*pb.Reply).GetAppend)
 	return resultOf(response.GetResult()), err
 }
 
@@ -69,7 +69,7 @@ func (e *Execution) Merge(ctx context.Context, name string, object any, options 
 		return Result{}, err
 	}
 	request := &pb.Call_Merge{Merge: &pb.MergeRequest{Context: from, Variable: target, Value: operand}}
-	response, err := invoke(ctx, e, writes, &pb.Call{Request: request}, (*pb.Reply).GetMerge)
+	response, err := invoke(ctx, e, writes, from, &pb.Call{Request: request}, (*pb.Reply).GetMerge)
 	return resultOf(response.GetResult()), err
 }
 
@@ -80,7 +80,7 @@ func (e *Execution) Delete(ctx context.Context, name string, options ...Mutation
 		return Result{}, err
 	}
 	request := &pb.Call_Delete{Delete: &pb.DeleteRequest{Context: from, Variable: target}}
-	response, err := invoke(ctx, e, writes, &pb.Call{Request: request}, (*pb.Reply).GetDelete)
+	response, err := invoke(ctx, e, writes, from, &pb.Call{Request: request}, (*pb.Reply).GetDelete)
 	return resultOf(response.GetResult()), err
 }
 
@@ -148,7 +148,7 @@ func (e *Execution) Apply(ctx context.Context, mutations []Mutation, options ...
 		}
 		request.Mutations[i] = step
 	}
-	response, err := invoke(ctx, e, writes, &pb.Call{Request: &pb.Call_Apply{Apply: request}}, (*pb.Reply).GetApply)
+	response, err := invoke(ctx, e, writes, request.GetContext(), &pb.Call{Request: &pb.Call_Apply{Apply: request}}, (*pb.Reply).GetApply)
 	if err != nil {
 		return nil, err
 	}

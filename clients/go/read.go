@@ -9,7 +9,7 @@ import (
 )
 
 // readAttempts is how often a paged read starts before it gives up on a history that moves too fast.
-const readAttempts = 4
+const readAttempts = 5
 
 // Variable is a variable, or the part of one that a path or slice names.
 type Variable struct {
@@ -103,7 +103,7 @@ func (e *Execution) readPages(ctx context.Context, request *pb.ReadRequest) (Sna
 	var snapshot Snapshot
 	var pieces []string
 	for {
-		page, err := invoke(ctx, e, reads, &pb.Call{Request: &pb.Call_Read{Read: request}}, (*pb.Reply).GetRead)
+		page, err := invoke(ctx, e, reads, request.GetContext(), &pb.Call{Request: &pb.Call_Read{Read: request}}, (*pb.Reply).GetRead)
 		if err != nil {
 			return Snapshot{}, err
 		}

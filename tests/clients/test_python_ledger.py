@@ -92,3 +92,12 @@ def test_frames_keep_to_their_limits_and_every_call_ends(seed):
             now,
         )
     assert not any(isinstance(each.outcome, Exception | None) for each in calls)
+
+
+def test_a_late_reply_does_not_bring_back_the_token_of_a_deleted_execution():
+    ledger, session = Ledger(), Session("a", "e.5")
+    for kind, request in (("evaluate", {"context": {"state_token": "e.5"}}), ("delete_execution", {})):
+        ledger.add(Pending(Call(**{kind: request}), kind, session, 10, 1000.0, None))
+    ledger.next_frame(1.0)
+    ledger.answer([Reply(sequence=2, delete_execution={}), Reply(sequence=1, evaluate={"state_token": "e.6"})], 2.0)
+    assert session.state_token == ""

@@ -8,6 +8,7 @@ from tests.harness.certificates import Certificates
 from tests.harness.processes import free_port
 from tests.harness.proxy import Proxy
 from tests.harness.sidecar import Sidecar
+from tests.scenarios.relay import grpc_server
 from tests.scenarios.runner import Driver, failure
 
 TOKEN = "correct-horse-battery-staple"
@@ -82,6 +83,19 @@ def test_nothing_is_sent_unless_both_certificates_are_trusted(driver, secure, tm
 
 def test_a_token_in_clear_beyond_loopback_is_refused_before_connecting(driver, token_file):
     assert failure(driver.connect, address="sidecar.invalid:7411", token_file=token_file).reason == "CLIENT"
+
+
+def test_another_service_at_the_address_is_told_without_waiting(driver):
+    with grpc_server() as address:
+        driver.connect(address=address, timeout_ms=86_400_000)
+        assert failure(driver.increment, name="n").reason == "STORE_UNAVAILABLE"
+        assert failure(driver.watch).reason == "STORE_UNAVAILABLE"
+
+
+def test_closing_the_client_does_not_pass_for_the_end_of_a_watch(driver):
+    driver.watch()
+    driver.close()
+    assert failure(driver.next_event).reason == "CLIENT"
 
 
 def test_a_closed_client_refuses_calls(driver, stored):

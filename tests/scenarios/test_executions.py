@@ -41,6 +41,13 @@ def test_the_run_helper_fails_then_resumes_then_completes(driver):
     assert events[-2].changes[0].previous_json == "1"
 
 
+def test_the_run_helper_records_a_cancellation_as_one(driver):
+    assert driver.run(cancel=True).rethrown
+    cancelled = driver.get_execution()
+    assert cancelled.state == "CANCELLED"
+    assert "s3cret" not in cancelled.reason
+
+
 def test_handles_share_a_state_token_that_makes_a_loss_loud(driver, stub, execution):
     driver.increment(scope=["row"], node="step", name="n")
     token = driver.state_token().state_token

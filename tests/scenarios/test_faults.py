@@ -21,10 +21,11 @@ def test_concurrent_calls_beyond_the_window_all_apply_once(driver, execution, st
     assert stored("n") == "2200"
 
 
-def test_concurrent_large_calls_are_split_into_frames(driver, execution):
-    step = {"op": "set", "execution": execution, "name": "v{i}", "value": raw("x" * 900_000)}
-    driver.load(step=step, callers=12, count=12)
-    assert driver.get_execution().revision == 12
+def test_concurrent_large_calls_and_replies_all_get_through(driver, execution):
+    step = {"op": "set", "execution": execution, "name": "v", "value": raw("x" * 1_000_000)}
+    driver.load(step=step, callers=64, count=64)
+    assert driver.load(step=step | {"op": "get"}, callers=64, count=64)["count"] == 64
+    assert driver.get_execution().revision == 64
     assert driver.delete_execution().existed
 
 
@@ -86,7 +87,7 @@ def test_an_unreachable_sidecar_is_named_and_then_found(driver, proxy, stored):
     refused = failure(driver.increment, name="n", timeout_ms=150)
     assert refused.reason == "STORE_UNAVAILABLE"
     assert proxy.address in refused.message
-    assert failure(driver.watch, timeout_ms=100).reason in ("STORE_UNAVAILABLE", "DEADLINE_EXCEEDED")
+    assert failure(driver.watch, timeout_ms=100).reason == "STORE_UNAVAILABLE"
     driver.send("increment", name="n")
     proxy.refusing = False
     assert driver.receive().value_json == "1"

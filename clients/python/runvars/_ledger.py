@@ -22,7 +22,7 @@ WINDOW_CALLS = 1024
 WINDOW_BYTES = 8 << 20
 
 _READS = {"read", "get_execution", "evaluate", "check_graph", "list_executions", "get_history", "diagnose"}
-_TOKENLESS = _READS - {"read", "evaluate"} | {"delete_execution"}
+_TOKENLESS = _READS - {"read", "evaluate"}
 _REASONS = {number: name.removeprefix("ERROR_REASON_") for name, number in ErrorReason.items()}
 
 
@@ -140,9 +140,7 @@ class Ledger:
             pending.on_stream = False
             if not reply.HasField("error"):
                 outcome = getattr(reply, pending.kind)
-                # Here and not in the callers, who may wake in any order.
-                if pending.kind not in _TOKENLESS and (token := outcome.state_token):
-                    pending.session.state_token = token
+                _follow_token(pending, outcome)  # Here, under the lock, since callers may wake in any order.
             elif (outcome := self._refuse(pending, reply.error)) is None:
                 heapq.heappush(self._resends, (now + backoff(pending.refusals, jitter), pending.sequence))
                 continue
@@ -207,6 +205,20 @@ class Ledger:
         if not queue:
             del self._by_execution[pending.session.execution]
         return pending
+
+
+def _follow_token(pending: Pending, reply: Any) -> None:
+    """Take a reply's state token only if it vouches for the session's, which would otherwise never be checked.
+
+    It does if it is later in the same epoch, or if the call carried the session's token and the sidecar checked it.
+    """
+    session, kind = pending.session, pending.kind
+    if kind == "delete_execution":
+        session.state_token = ""
+    elif kind not in _TOKENLESS and (token := reply.state_token) and token != (held := session.state_token):
+        follows = token > held and token.partition(".")[0] == held.partition(".")[0]
+        if follows or held == getattr(pending.call, kind).context.state_token:
+            session.state_token = token
 
 
 def _timed_out(pending: Pending, unreachable: str | None) -> RunvarsError:

@@ -6,6 +6,7 @@ import { State as WireState } from "./gen/runvars/v1/execution.js";
 import { type ExecutionInfo, infoOf, type State } from "./lifecycle.js";
 import { type ClientOptions, settingsFrom } from "./options.js";
 import { Place } from "./place.js";
+import { StateToken } from "./state-token.js";
 import { Connection } from "./transport/connection.js";
 import { Pipeline, type WaitOptions } from "./transport/pipeline.js";
 
@@ -47,7 +48,7 @@ export class Client {
 
   /** A handle on the execution with this id. With an earlier handle's `stateToken`, lost state is STATE_LOST. */
   execution(id: string, stateToken = ""): Execution {
-    return new Execution(new Place(this.#pipeline, id, [], "", { token: stateToken }));
+    return new Execution(new Place(this.#pipeline, id, [], "", new StateToken(stateToken)));
   }
 
   /** The namespace's executions and markers, each once and in no order. The timeout is for each page. */

@@ -22,6 +22,10 @@ export function reasonNamed(name: string | undefined): Reason {
   return name && name !== "UNSPECIFIED" && Object.hasOwn(ErrorReason, name) ? (name as Reason) : "INTERNAL";
 }
 
+export function clientClosed(): Error {
+  return new Error("The runvars client is closed.");
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

@@ -209,6 +209,7 @@ export class Execution {
   /**
    * Starts or resumes the execution, runs `work` and completes it. If `work` throws, it records
    * FAILED with the error's class name, which keeps the variables for another try, and rethrows.
+   * If the `signal` has been aborted by then, it records CANCELLED instead.
    */
   run<T>(work: (execution: Execution) => T | Promise<T>, options: StartOptions = {}): Promise<T> {
     return recordAround(this.#place, () => work(this), options);

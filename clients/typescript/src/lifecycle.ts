@@ -37,6 +37,8 @@ export interface ExecutionInfo {
   /** How long it lasts if unused or, once it has ended, how long its marker lasts. */
   expiresInMs: number;
   sizeBytes: number;
+  /** Whether the lifecycle call that returned this repeated an idempotency key, and so changed nothing. */
+  replayed: boolean;
 }
 
 export async function record(place: Place, lifecycle: wire.Lifecycle, options: StartOptions): Promise<ExecutionInfo> {
@@ -50,7 +52,8 @@ export async function record(place: Place, lifecycle: wire.Lifecycle, options: S
     workflowInputJson: encodeIfAny(options.input),
     mustBeNew: options.mustBeNew ?? false,
   };
-  return infoOf((await place.call("recordLifecycle", request, place.pipeline.patience(options))).execution);
+  const { execution, replayed } = await place.call("recordLifecycle", request, place.pipeline.patience(options));
+  return infoOf(execution, replayed);
 }
 
 /** Records the lifecycle around `work`. See `Execution.run`. */
@@ -64,21 +67,39 @@ export async function recordAround<T>(place: Place, work: () => T | Promise<T>, 
   } catch (error) {
     // The message may hold values. And the caller's error matters more than a failure to record it.
     const reason = error instanceof Error ? error.constructor.name : typeof error;
-    await record(place, wire.Lifecycle.FAILED, { reason, timeout }).catch(() => undefined);
+    const lifecycle = wasCancelled(signal) ? wire.Lifecycle.CANCELLED : wire.Lifecycle.FAILED;
+    await record(place, lifecycle, { reason, timeout }).catch(() => undefined);
     throw error;
   }
   await record(place, wire.Lifecycle.COMPLETED, { timeout });
   return result;
 }
 
+/** Running out of time, as with `AbortSignal.timeout`, is a failure. */
+function wasCancelled(signal: AbortSignal | undefined): boolean {
+  if (!signal?.aborted) return false;
+  return !(signal.reason instanceof DOMException && signal.reason.name === "TimeoutError");
+}
+
 export function stateOf(state: wire.State): State {
   return wire.State[state] as State;
 }
 
-export function infoOf(execution: wire.Execution | undefined): ExecutionInfo {
+export function infoOf(execution: wire.Execution | undefined, replayed = false): ExecutionInfo {
   const { id, state, reason, workflow, revision, startedAt, changedAt, expiresIn, sizeBytes } = present(execution);
   const expiresInMs = expiresIn ? expiresIn.seconds * 1000 + expiresIn.nanos / 1e6 : 0;
-  return { id, state: stateOf(state), reason, workflow, revision, startedAt, changedAt, expiresInMs, sizeBytes };
+  return {
+    id,
+    state: stateOf(state),
+    reason,
+    workflow,
+    revision,
+    startedAt,
+    changedAt,
+    expiresInMs,
+    sizeBytes,
+    replayed,
+  };
 }
 
 function wireDuration(duration: Duration | undefined, what: string): WireDuration | undefined {

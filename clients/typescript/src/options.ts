@@ -58,7 +58,8 @@ export function settingsFrom(options: ClientOptions, env: NodeJS.ProcessEnv): Se
 }
 
 function tlsFlag(text = "false"): boolean {
-  if (/^(true|false)$/i.test(text)) return text.toLowerCase() === "true";
+  if (/^(true|1)$/i.test(text)) return true;
+  if (/^(false|0)$/i.test(text)) return false;
   throw new RangeError(`RUNVARS_TLS is ${JSON.stringify(text)}; write true or false.`);
 }
 

@@ -1,5 +1,6 @@
 import type { CallContext, JqInputs } from "./gen/runvars/v1/context.js";
 import { encode, encodeIfAny } from "./json.js";
+import type { StateToken } from "./state-token.js";
 import type { Patience } from "./transport/call.js";
 import type { Request, Response, Rpc } from "./transport/frames.js";
 import type { Pipeline, WaitOptions } from "./transport/pipeline.js";
@@ -39,7 +40,7 @@ export class Place {
     readonly execution: string,
     readonly scope: string[],
     readonly node: string,
-    readonly state: { token: string },
+    readonly state: StateToken,
   ) {}
 
   context(options: KeyOptions & EvaluateOptions): CallContext {
@@ -57,10 +58,10 @@ export class Place {
     };
   }
 
-  /** Makes a call, and keeps its reply's state token. */
+  /** Makes a call, and follows its reply's state token. */
   async call<R extends StatefulRpc>(rpc: R, request: Request<R>, patience: Patience): Promise<Response<R>> {
     const response = await this.pipeline.call(rpc, this.execution, request, patience);
-    this.state.token = response.stateToken || this.state.token;
+    this.state.follow(request.context?.stateToken ?? "", response.stateToken);
     return response;
   }
 }

@@ -4,7 +4,6 @@ import type { ReadRequest } from "./gen/runvars/v1/read.js";
 import { decode, type Json } from "./json.js";
 import { type State, stateOf } from "./lifecycle.js";
 import type { CallOptions, Place } from "./place.js";
-import type { Patience } from "./transport/call.js";
 
 export interface GetOptions extends CallOptions {
   /** Look in the handle's own scope and not outward. */
@@ -54,12 +53,14 @@ export interface Snapshot {
   state: State | undefined;
 }
 
+/** What all pages of a read have in common. Each has its own timeout, and the newest state token. */
+type Query = Omit<ReadRequest, "context" | "pageToken">;
+
 const ATTEMPTS = 5;
 
 export async function read(place: Place, names: readonly string[], options: ReadOptions): Promise<Snapshot> {
-  const patience = place.pipeline.patience(options);
-  const request: ReadRequest = {
-    context: place.context(options),
+  place.pipeline.admit(options);
+  const request: Query = {
     names: listOf(names, "names"),
     localOnly: options.localOnly ?? false,
     includeDescendants: options.includeDescendants ?? false,
@@ -67,11 +68,10 @@ export async function read(place: Place, names: readonly string[], options: Read
     atRevision: options.atRevision,
     offset: options.offset ?? 0,
     limit: options.limit ?? 0,
-    pageToken: "",
   };
   for (let attempt = 1; ; attempt++) {
     try {
-      return await readPages(place, request, patience);
+      return await readPages(place, request, options);
     } catch (error) {
       // Later pages are rebuilt from history, which fast writers can outrun. A new snapshot needs less of it.
       const outrun = error instanceof RunvarsError && error.reason === "HISTORY_TRIMMED";
@@ -80,12 +80,13 @@ export async function read(place: Place, names: readonly string[], options: Read
   }
 }
 
-async function readPages(place: Place, request: ReadRequest, patience: Patience): Promise<Snapshot> {
+async function readPages(place: Place, request: Query, options: ReadOptions): Promise<Snapshot> {
   const variables: Variable[] = [];
   const missing: string[] = [];
   let json = "";
   for (let pageToken = ""; ;) {
-    const page = await place.call("read", { ...request, pageToken }, patience);
+    const context = place.context(options);
+    const page = await place.call("read", { ...request, context, pageToken }, place.pipeline.morePatience(options));
     for (const { name, scope, revision, valueJson, continues } of page.variables) {
       json += valueJson;
       if (continues) continue;

@@ -1,4 +1,4 @@
-import { RunvarsError } from "./errors.js";
+import { clientClosed, type RunvarsError } from "./errors.js";
 import type { WatchResponse } from "./gen/runvars/v1/history.js";
 import { type Event, eventOf, type EventOptions, filterOf } from "./history.js";
 import type { Place } from "./place.js";
@@ -6,22 +6,24 @@ import { watchReplies } from "./transport/watch-stream.js";
 
 /**
  * An execution's events, in order, once and with no gap, across broken connections. Iterating ends
- * after COMPLETED or EXPIRED, or when the watch or its client is closed. Leaving the loop closes it.
+ * after COMPLETED or EXPIRED, or when the watch is closed, as leaving the loop does. Closing the client makes it throw.
  */
 export class Watch implements AsyncIterable<Event> {
   readonly #stop = new AbortController();
   readonly #signal: AbortSignal | undefined;
-  readonly #open: Set<{ close(): void }>;
+  readonly #open: Set<() => void>;
   readonly #replies: AsyncGenerator<WatchResponse, void>;
   #first: WatchResponse | undefined;
-  #whyLate = new RunvarsError("DEADLINE_EXCEEDED", "The watch did not open in time.");
+  #whyLate: RunvarsError;
+  #clientClosed = false;
 
   private constructor({ pipeline: { connection }, execution, state }: Place, options: EventOptions) {
     const { afterRevision, signal } = options;
     const request = { execution, afterRevision, filter: filterOf(options), stateToken: state.token };
+    this.#whyLate = connection.unreachable("it has not answered.");
     this.#replies = watchReplies(connection, request, this.#stop.signal, (why) => (this.#whyLate = why));
     this.#signal = signal;
-    this.#open = connection.watches.add(this);
+    this.#open = connection.watches.add(this.#cutOff);
     signal?.addEventListener("abort", this.close);
   }
 
@@ -47,8 +49,14 @@ export class Watch implements AsyncIterable<Event> {
   /** Ends the watch. A loop over it ends without an error. */
   readonly close = (): void => {
     this.#signal?.removeEventListener("abort", this.close);
-    this.#open.delete(this);
+    this.#open.delete(this.#cutOff);
     this.#stop.abort();
+  };
+
+  /** A loop that ended quietly would look as if the execution had. */
+  readonly #cutOff = (): void => {
+    this.#clientClosed = true;
+    this.close();
   };
 
   async *[Symbol.asyncIterator](): AsyncGenerator<Event, void> {
@@ -58,6 +66,7 @@ export class Watch implements AsyncIterable<Event> {
       if (first) yield* this.#eventsOf(first);
       for await (const reply of this.#replies) yield* this.#eventsOf(reply);
       this.#signal?.throwIfAborted();
+      if (this.#clientClosed) throw clientClosed();
     } finally {
       this.close();
     }

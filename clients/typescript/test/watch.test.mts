@@ -48,7 +48,7 @@ test("a refusal ends a watch with its reason", async (t) => {
 
 test("a watch that gets no first reply times out", async (t) => {
   const { run } = await scripted(t);
-  await assert.rejects(run.watch({ timeout: 50 }), { reason: "DEADLINE_EXCEEDED" });
+  await assert.rejects(run.watch({ timeout: 50 }), { reason: "STORE_UNAVAILABLE" });
 });
 
 for (const way of ["leaving the loop", "aborting", "closing it", "closing the client"]) {
@@ -66,9 +66,10 @@ for (const way of ["leaving the loop", "aborting", "closing it", "closing the cl
     if (way === "aborting") {
       controller.abort();
       await assert.rejects(last, { name: "AbortError" });
+    } else if (way === "closing the client") {
+      await Promise.all([assert.rejects(last, /closed/), client.close()]);
     } else {
       if (way === "closing it") watch.close();
-      if (way === "closing the client") await client.close();
       assert.equal((await last).done, true);
     }
     await cancelled;

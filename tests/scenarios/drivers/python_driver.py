@@ -163,13 +163,16 @@ class Driver:
 
     async def run(self, step):
         running = self.client.run(step["execution"], **arguments(step, "workflow keep_history_ms"))
+        cancellation = asyncio.CancelledError if ASYNCIO else KeyboardInterrupt
         try:
             async with contextlib.AsyncExitStack() as stack:
                 run = await stack.enter_async_context(running) if ASYNCIO else stack.enter_context(running)
                 await settled(run.increment("attempts"))
                 if step.get("fail"):
                     raise UsersError("s3cret")
-        except UsersError:
+                if step.get("cancel"):
+                    raise cancellation("s3cret")
+        except (UsersError, cancellation):
             return {"rethrown": True}
         return {}
 

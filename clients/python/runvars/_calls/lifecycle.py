@@ -67,5 +67,4 @@ class LifecycleCalls(Handle):
         """
         call = Call(delete_execution=DeleteExecutionRequest(execution=self.id))
         existed: bool = (await self._transport.send(call, "delete_execution", self._session, timeout)).existed
-        self._session.state_token = ""
         return existed

@@ -9,8 +9,8 @@ import { FIRST_DELAY_MS, LONGEST_DELAY_MS } from "./backoff.js";
 /** The gRPC channel that a client's streams share. It connects when the first one opens. */
 export class Connection {
   readonly grpc: Client;
-  /** The watches that are open, which closing the channel alone would leave running. */
-  readonly watches = new Set<{ close(): void }>();
+  /** Ends each watch that is open, which closing the channel alone would leave running. */
+  readonly watches = new Set<() => void>();
 
   constructor(readonly settings: Settings) {
     const { address, tls, tlsCaFile, clientKeyFile, clientCertFile } = settings;
@@ -41,7 +41,7 @@ export class Connection {
   }
 
   close(): void {
-    for (const watch of this.watches) watch.close();
+    for (const cutOff of this.watches) cutOff();
     this.grpc.close();
   }
 

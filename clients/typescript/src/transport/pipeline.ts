@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { setImmediate } from "node:timers/promises";
 
 import { type Duration, timeoutMilliseconds } from "../durations.js";
-import { reasonNamed, RunvarsError } from "../errors.js";
+import { clientClosed, reasonNamed, RunvarsError } from "../errors.js";
 import { type Error as Refusal, ErrorReason } from "../gen/runvars/v1/error.js";
 import type { Reply } from "../gen/runvars/v1/pipeline.js";
 import { Alarms } from "./alarms.js";
@@ -94,7 +94,7 @@ export class Pipeline {
 
   /** Throws if the client is closed or the caller has already gone. */
   admit({ signal }: WaitOptions): void {
-    if (this.#closing) throw new Error("The runvars client is closed.");
+    if (this.#closing) throw clientClosed();
     signal?.throwIfAborted();
   }
 

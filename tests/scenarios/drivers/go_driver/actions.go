@@ -56,7 +56,7 @@ func (d *driver) prepare(s *step) action {
 			query := runvars.ExecutionQuery{State: pb.State(pb.State_value["STATE_"+s.State]), Workflow: s.Workflow}
 			return collect("executions", d.client.Executions(ctx, query))
 		case "run":
-			return runHelper(ctx, run, s.Fail, events)
+			return runHelper(ctx, run, s, events)
 		case "evaluate":
 			result, err := run.Evaluate(ctx, value, options...)
 			return object{"value_json": result}, err
@@ -135,10 +135,15 @@ func define(s *step) action {
 	}
 }
 
-func runHelper(ctx context.Context, run *execution, fail bool, options []runvars.LifecycleOption) (any, error) {
+func runHelper(ctx context.Context, run *execution, s *step, options []runvars.LifecycleOption) (any, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	err := run.Run(ctx, func(ctx context.Context) error {
 		_, err := run.Increment(ctx, "attempts", 1)
-		if err == nil && fail {
+		if s.Cancel {
+			cancel()
+		}
+		if err == nil && (s.Fail || s.Cancel) {
 			return errUsers
 		}
 		return err

@@ -29,7 +29,7 @@ func (t text) raw() any {
 type step struct {
 	Op, Execution, Node, Name, Traceparent, Tracestate  string
 	Address, Caller, Lifecycle, Reason, Workflow, State string
-	Local, Peek, Fail, Stub, TLS                        bool
+	Local, Peek, Fail, Cancel, Stub, TLS                bool
 	Scope, Names                                        []string
 	Value, Env                                          map[string]string
 	Offset, Limit                                       uint64

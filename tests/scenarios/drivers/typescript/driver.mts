@@ -77,11 +77,15 @@ const STEPS: Record<string, (step: Step) => Promise<unknown>> = {
   delete_execution: async (step) => ({ existed: await handle(step).deleteExecution(optionsOf(step)) }),
   list_executions: async (step) => ({ executions: await collect(client().executions(optionsOf(step))) }),
   async run(step) {
+    const controller = new AbortController();
+    const work = async (run: Execution) => {
+      await run.increment("attempts");
+      if (step.cancel) controller.abort(new UsersError("s3cret"));
+      controller.signal.throwIfAborted();
+      if (step.fail) throw new UsersError("s3cret");
+    };
     try {
-      await handle(step).run(async (run) => {
-        await run.increment("attempts");
-        if (step.fail) throw new UsersError("s3cret");
-      }, optionsOf(step));
+      await handle(step).run(work, { ...optionsOf(step), signal: controller.signal });
       return {};
     } catch (error) {
       if (error instanceof UsersError) return { rethrown: true };

@@ -36,6 +36,7 @@ export interface Step {
   lifecycle?: "STARTED" | "PAUSED" | "RESUMED" | "FAILED" | "CANCELLED" | "COMPLETED";
   state?: State;
   fail?: boolean;
+  cancel?: boolean;
   perRow?: boolean;
   rows?: { key?: string; json: string }[];
   nodes?: { id: string; defines?: string }[];

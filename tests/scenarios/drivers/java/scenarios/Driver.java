@@ -115,7 +115,7 @@ public final class Driver {
       case "get_execution" -> handle.describe(options);
       case "delete_execution" -> Map.of("existed", handle.deleteExecution(options));
       case "list_executions" -> Map.of("executions", client.listExecutions(options).toList());
-      case "run" -> Map.of("rethrown", rethrows(handle, step.flag("fail"), options));
+      case "run" -> Map.of("rethrown", rethrows(handle, step, options));
       case "evaluate" -> Map.of("value_json", handle.evaluate(step.operand(), options));
       case "define" -> define(handle, step, options);
       case "check_graph" -> checkGraph(step, options);
@@ -181,17 +181,19 @@ public final class Driver {
     };
   }
 
-  private static boolean rethrows(Execution handle, boolean fail, Option[] options) {
-    IOException own = new IOException("s3cret");
+  private static boolean rethrows(Execution handle, Step step, Option[] options) {
+    Exception own = step.flag("cancel") ? new InterruptedException("s3cret") : new IOException("s3cret");
     try {
       return handle.run(run -> {
         run.increment("attempts");
-        if (fail) {
+        if (step.flag("fail") || step.flag("cancel")) {
           throw own;
         }
         return false;
       }, options);
-    } catch (IOException error) {
+    } catch (RuntimeException unexpected) {
+      throw unexpected;
+    } catch (Exception error) {
       return error == own;
     }
   }

@@ -239,7 +239,7 @@ public final class AsyncExecution {
         .setName(Mutation.checkedName(name))
         .setValue(Operands.of(value))
         .build();
-    return new VariableNode<>(invocation, place.token(), request, rows);
+    return new VariableNode<>(invocation, request, rows);
   }
 
   private CompletableFuture<TaskResult> task(Option[] options, UnaryOperator<RunTaskRequest.Builder> task) {
@@ -252,7 +252,7 @@ public final class AsyncExecution {
     return call(event == Lifecycle.LIFECYCLE_STARTED ? Kind.START : Kind.LIFECYCLE, options,
         given -> Call.newBuilder().setRecordLifecycle(
             given.lifecycle().setContext(given.context).setLifecycle(event).setWorkflow(given.workflow)),
-        reply -> ExecutionInfo.of(reply.getRecordLifecycle().getExecution()));
+        reply -> ExecutionInfo.of(reply.getRecordLifecycle().getExecution(), reply.getRecordLifecycle().getReplayed()));
   }
 
   private <T> CompletableFuture<T> call(

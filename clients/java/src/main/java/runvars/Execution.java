@@ -4,6 +4,7 @@ import static runvars.Transport.await;
 
 import java.util.List;
 import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
 import java.util.function.Function;
 import java.util.stream.Stream;
 import runvars.Options.Kind;
@@ -189,7 +190,8 @@ public final class Execution {
 
   /**
    * Starts or resumes the execution, does the work, and completes it. If the work throws, this records a failure with
-   * the exception's class name and throws it on. The options are those of {@link #start}.
+   * the exception's class name and throws it on. After an interrupt or a cancellation it records that the execution was
+   * cancelled. The options are those of {@link #start}.
    */
   public <T, E extends Exception> T run(Work<T, E> work, Option... options) throws E {
     Run run = new Run(calls, options);
@@ -201,7 +203,9 @@ public final class Execution {
       run.fail(error).join(); // Not await: an interrupt may be the very reason that the work failed.
       throw error;
     }
-    await(run.complete());
+    CompletableFuture<ExecutionInfo> completion = run.complete();
+    completion.exceptionally(error -> null).join(); // The work is done, so an interrupt must not withdraw this.
+    await(completion);
     return result;
   }
 

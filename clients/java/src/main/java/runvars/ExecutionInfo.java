@@ -17,6 +17,7 @@ import runvars.v1.State;
  * @param changedAt when its newest revision was made
  * @param expiresIn how long it lasts if unused or, once it has ended, how long its marker lasts
  * @param sizeBytes what it counts toward the size limit
+ * @param replayed whether the lifecycle call that returned this repeated an idempotency key, and so changed nothing
  */
 public record ExecutionInfo(
     String id,
@@ -27,9 +28,14 @@ public record ExecutionInfo(
     Instant startedAt,
     Instant changedAt,
     Duration expiresIn,
-    long sizeBytes) {
+    long sizeBytes,
+    boolean replayed) {
 
   static ExecutionInfo of(runvars.v1.Execution execution) {
+    return of(execution, false);
+  }
+
+  static ExecutionInfo of(runvars.v1.Execution execution, boolean replayed) {
     return new ExecutionInfo(
         execution.getId(),
         execution.getState(),
@@ -39,7 +45,8 @@ public record ExecutionInfo(
         instant(execution.getStartedAt()),
         instant(execution.getChangedAt()),
         Duration.ofSeconds(execution.getExpiresIn().getSeconds(), execution.getExpiresIn().getNanos()),
-        execution.getSizeBytes());
+        execution.getSizeBytes(),
+        replayed);
   }
 
   private static Instant instant(Timestamp time) {

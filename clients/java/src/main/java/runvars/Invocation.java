@@ -36,6 +36,11 @@ final class Invocation<T> {
     timeoutNanos = timeout.toNanos();
   }
 
+  /** The token for the next request. */
+  String stateToken() {
+    return token.get();
+  }
+
   /** Sends the only request, and makes the result from its reply. */
   void answerWith(Call.Builder call, Function<Reply, T> read) {
     send(call, reply -> succeed(read.apply(reply)));
@@ -54,7 +59,7 @@ final class Invocation<T> {
     if (Span.fromContext(trace).getSpanContext().isValid()) {
       W3CTraceContextPropagator.getInstance().inject(trace, call, Invocation::setTraceField);
     }
-    Consumer<Reply> followToken = token::follow;
+    Consumer<Reply> followToken = reply -> token.follow(call, reply);
     current = new PendingCall(execution, call, timeoutNanos, guarded(followToken.andThen(onReply)), guarded(onError));
     pipeline.submit(current);
   }

@@ -34,10 +34,12 @@ final class PagedRead<T> {
   }
 
   void start() {
-    fetch(request);
+    fetch("");
   }
 
-  private void fetch(ReadRequest page) {
+  private void fetch(String pageToken) {
+    ReadRequest.Builder page = request.toBuilder().setPageToken(pageToken);
+    page.getContextBuilder().setStateToken(invocation.stateToken());
     invocation.send(Call.newBuilder().setRead(page), reply -> add(reply.getRead()), this::refused);
   }
 
@@ -55,7 +57,7 @@ final class PagedRead<T> {
     if (page.getNextPageToken().isEmpty()) {
       invocation.succeed(finish.apply(snapshot(page)));
     } else {
-      fetch(request.toBuilder().setPageToken(page.getNextPageToken()).build());
+      fetch(page.getNextPageToken());
     }
   }
 

@@ -1,6 +1,7 @@
 package runvars;
 
 import io.opentelemetry.context.Context;
+import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
 import java.util.concurrent.CompletionStage;
@@ -34,7 +35,9 @@ final class Run {
   /** Records the error's type, since its message may hold values. A failure to do so is attached to the error. */
   CompletableFuture<ExecutionInfo> fail(Throwable error) {
     Option reason = Option.reason(error.getClass().getSimpleName());
-    return execution.fail(Stream.concat(Stream.of(laterOptions), Stream.of(reason)).toArray(Option[]::new))
+    Option[] options = Stream.concat(Stream.of(laterOptions), Stream.of(reason)).toArray(Option[]::new);
+    boolean wasCancelled = error instanceof InterruptedException || error instanceof CancellationException;
+    return (wasCancelled ? execution.cancel(options) : execution.fail(options))
         .exceptionally(unrecorded -> {
           error.addSuppressed(unrecorded);
           return null;

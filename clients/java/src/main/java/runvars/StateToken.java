@@ -1,8 +1,10 @@
 package runvars;
 
+import runvars.v1.CallContext;
+import runvars.v1.CallOrBuilder;
 import runvars.v1.Reply;
 
-/** The newest state token of an execution, shared by the handles derived from one another. */
+/** The state token of an execution, shared by the handles derived from one another. */
 final class StateToken {
   private volatile String token;
 
@@ -14,24 +16,42 @@ final class StateToken {
     return token;
   }
 
-  void follow(Reply reply) {
-    String newer = switch (reply.getOutcomeCase()) {
-      case SET -> reply.getSet().getStateToken();
-      case INCREMENT -> reply.getIncrement().getStateToken();
-      case APPEND -> reply.getAppend().getStateToken();
-      case MERGE -> reply.getMerge().getStateToken();
-      case DELETE -> reply.getDelete().getStateToken();
-      case APPLY -> reply.getApply().getStateToken();
-      case READ -> reply.getRead().getStateToken();
-      case CLOSE_SCOPE -> reply.getCloseScope().getStateToken();
-      case RECORD_LIFECYCLE -> reply.getRecordLifecycle().getStateToken();
-      case EVALUATE -> reply.getEvaluate().getStateToken();
-      case DEFINE -> reply.getDefine().getStateToken();
-      case RUN_TASK -> reply.getRunTask().getStateToken();
-      default -> "";
-    };
-    if (!newer.isEmpty() || reply.hasDeleteExecution()) {
-      token = newer;
+  /** Only the transport's thread calls this, so nothing comes between its read and its write. */
+  void follow(CallOrBuilder call, Reply reply) {
+    switch (reply.getOutcomeCase()) {
+      case SET -> follow(call.getSet().getContext(), reply.getSet().getStateToken());
+      case INCREMENT -> follow(call.getIncrement().getContext(), reply.getIncrement().getStateToken());
+      case APPEND -> follow(call.getAppend().getContext(), reply.getAppend().getStateToken());
+      case MERGE -> follow(call.getMerge().getContext(), reply.getMerge().getStateToken());
+      case DELETE -> follow(call.getDelete().getContext(), reply.getDelete().getStateToken());
+      case APPLY -> follow(call.getApply().getContext(), reply.getApply().getStateToken());
+      case READ -> follow(call.getRead().getContext(), reply.getRead().getStateToken());
+      case CLOSE_SCOPE -> follow(call.getCloseScope().getContext(), reply.getCloseScope().getStateToken());
+      case RECORD_LIFECYCLE ->
+          follow(call.getRecordLifecycle().getContext(), reply.getRecordLifecycle().getStateToken());
+      case EVALUATE -> follow(call.getEvaluate().getContext(), reply.getEvaluate().getStateToken());
+      case DEFINE -> follow(call.getDefine().getContext(), reply.getDefine().getStateToken());
+      case RUN_TASK -> follow(call.getRunTask().getContext(), reply.getRunTask().getStateToken());
+      case DELETE_EXECUTION -> token = "";
+      default -> {
+        // The other replies have no token.
+      }
     }
+  }
+
+  /**
+   * Takes a reply's token only if it vouches for the one held, which would otherwise never be checked. It does if the
+   * call carried the one held, or if it is later in the same epoch.
+   */
+  private void follow(CallContext sent, String replied) {
+    String held = token;
+    if (!replied.isEmpty() && (held.equals(sent.getStateToken()) || isLaterInEpoch(replied, held))) {
+      token = replied;
+    }
+  }
+
+  private static boolean isLaterInEpoch(String replied, String held) {
+    int dot = held.indexOf('.');
+    return dot >= 0 && replied.regionMatches(0, held, 0, dot + 1) && replied.compareTo(held) > 0;
   }
 }

@@ -18,7 +18,7 @@ final class Statuses {
 
   /** Whether a new stream may fare better: the sidecar said so, or it said nothing and the connection broke. */
   static boolean mayPass(Status status, Metadata trailers) {
-    return switch (reason(status, trailers)) {
+    return status.getCode() != Status.Code.UNIMPLEMENTED && switch (reason(status, trailers)) {
       case ERROR_REASON_STORE_UNAVAILABLE, ERROR_REASON_OVERLOADED -> true;
       default -> false;
     };
@@ -42,6 +42,7 @@ final class Statuses {
       case RESOURCE_EXHAUSTED -> ErrorReason.ERROR_REASON_OVERLOADED;
       // A connection that is cut or reset can show as any of these.
       case UNAVAILABLE, CANCELLED, UNKNOWN, INTERNAL -> ErrorReason.ERROR_REASON_STORE_UNAVAILABLE;
+      case UNIMPLEMENTED -> ErrorReason.ERROR_REASON_STORE_UNAVAILABLE;
       default -> ErrorReason.ERROR_REASON_INTERNAL;
     };
   }

@@ -21,7 +21,6 @@ final class VariableNode<R> {
   private static final int CALL_BYTES = 1 << 20;
 
   private final Invocation<Definition<R>> invocation;
-  private final StateToken token;
   private final DefineRequest request;
   private final List<R> rows;
 
@@ -32,9 +31,8 @@ final class VariableNode<R> {
   private boolean replayed = true;
   private String overwroteNode = "";
 
-  VariableNode(Invocation<Definition<R>> invocation, StateToken token, DefineRequest request, List<R> rows) {
+  VariableNode(Invocation<Definition<R>> invocation, DefineRequest request, List<R> rows) {
     this.invocation = invocation;
-    this.token = token;
     this.request = request;
     this.rows = new ArrayList<>(rows);
   }
@@ -73,7 +71,9 @@ final class VariableNode<R> {
     int end = endOfCall(first);
     DefineRequest.Builder call = request.toBuilder().setMode(Mode.MODE_PER_ROW).addAllRows(encoded.subList(first, end));
     String key = request.getContext().getIdempotencyKey();
-    call.getContextBuilder().setStateToken(token.get()).setIdempotencyKey(key.isEmpty() ? "" : key + "/" + first);
+    call.getContextBuilder()
+        .setStateToken(invocation.stateToken())
+        .setIdempotencyKey(key.isEmpty() ? "" : key + "/" + first);
     invocation.send(Call.newBuilder().setDefine(call), reply -> {
       add(reply.getDefine(), first);
       if (end < encoded.size()) {

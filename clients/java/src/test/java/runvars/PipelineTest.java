@@ -7,7 +7,6 @@ import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 import static runvars.v1.ErrorReason.ERROR_REASON_BAD_TOKEN;
 import static runvars.v1.ErrorReason.ERROR_REASON_DEADLINE_EXCEEDED;
-import static runvars.v1.ErrorReason.ERROR_REASON_INTERNAL;
 import static runvars.v1.ErrorReason.ERROR_REASON_OUTCOME_UNKNOWN;
 import static runvars.v1.ErrorReason.ERROR_REASON_OVERLOADED;
 import static runvars.v1.ErrorReason.ERROR_REASON_STORE_FULL;
@@ -130,7 +129,7 @@ class PipelineTest extends ScriptedSidecar {
   void anotherKindOfServerFailsCallsAtOnce() throws Exception {
     CompletableFuture<Result> write = run.set("x", 1, Option.timeout(Duration.ofHours(1)));
     peers.take().end(Status.UNIMPLEMENTED);
-    assertFails(ERROR_REASON_INTERNAL, write);
+    assertFails(ERROR_REASON_STORE_UNAVAILABLE, write);
   }
 
   @Test
