@@ -80,13 +80,24 @@ def test_an_evaluation_stops_when_its_callers_time_runs_out(start_sidecar):
     assert run.set("x", {"expression": "1 + 1"}).revision == 1
 
 
-def test_a_define_has_a_time_limit_for_each_row_and_for_all(start_sidecar):
+def test_a_row_that_passes_a_limit_fails_alone(run):
+    program = f'${{ if . == 1 then {ENDLESS} elif . == 3 then "x" * 3000000 else . end }}'
+    reply = run.define("x", {"jq_json": json.dumps(program)}, {str(n): n for n in range(5)})
+    assert [(row.index, row.value_json) for row in reply.rows] == [(0, "0"), (2, "2"), (4, "4")]
+    endless, large = reply.errors
+    assert (endless.key, large.key) == ("1", "3")
+    assert "RUNVARS_MAX_EVALUATION_SECONDS" in endless.message
+    assert "RUNVARS_MAX_VALUE_BYTES" in large.message
+    assert refusal(run.define, "y", "'x' * 3000000").reason == "LIMIT_EXCEEDED"
+
+
+def test_a_define_has_a_time_limit_for_all_its_rows(start_sidecar):
     run = Caller(start_sidecar("--max-evaluation-seconds", "0.1").stub, "rows")
     rows = {str(n): n for n in range(1000)}
-    refused = refusal(run.define, "x", {"jq_json": json.dumps(f"${{ if . < 3 then . else {ENDLESS} end }}")}, rows)
-    assert refused.reason == "LIMIT_EXCEEDED"
-    assert "row 3:" in refused.message
-    assert refusal(run.define, "x", {"jq_json": '"${ last(range(100000)) }"'}, rows).reason == "LIMIT_EXCEEDED"
+    for program in (f"if . < 3 then . else {ENDLESS} end", "last(range(100000))"):
+        refused = refusal(run.define, "x", {"jq_json": json.dumps(f"${{ {program} }}")}, rows)
+        assert refused.reason == "LIMIT_EXCEEDED"
+        assert "RUNVARS_MAX_EVALUATION_SECONDS" in refused.message
     assert run.variables(scope=["0"]) == {}
 
 

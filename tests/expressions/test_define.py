@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.expressions.caller import Caller, refusal
+from tests.harness.collector import Collector
 
 
 def values(reply):
@@ -83,6 +84,16 @@ def test_a_broken_source_fails_every_row_and_not_the_call(run, operand):
     assert [error.key for error in run.define("x", operand, {"a": 1, "b": 2}).errors] == ["a", "b"]
 
 
+@pytest.mark.parametrize("step", [1, 7, 50])
+def test_a_computed_name_finds_each_rows_own_variable_among_other_rows(run, step):
+    run.set("net", "-1")
+    run.define("net", "row", {str(n): n for n in range(1000) if n % 3}, scope=["rows"])
+    run.set("net", "-2", local=True, scope=["rows", "0", "deeper"])
+    wanted = range(0, 1000, step)
+    reply = run.define("x", "vars[row]", dict.fromkeys(map(str, wanted), "net"), scope=["rows"])
+    assert [int(row.value_json) for row in reply.rows] == [n if n % 3 else -1 for n in wanted]
+
+
 def test_each_row_gets_its_own_uuid_and_a_key_replays_them(run):
     rows, operand = dict.fromkeys(map(str, range(100)), 0), {"jq_json": '"${ uuid }"'}
     first = run.define("id", operand, rows, idempotency_key="k")
@@ -128,3 +139,15 @@ def test_a_bad_request_is_refused_whole(run, fields, reason):
     request = {"context": {"node": "n"}, "name": "x", "value": {"json": "1"}, "mode": "MODE_PER_ROW", "rows": rows}
     assert refusal(run.call, "Define", **request | fields).reason == reason
     assert refusal(run.events).reason == "EXECUTION_NOT_FOUND"
+
+
+def test_a_failed_row_has_a_span_in_its_scope(start_sidecar, execution):
+    with Collector() as collector:
+        run = Caller(start_sidecar(env=collector.env()).stub, execution)
+        run.define("x", "row.n", {"bad": {}, "good": {"n": 1}})
+        collector.wait_for_spans(2, execution)
+        seen = [span.attributes for span in collector.spans(execution)]
+    assert [(each["runvars.operation"], *each["runvars.scope"]) for each in seen] == [
+        ("set", "good"),
+        ("row_error", "bad"),
+    ]

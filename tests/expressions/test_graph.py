@@ -1,7 +1,10 @@
+import tracemalloc
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from runvars_sidecar.model.graph import check_graph
 from tests.harness.stub import reason_of
 
 IDS = st.sampled_from("abcdefgh")
@@ -42,6 +45,19 @@ def test_a_long_cycle_behind_many_sources_is_judged(stub):
     edges = [edge for n in range(count) for edge in ((f"s{n}", f"c{n}"), (f"c{n}", f"c{(n + 1) % count}"))]
     (shared,) = check(stub, nodes, [*edges, ("c0", "v")]).shared
     assert list(shared.sources) == sorted(f"s{n}" for n in range(count))
+
+
+def test_a_graph_with_many_sources_and_many_branches_takes_little_memory():
+    count = 12_000
+    nodes = [(f"{kind}{n}", "") for kind in "sb" for n in range(count)] + [("hub", ""), ("v", "x")]
+    edges = [(a, b) for n in range(count) for a, b in ((f"s{n}", "hub"), ("hub", f"b{n}"), (f"s{n}", f"b{n}"))]
+    edges += [(f"b{n}", "v") for n in range(count)]
+    tracemalloc.start()
+    try:
+        assert len(check_graph(nodes, edges).shared["v"]) == count
+        assert tracemalloc.get_traced_memory()[1] < count * count // 8
+    finally:
+        tracemalloc.stop()
 
 
 def test_a_verdict_too_large_for_a_reply_is_refused(stub):

@@ -53,11 +53,22 @@ def run(sidecar):
         ("vars.rows | selectattr('items', 'defined') | list", "[]"),
         ("[1 < vars.n + 1 <= 3, 'a' > 'b', [1, 2] | select('gt', 1) | list, not 2 < 1]", "[true,false,[2],true]"),
         ("{'a b': true, 'c': null} | urlencode", '"a%20b=true&c=null"'),
+        (
+            "['n/a' | int(0), null | int(default=1), 'ff' | int(base=16), '' | float(0.5), '2.9' | int]",
+            "[0,1,255,0.5,2]",
+        ),
+        ("['abc def ghi jkl' | truncate(9, true, '..', 0), vars.l | sort(true)]", '["abc def..",[3,2,1]]'),
+        ("[vars.s | wordcount, vars.s | center(6), '<' | forceescape]", '[2," Ab c ","&lt;"]'),
         ("vars.wide", VARIABLES["wide"]),
     ],
 )
 def test_an_expression_gives_its_value(run, expression, value):
     assert run.evaluate("expression", expression) == value
+
+
+def test_jinjas_dashes_trim_whitespace_and_do_not_negate(run):
+    assert run.evaluate("template", "{{- vars.n }}") == "2"
+    assert run.evaluate("template", "a\n {{- vars.n -}} b {{-1}} {{ - vars.n }}") == '"a2b -1 -2"'
 
 
 @pytest.mark.parametrize(
@@ -88,7 +99,18 @@ def test_an_expression_changes_nothing_and_reaches_only_data(run, expression):
 
 @pytest.mark.parametrize(
     "expression",
-    ["vars.wide[0] + 1", "int('9' * 50)", "1 / 0", "1e308 * 10", "sum(['a'])", "len()", "", "1 is lt()", "(" * 500],
+    [
+        "vars.wide[0] + 1",
+        "int('9' * 50)",
+        "1 / 0",
+        "1e308 * 10",
+        "sum(['a'])",
+        "int('a')",
+        "len()",
+        "",
+        "1 is lt()",
+        "(" * 500,
+    ],
 )
 def test_what_has_no_exact_answer_fails(run, expression):
     assert refusal(run.evaluate, "expression", expression).reason == "EXPRESSION_FAILED"

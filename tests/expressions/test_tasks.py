@@ -15,6 +15,26 @@ def test_only_a_string_that_is_wholly_a_program_is_evaluated(run):
     assert json.loads(result) == literal | {"first": 1, "none": None, "deep": [{"k": {"a": {}}}], "copy": "${ 1 }"}
 
 
+def test_whitespace_around_a_program_is_ignored_as_after_a_yaml_block(run):
+    reply = run.task(set={"a": "${ 1 +\n 1 }\n", "b": " \t${ 3 } ", "text": " a\n"})
+    assert json.loads(reply.result_json) == {"a": 2, "b": 3, "text": " a\n"}
+
+
+@pytest.mark.parametrize(
+    ("program", "value"),
+    [
+        *(("1e20 * 2", 2e20), ("6.022e23 / 2", 3.011e23), ("pow(10; 20)", 1e20), ("$data.mass * 2 - $data.mass", 2e30)),
+        *(("$data.s * 1000000000", 1798877954 * 10**9), ("$data.s * 1e9 | floor", 1.798877954e18)),
+        *(("$data.ns / 1e9 | floor", 1798877954), ("$data.ns | floor", 1798877954123456789)),
+        ('[$data.ns, null] | [add, "a" + "b", [1, 2] - [1], 7 % 4, "a,b" / ","][1:]', ["ab", [2], 3, ["a", "b"]]),
+    ],
+)
+def test_large_floats_and_nanoseconds_can_be_computed_with(run, program, value):
+    for name, text in {"mass": "2e30", "s": "1798877954", "ns": "1798877954123456789"}.items():
+        run.set(name, text)
+    assert json.loads(run.jq(program)) == value
+
+
 def test_programs_see_the_state_before_the_task_and_other_variables_stay(run):
     run.task(set={"a": 1, "b": 2, "other": 0})
     reply = run.task(set={"a": "${ $data.b }", "b": "${ $data.a }", "all": "${ $data | keys }"})
@@ -101,8 +121,10 @@ def test_large_integers_pass_through_exactly(run):
     "program",
     [
         *("$data.odd + 0", "$data.even + 1", "[$data.even, $data.odd * 1]", "$data.odd % 10", "$data.odd - $data.even"),
-        *("$data.odd + 2 | tostring", '"\\($data.odd | floor)"', "[$data.odd, 2] | add | tojson", "pow(3; 40)"),
+        *("$data.odd + 2 | tostring", '"\\($data.odd / 3)"', "[$data.odd, 2] | add | tojson", "pow(3; 40)"),
         *("4294967297 * 4294967297", "94906267 as $n | $n * $n | tostring", "9007199254740993 + 2"),
+        *("100000000000000000000 + 1", "99999999999 * 100000000001", "$data.odd + 1e9", "$data.odd * 0.5"),
+        *("timestamp * 1000000000 + 1 | tostring", "100000000 as $n | $n * $n + 1", "9007199254740991 as $n | $n + 2"),
     ],
 )
 def test_an_integer_that_arithmetic_rounded_is_never_stored(run, program):

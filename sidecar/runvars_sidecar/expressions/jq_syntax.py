@@ -15,6 +15,7 @@ from runvars_sidecar.model.limits import Limits
 NAME = r"[A-Za-z_][A-Za-z0-9_]*+"
 
 _JSON_STRING = re.compile(r'("(?:[^"\\]++|\\.)*+")(:)?')
+_MAY_BE_A_PROGRAM = re.compile(r'"[$ \\]')
 _IN_CODE = re.compile(rf'\#(?:\\\r?\n|\\.|[^\n])*+|\${NAME}|[(\[{{}}\])"]')
 _IN_STRING = re.compile(r'\\.|"', re.DOTALL)
 _KEYS = re.compile(rf'(?:\.({NAME})|\.?\["([^"\\]*+)"\]|\."([^"\\]*+)")(?:\.({NAME}))?')
@@ -22,13 +23,13 @@ _OPENER = {")": "(", "]": "[", "}": "{"}
 
 
 def document_layout(document: str, limits: Limits) -> Layout:
-    """The document with a hole for each string value that is wholly `${ ... }`."""
+    """The document with a hole for each string value that is wholly `${ ... }`, whitespace around it aside."""
     text = values.compact(document, "The document", limits)
     pieces, holes, at = [], [], 0
     for match in _JSON_STRING.finditer(text):
-        if match[2] or not text.startswith(('"$', '"\\u0024'), match.start()):
+        if match[2] or not _MAY_BE_A_PROGRAM.match(text, match.start()):
             continue
-        string = msgspec.json.decode(match[1], type=str)
+        string = msgspec.json.decode(match[1], type=str).strip(" \t\r\n")
         if string.startswith("${") and string.endswith("}") and _closes_at_its_end(string):
             pieces.append(text[at : match.start()])
             holes.append(Hole(string[2:-1], match.start()))

@@ -62,14 +62,26 @@ def _unescaped(code: str, template: str, start: int) -> str:
         raise Fault("This placeholder has a backslash outside its quotes", start - 2).within(template) from None
 
 
+def _trimmed(pieces: list[str], holes: list[Hole]) -> tuple[list[str], list[Hole]]:
+    """Jinja's `{{- x -}}`, which drops the whitespace beside it. Otherwise the first dash would negate."""
+    for index, hole in enumerate(holes):
+        code = hole.code
+        if code[:1] == "-" and code[1:2].isspace():
+            code, pieces[index] = " " + code[1:], pieces[index].rstrip()
+        if code[-1:] == "-" and code[-2:-1].isspace():
+            code, pieces[index + 1] = code[:-1], pieces[index + 1].lstrip()
+        holes[index] = Hole(code, hole.start)
+    return pieces, holes
+
+
 def text_layout(template: str) -> Layout:
     """The layout of a template whose result is a string."""
-    return _as_string(*split(template))
+    return _as_string(*_trimmed(*split(template)))
 
 
 def value_layout(template: str, limits: Limits) -> Layout:
     """The layout of a template that is JSON around its placeholders, or else a bare string."""
-    pieces, holes = split(template)
+    pieces, holes = _trimmed(*split(template))
     placed, in_string = [], False
     for piece, hole in zip(pieces, holes, strict=False):
         in_string ^= _ESCAPE.sub("", piece).count('"') % 2 == 1

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from runvars_sidecar.model.errors import Reason, Refusal, quoted
 from runvars_sidecar.model.limits import REPLY_BYTES, reply_too_large
 
+_SOURCES_AT_ONCE = 2048
 _FIELD_BYTES = 2
 """The least that a string costs in a reply, besides its text."""
 
@@ -37,51 +38,55 @@ def check_graph(nodes: Iterable[tuple[str, str]], edges: Iterable[tuple[str, str
                 raise Refusal(Reason.INVALID_REQUEST, f"An edge names {quoted(end)}, which is not among the nodes.")
         parents[number[target]].append(number[source])
 
-    shared, size = {}, 0
-    for index, sources in _sources_of([number[node] for node in ids if defines[node]], parents):
+    reaching: dict[str, list[str]] = {}
+    size = 0
+    for index, origin in _sources_of([number[node] for node in ids if defines[node]], parents):
+        sources = reaching.setdefault(ids[index], [])
+        sources.append(ids[origin])
         if len(sources) > 1:
-            shared[ids[index]] = names = [ids[source] for source in sources]
-            size += sum(map(len, names)) + _FIELD_BYTES * len(names)
+            size += len(sources[-1]) + _FIELD_BYTES
             if size > REPLY_BYTES:
                 raise reply_too_large(size)
+    shared = {node: sources for node, sources in sorted(reaching.items()) if len(sources) > 1}
     counts = Counter(filter(None, defines.values()))
-    return Verdict(dict(sorted(shared.items())), sorted(name for name, count in counts.items() if count > 1))
+    return Verdict(shared, sorted(name for name, count in counts.items() if count > 1))
 
 
-def _sources_of(wanted: Sequence[int], parents: Sequence[Sequence[int]]) -> Iterator[tuple[int, list[int]]]:
-    """Each wanted node with the sources that reach it, in ascending order.
+def _sources_of(wanted: Sequence[int], parents: Sequence[Sequence[int]]) -> Iterator[tuple[int, int]]:
+    """Each wanted node with each other node that is a source and reaches it. A node's sources come in ascending order.
 
-    A set of sources is an integer's bits, so an edge costs a machine word for every 30 sources. A set is dropped
-    once every edge out of its node has been followed.
+    A set of sources is an integer's bits. They go through the graph a block at a time, which bounds each set's size.
     """
     is_wanted = set(wanted)
-    components = list(_components(wanted, parents))
-    uses = Counter(parent for component in components for node in component for parent in parents[node])
     sources: list[int] = []
-    reach: dict[int, int] = {}
+    inner: list[list[int]] = []
+    for component in _components(wanted, parents):
+        if parents[component[0]]:
+            inner.append(component)
+        else:
+            sources += component
+    sources.sort()
+    # A component's first node stands for it. An edge within one only adds a set to itself.
+    children: dict[int, list[int]] = {}
+    leader = {node: component[0] for component in inner for node in component}
+    for node, first in leader.items():
+        for parent in parents[node]:
+            children.setdefault(leader.get(parent, parent), []).append(first)
+    order = [(component[0], [node for node in component if node in is_wanted]) for component in inner]
 
-    def bits(node: int) -> int:
-        # A source keeps its bit's position, negated, since many single high bits would take quadratic memory.
-        found = reach.get(node, 0)
-        return 1 << ~found if found < 0 else found
-
-    for component in components:
-        if not parents[component[0]]:
-            reach[component[0]] = ~len(sources)
-            sources.append(component[0])
-            continue
-        found = 0
-        for node in component:
-            for parent in parents[node]:
-                found = found | bits(parent) if found else bits(parent)
-                uses[parent] -= 1
-                if not uses[parent]:
-                    reach.pop(parent, None)
-        reach.update((node, found) for node in component if uses[node])
-        if found.bit_count() > 1:
-            yield from (
-                (node, sorted(sources[bit] for bit in _set_bits(found))) for node in component if node in is_wanted
-            )
+    for start in range(0, len(sources), _SOURCES_AT_ONCE):
+        block = sources[start : start + _SOURCES_AT_ONCE]
+        reach = [0] * len(parents)
+        for bit, source in enumerate(block):
+            for child in children.get(source, ()):
+                reach[child] |= 1 << bit
+        for first, members in order:
+            if found := reach[first]:
+                for child in children.get(first, ()):
+                    reach[child] = reach[child] | found if reach[child] else found
+                reach[first] = 0
+                for node in members:
+                    yield from ((node, block[bit]) for bit in _set_bits(found))
 
 
 def _set_bits(number: int) -> Iterator[int]:

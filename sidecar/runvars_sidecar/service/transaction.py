@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 
 from runvars_sidecar.model.errors import Reason, Refusal
-from runvars_sidecar.model.limits import MIB
+from runvars_sidecar.model.limits import KIB, MIB
 from runvars_sidecar.model.names import Scope
 from runvars_sidecar.service.call import Call, Runtime
 from runvars_sidecar.service.writes import check_reply_fits, checked_token, write_command
@@ -23,6 +23,8 @@ from runvars_sidecar.store.wants import Found, Want
 _MOST_GUARDED_SCOPES = 4000
 _MOST_GUARDED_BYTES = 2 * MIB
 _LONGEST_LEASE = 16
+_MOST_LISTED_SINGLY = 8
+_MOST_PASSED_OVER = 16
 
 
 class View:
@@ -66,9 +68,28 @@ class View:
         """Every variable that a scope sees, sorted by name."""
         return dict([variable async for variable in self._all(self.snapshot.visible(scope, local_only=local_only))])
 
-    async def below(self, scope: Scope) -> list[tuple[str, Found]]:
-        """Every variable of the scopes under this one."""
-        return [variable async for variable in self._all(self.snapshot.below(scope))]
+    async def held_by(self, siblings: Sequence[Scope]) -> list[dict[str, Found]]:
+        """The variables that each of these scopes, which have one parent, holds itself."""
+        if len(siblings) <= _MOST_LISTED_SINGLY:
+            return [await self.visible(scope, local_only=True) for scope in siblings]
+        self._read_everything = True
+        held: dict[Scope, dict[str, Found]] = {scope: {} for scope in siblings}
+        first_keys = {scope: keys.variable_key(scope, "") for scope in siblings}
+        last_key, others = max(first_keys.values()), 0
+        # One scan covers them, unless it meets so much else that a long list's calls would take quadratic time.
+        async for name, found in self.snapshot.below(siblings[0][:-1], min(first_keys.values())):
+            if found.scope in held:
+                self._counted(found)
+                held[found.scope][name] = found
+                continue
+            key = keys.variable_key(found.scope, "")
+            others += 1 + len(found.value or "") // KIB
+            if key > last_key or others > _MOST_PASSED_OVER * len(siblings):
+                for scope in siblings:
+                    if first_keys[scope] > key:
+                        held[scope] = await self.visible(scope, local_only=True)
+                break
+        return list(held.values())
 
     async def _all(self, variables: AsyncIterator[tuple[str, Found]]) -> AsyncIterator[tuple[str, Found]]:
         self._read_everything = True

@@ -1,7 +1,9 @@
 """The functions, filters and tests that differ from MiniJinja's own, which let undefined pass or print as Python."""
 
+import contextlib
 import functools
 import math
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -10,11 +12,19 @@ import minijinja
 from runvars_sidecar.expressions.child.jinja_values import Group, as_json, as_text, get, in_order, kind_of, narrow, need
 from runvars_sidecar.expressions.faults import Fault
 from runvars_sidecar.expressions.lookup import Missing
+from runvars_sidecar.model.errors import quoted
 
 _ON_TEXT = (
     *("capitalize", "e", "escape", "indent", "lines", "lower", "safe", "split", "striptags", "title", "trim"),
     *("truncate", "upper", "wordwrap"),
 )
+_KEYWORDS = {
+    "sort": ("reverse", "case_sensitive", "attribute"),
+    "truncate": ("length", "killwords", "end", "leeway"),
+    "unique": ("case_sensitive", "attribute"),
+    "wordwrap": ("width", "break_long_words", "wrapstring", "break_on_hyphens"),
+}
+"""Arguments that Jinja takes in this order, and MiniJinja only by name."""
 _UNCHANGED = (
     *("abs", "batch", "bool", "chain", "count", "dictsort", "filesizeformat", "items", "length", "list"),
     *("pluralize", "reject", "reverse", "round", "select", "slice", "zip"),
@@ -28,6 +38,8 @@ _STOCK = minijinja.Environment(undefined_behavior="strict", pycompat=False)
 
 def _stock(name: str, value: Any, /, *arguments: Any, **keywords: Any) -> Any:
     """MiniJinja's own filter. `name` is one of this module's, never the author's text."""
+    if 0 < len(arguments) <= len(_KEYWORDS.get(name, ())):
+        arguments, keywords = (), dict(zip(_KEYWORDS[name], arguments, strict=False)) | keywords
     code = f"value|{name}(*arguments, **keywords)" if keywords else f"value|{name}(*arguments)"
     try:
         return _STOCK.eval_expr(code, value=value, arguments=arguments, keywords=keywords)
@@ -106,21 +118,22 @@ def _default(value: Any, default_value: Any = "", boolean: bool = False) -> Any:
     return default_value if isinstance(value, Missing) or (boolean and not need(value)) else value
 
 
-def _int(value: Any) -> int:
+def _int(value: Any, default: Any = _NO_DEFAULT, base: int = 10) -> Any:
     if isinstance(value, str):
-        try:
-            return narrow(int(value))
-        except ValueError:
-            value = _stock("float", value)
-    if not isinstance(value, int | float):
-        raise Fault(f"{kind_of(value).capitalize()} is not a number")
-    return narrow(int(value))
+        with contextlib.suppress(ValueError):
+            return narrow(int(value, base))
+    number = value if isinstance(value, int) else _float(value, _NO_DEFAULT if default is _NO_DEFAULT else None)
+    return default if number is None else narrow(int(number))
 
 
-def _float(value: Any) -> Any:
-    if value is None:
-        raise Fault("Null is not a number")
-    return _stock("float", value)
+def _float(value: Any, default: Any = _NO_DEFAULT) -> Any:
+    """Jinja gives 0 for what is not a number. Here that takes a `default`."""
+    with contextlib.suppress(TypeError, ValueError):
+        if math.isfinite(number := float(value)):
+            return number
+    if default is _NO_DEFAULT:
+        raise Fault(f"{quoted(value) if isinstance(value, str) else kind_of(value).capitalize()} is not a number")
+    return default
 
 
 def _map(items: Any, /, *arguments: Any, **keywords: Any) -> list[Any]:
@@ -141,8 +154,9 @@ def _by_attribute(keep: bool, items: Any, attribute: str, test: str | None = Non
 
 def _ordered(name: str, items: Any, /, *arguments: Any, **keywords: Any) -> Any:
     """`sort` or `unique`, once every element is known to have the attributes."""
-    if "attribute" in keywords:
-        for attribute in str(keywords["attribute"]).split(","):
+    named = dict(zip(_KEYWORDS[name], arguments, strict=False)) | keywords
+    if "attribute" in named:
+        for attribute in str(named["attribute"]).split(","):
             _column(items, attribute.strip())
     return _stock(name, _elements(items), *arguments, **keywords)
 
@@ -188,10 +202,12 @@ def _on_text(name: str, value: Any, /, *arguments: Any, **keywords: Any) -> Any:
 FILTERS: dict[str, Callable[..., Any]] = {
     **{name: functools.partial(_on_text, name) for name in _ON_TEXT},
     "attr": lambda value, name: get(value, None, name),
+    "center": lambda value, width=80: as_text(value).center(width),
     "d": _default,
     "default": _default,
     "first": functools.partial(_end, 0),
     "float": _float,
+    "forceescape": functools.partial(_on_text, "escape"),
     "format": _format,
     "groupby": _groupby,
     "int": _int,
@@ -211,6 +227,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "tojson": _tojson,
     "unique": functools.partial(_ordered, "unique"),
     "urlencode": _urlencode,
+    "wordcount": lambda value: len(re.findall(r"\w+", as_text(value))),
 }
 FILTER_NAMES = sorted({*FILTERS, *_UNCHANGED})
 

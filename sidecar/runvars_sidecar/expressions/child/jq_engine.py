@@ -23,7 +23,11 @@ _PRIME = 67108859
 """The same as in uuid.jq."""
 
 _HEX = json.dumps([f"{byte:02x}" for byte in range(256)])
-_DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
+_DIGITS_AS_ZEROS = bytes.maketrans(b"123456789E", b"000000000e")
+_LARGE_EXPONENT = re.compile(rb"e\+?000?[],}]")
+_FLOAT = re.compile(r"[0-9][eE]\+?[0-9]|\b(?:pow|exp|exp2|exp10)\b")
+_WIDE_INTEGER = re.compile(r"(?<![0-9.])[0-9]{16}")
+_SCALES_UP = re.compile(r"[0-9][eE]\+?[0-9]|\* *[0-9]000000|000000 *\*")
 _COMPILE_ERROR = re.compile(r"jq: error: (.*?) at <top-level>, line (\d+)(?:, column (\d+))?")
 _UNDEFINED = re.compile(r"(\$?\w+)(?:/\d+)? is not defined")
 _TOO_LARGE = ("Repeat string result too long", "Array index too large", "String too long")
@@ -91,7 +95,7 @@ class JqEngine:
             for row in rows
         ]
         text = f"[{values.object_of(shared)},[{','.join(entries)}]]"
-        key = code, ",".join(f"${name}" for name in sorted({"data", *names})), _has_wide_digits(text + code)
+        key = code, ",".join(f"${name}" for name in sorted({"data", *names})), _needs_guards(code, text)
         compiled = self._cache.get(key) or self._cache.put(key, self._compile(*key, known), 32 * KIB + 64 * len(code))
         lines: Iterator[str] = iter(compiled.input_text(text))
         return lines
@@ -102,6 +106,7 @@ class JqEngine:
             raise Fault("A program cannot hold a NUL character; write \\u0000 in a string", code.index("\0"))
         # Compiling is most of a first run's time, so only the parts that may be needed go in.
         head = self._head.replace("GENERATOR", self._generator if "uuid" in code else "def _uuid(a; b): null;")
+        head = head.replace("FLOATS", json.dumps(_asks_for_floats(code)))
         head = head.replace("GUARDS", self._guards if guarded else "").replace("BINDINGS", bindings)
         try:
             # A comment ends at a newline, or at the second if it ends in a backslash.
@@ -130,8 +135,17 @@ def _uuid_key() -> str:
     return json.dumps([[secrets.randbelow(_PRIME) for _ in range(4)] for _ in range(6)])
 
 
-def _has_wide_digits(text: str) -> bool:
-    return b"0" * 16 in text.encode().translate(_DIGITS_AS_ZEROS)
+def _asks_for_floats(code: str) -> bool:
+    """The guards cannot tell, as they see neither `pow` nor arithmetic on constants, which jq does as it compiles."""
+    return bool(_FLOAT.search(code)) and not _WIDE_INTEGER.search(code)
+
+
+def _needs_guards(code: str, text: str) -> bool:
+    """Whether the program may get a right answer only behind guards.jq, which slows its arithmetic."""
+    if _SCALES_UP.search(code):
+        return True
+    shapes = (text + code).encode().translate(_DIGITS_AS_ZEROS)
+    return b"0" * 16 in shapes or bool(_LARGE_EXPONENT.search(shapes))
 
 
 def _compile_fault(message: str, code: str, head_bytes: int, known: set[str]) -> Fault:

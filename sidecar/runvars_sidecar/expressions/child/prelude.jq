@@ -16,13 +16,15 @@ def inputs: _unavailable("inputs");
 def modulemeta: _unavailable("modulemeta");
 def env: {};
 
-def _rounded: error("arithmetic at or beyond 2^53 (9007199254740992) is not exact; keep such a number whole, or as a string");
-def _narrow: if type == "number" and fabs >= 9007199254740992 and (isinfinite | not) then _rounded end;
+def _rounded: error("this would round an integer of 2^53 (9007199254740992) or more; use an expression or increment for it");
+def _is_wide: type == "number" and fabs >= 9007199254740992 and (isinfinite | not);
+def _narrow: if _is_wide then _rounded end;
 
 # Two literals compare by their digits, and a computed number compares as a double.
-def _is_computed:
+# A computed number with an exponent is in order if the program's own text asks for a float.
+def _may_be_rounded:
   tojson as $text
-  | if $text | contains("e") then true
+  | if $text | contains("e") then FLOATS | not
     elif $text | contains(".") or contains("E") then false
     else . == ($text + ".001" | tonumber) end;
 
@@ -32,7 +34,7 @@ def _exact_json:
   | if $text | test("(^|[-:,\\[])(9[0-9]{15}|[0-9]{17})|[0-9]e\\+") then
       (.. | numbers | select(fabs >= 9007199254740992)
         | if isinfinite then error("the result has a number beyond a double's range")
-          elif _is_computed then _rounded
+          elif _may_be_rounded then _rounded
           else empty end),
       .
     end

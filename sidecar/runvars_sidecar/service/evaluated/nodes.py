@@ -16,7 +16,7 @@ from runvars_sidecar.model import graph, names, values
 from runvars_sidecar.model.errors import Reason, Refusal, quoted
 from runvars_sidecar.model.limits import Limits
 from runvars_sidecar.model.names import Scope
-from runvars_sidecar.service.call import Call, Runtime
+from runvars_sidecar.service.call import Call, Runtime, Step
 from runvars_sidecar.service.evaluated.requests import callers_inputs, check_total, source_of
 from runvars_sidecar.service.evaluated.state import Reader
 from runvars_sidecar.service.transaction import Plan, View, transact
@@ -126,7 +126,9 @@ def _answer(call: Call, outcome: Outcome, token: str, scopes: Sequence[Scope]) -
     for index, key, message in memo.errors:
         response.errors.add(index=index, key=key, message=message)
     name = call.request.name
-    call.steps = [("set", name, value, scopes[index] if per_row else ()) for index, value in memo.values]
+    steps: list[Step] = [("set", name, value, scopes[index] if per_row else ()) for index, value in memo.values]
+    steps += [("row_error", name, "", scopes[index] if per_row else call.scope) for index, _, _ in memo.errors]
+    call.steps = steps
     call.succeed(response, response.revision, response.replayed)
 
 

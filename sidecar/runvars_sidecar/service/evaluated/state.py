@@ -63,7 +63,8 @@ class Reader:
         rows = [Row(each) for each in data]
         if scopes:
             await self._fill_rows(needs, rows, scopes)
-        outcomes = await self._in_time(self._evaluator.evaluate_rows(self._call.execution, source, inputs, rows))
+        evaluation = self._evaluator.evaluate_rows(self._call.execution, source, inputs, rows, per_row=bool(scopes))
+        outcomes = await self._in_time(evaluation)
         if failed := {index: each for index, each in enumerate(outcomes) if isinstance(each, Refusal)}:
             await self._suggest(list(failed.values()), scopes[min(failed)] if scopes else self._call.scope)
         return outcomes
@@ -84,7 +85,7 @@ class Reader:
         found = await self._view.read([*state.values(), *wants])
         jq_names = {name: (each and each.value) or "null" for name, each in zip(state, found, strict=False)}
         if needs.all_variables:
-            variables = await self._visible(scope)
+            variables = _texts(await self._view.visible(scope))
         else:
             variables = await self._assembled(wants, found[len(state) :])
         return msgspec.structs.replace(
@@ -133,10 +134,6 @@ class Reader:
                 wants += [Want(self._call.scope, name, (step,)) for step in steps if step is not None]
         return wants
 
-    async def _visible(self, scope: Scope, *, local_only: bool = False) -> dict[str, str]:
-        visible = await self._view.visible(scope, local_only=local_only)
-        return {name: found.value for name, found in visible.items() if found.value}
-
     async def _built_ins(self, needs: Needs) -> dict[str, str]:
         """One that is not known yet is left out, so that using it fails."""
         known = {"runId": self._call.execution}
@@ -150,8 +147,8 @@ class Reader:
         wanted = {name: name for name in self._names(needs)}
         if needs.all_variables or len(wanted) > _MOST_NAMES_IN_A_ROW:
             wanted = {}
-            for row, scope in zip(rows, scopes, strict=True):
-                row.variables = await self._visible(scope, local_only=True)
+            for row, held in zip(rows, await self._view.held_by(scopes), strict=True):
+                row.variables = _texts(held)
         wanted |= {HIDDEN_NAMES[name]: name for name in ("context", "output") if name in needs.state}
         found = iter(await self._view.read([Want(each, name, local_only=True) for each in scopes for name in wanted]))
         for row in rows:
@@ -169,3 +166,7 @@ class Reader:
         for refusal in refusals:
             if refusal.metadata.get("variable") == missing:
                 refusal.message += advice
+
+
+def _texts(variables: dict[str, Found]) -> dict[str, str]:
+    return {name: found.value for name, found in variables.items() if found.value}
