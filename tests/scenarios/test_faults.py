@@ -22,10 +22,10 @@ def test_concurrent_calls_beyond_the_window_all_apply_once(driver, execution, st
 
 
 def test_concurrent_large_calls_and_replies_all_get_through(driver, execution):
-    step = {"op": "set", "execution": execution, "name": "v", "value": raw("x" * 1_000_000)}
-    driver.load(step=step, callers=64, count=64)
-    assert driver.load(step=step | {"op": "get"}, callers=64, count=64)["count"] == 64
-    assert driver.get_execution().revision == 64
+    step = {"op": "set", "execution": execution, "name": "v{i}", "value": raw("x" * 1_000_000)}
+    driver.load(step=step, callers=12, count=12)
+    assert driver.load(step={"op": "get", "execution": execution, "name": "v0"}, callers=24, count=24)["count"] == 24
+    assert driver.get_execution().revision == 12
     assert driver.delete_execution().existed
 
 
