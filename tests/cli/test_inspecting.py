@@ -1,11 +1,13 @@
 import json
+import random
 import re
 import signal
+from itertools import pairwise
 
 import pytest
 from rich.cells import cell_len
 
-from runvars import Client, Mutation
+from runvars import Client, Execution, Mutation
 
 TRACE = "4bf92f3577b34da6a3ce929d0e0e4736"
 HOSTILE = "[red]x[/red]\x1b]0;title\x07\x9b2J\u202e\u2066\r\n\t"
@@ -165,3 +167,74 @@ def test_a_closed_pipe_ends_history_quietly(cli, order):
     with cli.spawn("history", order) as printing:
         printing.stdout.close()
         assert (printing.stderr.read(), printing.wait()) == ("", 141)
+
+
+@pytest.fixture
+def many_rows(sidecar, execution):
+    """Revision 1 gives 40 rows a variable. Each row then adds to `total`, except row 30, which sets it."""
+    with Client(sidecar.address) as client:
+        rows = client.execution(execution).scope("rows")
+        rows.node("price").define_per_row("cents", 5, list(range(40)), key=str)
+        for row in range(40):
+            rows.scope(row).mutate(Mutation.set("total", 0) if row == 30 else Mutation.increment("total"))
+    return execution
+
+
+def test_a_terminal_gets_the_start_of_many_rows_and_a_pipe_gets_them_all(cli, many_rows):
+    for command in (["show", many_rows], ["history", many_rows, "cents"]):
+        shown = cli.screen(*command)
+        assert (shown.count("cents"), "30 more" in shown) == (10, True)
+        for whole in (cli.screen(*command, "--full"), cli(*command), cli(*command, "--json")):
+            assert whole.count("cents") == 40
+
+
+def test_history_finds_the_one_set_among_a_counters_increments(cli, many_rows):
+    def revisions(*args):
+        return [int(record[0]) for record in cli.records("history", many_rows, "total", *args)]
+
+    assert revisions("--operation", "set") == revisions("--operation", "set", "--last", 1) == [32]
+    assert revisions("--after", 30, "--first", 3) == [31, 32, 33]
+    assert revisions("--after", 30, "--first", 2, "--operation", "increment", "--operation", "delete") == [31, 33]
+    assert cli.result("history", many_rows, "--first", 1, "--last", 1).exit_code == 2
+
+
+def test_diff_of_near_revisions_does_not_read_the_other_rows(cli, many_rows, monkeypatch):
+    read, fetched = Execution.read, []
+
+    def recorded(*args, **options):
+        snapshot = read(*args, **options)
+        fetched.extend(it.name for it in snapshot.variables)
+        return snapshot
+
+    monkeypatch.setattr(Execution, "read", recorded)
+    assert cli.records("diff", many_rows, 31, 32) == [["~", "", "total", "30", "0"]]
+    assert set(fetched) == {"total"}
+
+
+def test_diff_agrees_with_show_for_any_two_revisions(cli, sidecar, execution):
+    seeded = random.Random(9)
+    with Client(sidecar.address) as client:
+        run = client.execution(execution)
+        for number in range(30):
+            place, name = run.scope("rows", seeded.randrange(6)), seeded.choice("ab")
+            choices = [Mutation.set(name, number, local=True), Mutation.increment(name), Mutation.delete(name)]
+            place.close_scope() if number % 7 == 6 else place.mutate(seeded.choice(choices))
+        run.complete(keep_history="1h")
+        last = run.describe().revision
+    held = [
+        {(tuple(it["scope"]), it["name"]): it["value"] for it in cli.json("show", execution, "--at", at)["variables"]}
+        for at in range(last + 1)
+    ]
+    for a, b in [*pairwise(range(last + 1)), *(seeded.sample(range(last + 1), 2) for _ in range(20))]:
+        found = cli.json("diff", execution, a, b)["differences"]
+        assert {(tuple(it["scope"]), it["name"]): (it.get("before"), it.get("after")) for it in found} == {
+            key: sides for key in held[a] | held[b] if len(set(sides := (held[a].get(key), held[b].get(key)))) == 2
+        }
+    assert cli.result("diff", execution, last, last + 1).exit_code == 1
+    assert cli.result("diff", execution, last + 1, last + 1).exit_code == 1
+
+
+def test_diff_from_the_start_to_now_needs_no_history(cli, order):
+    cli("complete", order)
+    assert cli.records("diff", order, 0) == []
+    assert cli.failure("diff", order, 2) == (1, "HISTORY_TRIMMED")

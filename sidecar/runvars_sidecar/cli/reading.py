@@ -5,7 +5,7 @@ from typing import Any
 import click
 import msgspec
 
-from runvars import Snapshot
+from runvars import Snapshot, State
 from runvars_sidecar.cli import arguments
 from runvars_sidecar.cli.commands import Sidecar, client_command
 from runvars_sidecar.cli.documents import snapshot_document
@@ -54,4 +54,6 @@ def _not_found(snapshot: Snapshot, execution: str) -> Failure:
     if snapshot.state is None:
         return Failure(Exit.NOT_FOUND, "EXECUTION_NOT_FOUND", f"There is no execution {quoted(execution)}.")
     message = f"{quoted(execution)} ({snapshot.state}) has no {', '.join(map(quoted, snapshot.missing))}."
+    if snapshot.state not in (State.COMPLETED, State.EXPIRED):
+        message += " A scope's own variables need --scope; `runvars show` lists them."
     return Failure(Exit.NOT_FOUND, "VARIABLE_NOT_FOUND", message)

@@ -1,14 +1,14 @@
 """`runvars history` and `runvars watch`."""
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any
 
 import click
 
-from runvars import Event, Execution
+from runvars import Event, Execution, Operation
 from runvars_sidecar.cli import arguments
 from runvars_sidecar.cli.commands import Sidecar, client_command
 from runvars_sidecar.cli.documents import event_document
@@ -36,8 +36,15 @@ def _names(ctx: click.Context, param: click.Parameter, names: tuple[str, ...]) -
 _selection = arguments.together(
     click.argument("execution"),
     click.argument("names", nargs=-1, metavar="[NAME]...", callback=_names),
-    arguments.scope_option("Only changes in or below this scope."),
+    arguments.scope_option("Only variables held in or below this scope."),
     click.option("--node", metavar="NAME", default="", help="Only what this step did."),
+    click.option(
+        "--operation",
+        "operations",
+        type=click.Choice([it.lower() for it in Operation], case_sensitive=False),
+        multiple=True,
+        help="Only changes of this kind. It may be repeated.",
+    ),
     click.option("--after", type=arguments.WHOLE, metavar="N", help="Start after revision N."),
     click.option(
         "--trace-url",
@@ -59,6 +66,7 @@ class _View:
     names: tuple[str, ...]
     scope: tuple[str, ...]
     node: str
+    operations: tuple[str, ...]
     after: int | None
     trace_url: str | None
     full: bool
@@ -68,17 +76,24 @@ class _View:
     def filter(self) -> dict[str, Any]:
         return {"scope": self.scope, "node": self.node, "after_revision": self.after}
 
+    def narrowed(self, events: Iterable[Event]) -> Iterator[Event]:
+        """The sidecar sends a matching event with all its changes, and does not filter by operation."""
+        for event in events:
+            event.changes = [
+                change
+                for change in event.changes
+                if (not self.names or change.name in self.names)
+                and change.scope[: len(self.scope)] == self.scope
+                and (not self.operations or change.operation.lower() in self.operations)
+            ]
+            if event.changes or not self.operations or event.values_omitted:
+                yield event
+
     def printer(self, first: Sequence[Event] = ()) -> Callable[[Event], None]:
         screen = Screen(full=self.full)
         timeline = Timeline(screen, self.execution, self.trace_url, first)
 
         def print_event(event: Event) -> None:
-            # The sidecar sends a matching event with all its changes.
-            event.changes = [
-                change
-                for change in event.changes
-                if (not self.names or change.name in self.names) and change.scope[: len(self.scope)] == self.scope
-            ]
             if self.as_json:
                 print_json(event_document(event, trace_link(self.trace_url, event, self.execution)))
             elif screen.for_people:
@@ -91,8 +106,9 @@ class _View:
 
 @client_command("history")
 @_selection
+@click.option("--first", type=arguments.COUNT, metavar="N", help="Only the oldest N events.")
 @click.option("--last", type=arguments.COUNT, metavar="N", help="Only the newest N events.")
-def history(sidecar: Sidecar, last: int | None, **params: Any) -> None:
+def history(sidecar: Sidecar, first: int | None, last: int | None, **params: Any) -> None:
     """Show each change to the named variables, or to all: before and after, the step, the worker and the trace.
 
     In a pipe each change is a line, with tabs between revision, time, operation, scope, name, before, after, node,
@@ -101,19 +117,22 @@ def history(sidecar: Sidecar, last: int | None, **params: Any) -> None:
     \b
       runvars history run-1 total
       runvars history run-1 --node refund --last 20
+      runvars history run-1 total --operation set
+      runvars history run-1 --after 4999 --first 3
       runvars history run-1 --trace-url 'http://localhost:16686/trace/{trace_id}'
     """
+    if first and last:
+        raise click.UsageError("Give --first or --last, not both.")
     view = _View(**params)
     run = sidecar.connect().execution(view.execution)
-    events: Iterator[Event] = run.history(*view.names, newest_first=bool(last), **view.filter)
-    if last:
-        events = reversed(list(islice(events, last)))
-    first = list(islice(events, _EVENTS_THAT_SET_WIDTHS))
-    print_event = view.printer(first)
-    for event in chain(first, events):
+    matching = view.narrowed(run.history(*view.names, newest_first=bool(last), **view.filter))
+    events = reversed(list(islice(matching, last))) if last else islice(matching, first)
+    start = list(islice(events, _EVENTS_THAT_SET_WIDTHS))
+    print_event = view.printer(start)
+    for event in chain(start, events):
         print_event(event)
-    if not view.as_json and len(first) != last:
-        _say_what_is_missing(run, view, found=bool(first))
+    if not view.as_json and len(start) != last:
+        _say_what_is_missing(run, view, found=bool(start))
 
 
 def _say_what_is_missing(run: Execution, view: _View, *, found: bool) -> None:
@@ -143,6 +162,6 @@ def watch(sidecar: Sidecar, **params: Any) -> None:
     with sidecar.connect().execution(view.execution).watch(*view.names, **view.filter) as events:
         if for_people(sys.stderr):
             note(f"Watching {quoted(view.execution)}. Ctrl-C stops.")
-        for event in events:
+        for event in view.narrowed(events):
             print_event(event)
             sys.stdout.flush()

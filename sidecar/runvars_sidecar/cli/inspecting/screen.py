@@ -7,7 +7,7 @@ too slow for. rich supplies the width of text.
 import shutil
 import sys
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import click
 from rich.cells import cell_len, set_cell_size
@@ -27,6 +27,7 @@ class Styled(NamedTuple):
 
 
 Piece = Styled | str
+Item = TypeVar("Item")
 
 
 def width_of(*pieces: Piece) -> int:
@@ -41,7 +42,7 @@ def padded(piece: Piece, width: int) -> list[Piece]:
 
 
 class Screen:
-    """The output. With `full`, no value is shortened."""
+    """The output. With `full`, no value or list is shortened."""
 
     def __init__(self, *, full: bool = False) -> None:
         self.for_people = for_people()
@@ -74,6 +75,10 @@ class Screen:
             start if len(value_json) <= 4 * room and cell_len(start) <= room else set_cell_size(start, room - 1) + "…"
         )
 
+    def abridged(self, items: Sequence[Item], most: int) -> tuple[Sequence[Item], int]:
+        """The start of a list that is too long to read, and how many items that leaves out."""
+        return (items, 0) if self._full or len(items) <= most + 1 else (items[:most], len(items) - most)
+
     def _painted(self, piece: Piece) -> str:
         if isinstance(piece, str):
             return visible(piece)
@@ -82,4 +87,4 @@ class Screen:
         return visible(piece.text)
 
 
-full_option = click.option("--full", is_flag=True, help="Shorten no value to fit the terminal.")
+full_option = click.option("--full", is_flag=True, help="Shorten no value or list on a terminal.")

@@ -13,6 +13,7 @@ from runvars_sidecar.cli.inspecting.screen import GAP, Screen, Styled, full_opti
 from runvars_sidecar.cli.output import print_json, scope_text
 
 _WIDEST_NAME_COLUMN = 32
+_MOST_SCOPES = 10
 
 subtree_option = arguments.scope_option("Only this scope and those below it.")
 
@@ -100,7 +101,10 @@ def _print_branch(screen: Screen, branch: _Branch, indent: str) -> None:
         screen.line(*name, screen.fitted(variable.value_json, screen.width - width_of(*name, revision)), revision)
     # Row 2 comes before row 10.
     segments = sorted(branch.scopes, key=lambda segment: (len(segment) if segment.isdecimal() else 0, segment))
-    for segment in segments:
+    shown, hidden = screen.abridged(segments, _MOST_SCOPES)
+    for segment in shown:
         is_last = segment is segments[-1]
         screen.line(Styled(indent + ("└─ " if is_last else "├─ "), "dim"), Styled(f"{segment}/", "blue"))
         _print_branch(screen, branch.scopes[segment], indent + ("   " if is_last else "│  "))
+    if hidden:
+        screen.line(Styled(indent + "└─ ", "dim"), wording.left_out(hidden, "scopes"))

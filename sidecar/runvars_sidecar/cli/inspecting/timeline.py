@@ -16,6 +16,7 @@ _HEADINGS = ("REV", "TIME", "NODE", "WORKER", "TRACE")
 _LEAST_ROOM_FOR_CHANGES = 44
 _WIDEST_NAME_COLUMN = 28
 _MOST_PARTS = 8
+_MOST_CHANGES = 10
 _NOT_KEPT = Styled("(too large to keep)", "dim")
 
 
@@ -53,7 +54,7 @@ class Timeline:
         self._screen = screen
         self._execution = execution
         self._link_template = link_template
-        self._widths = [4, 12, 4, 6, 0] if first else [4, 12, 14, 14, 0]
+        self._widths = [5, 12, 4, 6, 0] if first else [5, 12, 14, 14, 0]
         self._day: date | None = None
         for event in first:
             self._cells(event)
@@ -101,8 +102,11 @@ class Timeline:
             yield [wording.state(event.lifecycle), GAP, event.reason]
         if event.closed_scope:
             yield [Styled(scope_text(event.closed_scope), "blue"), " closed"]
-        for change in event.changes:
+        shown, hidden = self._screen.abridged(event.changes, _MOST_CHANGES)
+        for change in shown:
             yield from self._change(change, room)
+        if hidden:
+            yield [wording.left_out(hidden, "changes")]
         for error in event.errors:
             yield [Styled(f"row {error.key} failed" if error.key else "failed", "red"), GAP, error.message]
         if event.values_omitted:

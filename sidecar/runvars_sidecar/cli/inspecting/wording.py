@@ -37,6 +37,11 @@ def size(count: int) -> str:
     )
 
 
+def left_out(count: int, things: str) -> Styled:
+    """What stands for the rest of an abridged list."""
+    return Styled(f"… and {count:,} more {things} (narrow with --scope, or use --full)", "dim")
+
+
 def path_text(path: Path) -> str:
     """The way into a value, to follow its variable's name."""
     plain = [isinstance(step, int) or step.replace("-", "_").isidentifier() for step in path]
