@@ -64,14 +64,8 @@ def mutation(rng, model, names):
     return operation, rng.choice(names), operand() if operand else value(rng), rng.random() < 0.4, if_revision
 
 
-def write(rng, run, model, names, segments):
-    where = scope(rng, segments)
-    if where and rng.random() < 0.06:
-        model.close(where)
-        assert run.call("CloseScope", scope=where).revision == model.revision
-        return
-    mutations = [mutation(rng, model, names) for _ in range(rng.choice([1, 1, 1, 2, 4]))]
-    asked = [
+def as_asked(mutations):
+    return [
         {
             "operation": f"OPERATION_{operation.upper()}",
             "variable": {"name": name, "local": local, "if_revision": if_revision},
@@ -79,6 +73,16 @@ def write(rng, run, model, names, segments):
         }
         for operation, name, operand, local, if_revision in mutations
     ]
+
+
+def write(rng, run, model, names, segments):
+    where = scope(rng, segments)
+    if where and rng.random() < 0.06:
+        model.close(where)
+        assert run.call("CloseScope", scope=where).revision == model.revision
+        return
+    mutations = [mutation(rng, model, names) for _ in range(rng.choice([1, 1, 1, 2, 4]))]
+    asked = as_asked(mutations)
     try:
         want = model.apply(where, mutations)
     except ModelRefusal as refusal:

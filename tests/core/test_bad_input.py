@@ -3,6 +3,7 @@ import pytest
 
 from runvars.v1 import error_pb2
 from runvars_sidecar.model.errors import STATUS_OF, Reason
+from runvars_sidecar.service import page_tokens
 from tests.core.run import Run
 from tests.harness.stub import Refused, reason_of
 
@@ -72,3 +73,19 @@ def test_the_sidecar_has_a_status_for_each_reason_in_the_proto():
     in_the_proto = [name.removeprefix("ERROR_REASON_") for name in error_pb2.ErrorReason.keys()[1:]]
     assert list(Reason) == in_the_proto
     assert set(STATUS_OF) == set(Reason)
+
+
+def test_a_filters_scope_obeys_the_rules_for_scopes(run):
+    run.set("x", "1")
+    for scope, reason in ((["s" * 513], "LIMIT_EXCEEDED"), (["rows", ""], "INVALID_REQUEST")):
+        assert reason_of(run.history, filter={"scope": scope}) == reason
+        with pytest.raises(grpc.RpcError) as error:
+            run.watch(filter={"scope": scope})
+        assert Refused(error.value).reason == reason
+
+
+def test_a_page_token_with_a_wrong_position_is_refused(run):
+    token = run.set("x", "1").state_token
+    beyond = page_tokens.encode((token, 1, 99))
+    assert reason_of(run.stub.GetHistory, execution=run.id, page_token=beyond) == "INVALID_REQUEST"
+    assert reason_of(run.stub.ListExecutions, page_token=page_tokens.encode(([], None, -1))) == "INVALID_REQUEST"

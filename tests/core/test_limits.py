@@ -143,3 +143,53 @@ def test_a_very_large_scope_closes_as_one_revision(run, redis_server):
     assert run.history(newest_first=True)[0].values_omitted
     assert run.get("outer", at_revision=5) == "1"
     assert reason_of(run.get, "v1", scope=["rows", "0"], at_revision=5) == "HISTORY_TRIMMED"
+
+
+def test_merges_that_are_finished_later_share_the_variables_limit(start_sidecar, execution):
+    run = Run(start_sidecar("--max-variable-bytes", "40000").stub, execution)
+    merges = [("merge", "o", json.dumps({f"{letter}{i}": 0 for i in range(2500)})) for letter in "ab"]
+    assert reason_of(run.apply, *merges) == "LIMIT_EXCEEDED"
+    run.apply(merges[0])
+
+
+def test_costly_merges_and_lookups_are_spread_over_many_scripts(start_redis, start_sidecar, execution):
+    redis = start_redis()
+    run = Run(start_sidecar(redis_url=redis.url).stub, execution)
+    want = {"k" * 1_000_000: 0, "n": 0}
+    run.set("o", json.dumps(want))
+
+    def scripts():
+        return redis.client.info("commandstats")["cmdstat_evalsha"]["calls"]
+
+    before = scripts()
+    run.apply(*[("merge", "o", f'{{"n":{i}}}') for i in range(100)])
+    assert json.loads(run.get("o")) == want | {"n": 99}
+    assert scripts() - before > 10
+    before = scripts()
+    assert len(run.read(*["o.n", "o.absent"] * 1000)) == 1000
+    assert scripts() - before > 10
+
+
+def test_many_paths_into_one_large_value_fetch_it_once(start_redis, start_sidecar, execution):
+    redis = start_redis()
+    run = Run(start_sidecar(redis_url=redis.url).stub, execution)
+    run.set("o", json.dumps({"inner": {f"k{i}": i for i in range(100)} | {"padding": "x" * 1_000_000}}))
+    run.merge("o", '{"later":1}')
+    for revision in (1, 2):
+        redis.client.config_resetstat()
+        found = run.read(*[f"o.inner.k{i}" for i in range(100)], at_revision=revision)
+        assert [value for _, _, value, _ in found] == [str(i) for i in range(100)]
+        assert redis.client.info("stats")["total_net_output_bytes"] < 4 * MIB
+
+
+def test_with_raised_limits_every_reply_still_fits_a_stock_stub(start_sidecar, execution):
+    run = Run(start_sidecar("--max-value-bytes", "8MiB", "--max-request-bytes", "9MiB").stub, execution)
+    events, scope = run.watch(), ["s" * 512] * 12
+    for first in (0, 500):
+        run.apply(*[("set", f"v{first + i}", "1") for i in range(500)], scope=scope, local=True)
+    run.call("CloseScope", scope=scope)
+    assert [next(events).revision for _ in range(3)] == [event.revision for event in run.history()] == [1, 2, 3]
+    run.set("x", text(8 * MIB))
+    assert run.get("x") == text(8 * MIB)
+    assert next(events).values_omitted
+    run.record("completed")

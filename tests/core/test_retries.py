@@ -131,11 +131,12 @@ def test_receipts_count_toward_size_and_outlast_their_scope(run):
 
 def test_a_rerun_close_or_event_changes_nothing(run):
     run.call("CloseScope", scope=["row"], idempotency_key="close")
-    run.record("failed", idempotency_key="fail")
+    failed = run.record("failed", idempotency_key="fail")
     run.record("resumed")
     run.set("x", "1", scope=["row"], local=True)
     assert run.call("CloseScope", scope=["row"], idempotency_key="close").replayed
-    assert run.record("failed", idempotency_key="fail").replayed
+    again = run.record("failed", idempotency_key="fail")
+    assert (again.replayed, again.execution) == (True, failed.execution)
     assert (run.get("x", scope=["row"]), run.describe().revision) == ("1", 4)
 
 

@@ -80,3 +80,9 @@ def test_a_certificate_from_another_authority_is_not_trusted(start_sidecar, tmp_
         )
         wait_until(lambda: "certificate verify failed" in sidecar.log())
         assert not sidecar.is_ready()
+
+
+def test_a_password_file_that_is_not_utf8_is_named_at_the_start(redis_server, tmp_path):
+    file = tmp_path / "password"
+    file.write_bytes("secret".encode("utf-16"))
+    assert str(file) in refusal_to_start("--redis-url", redis_server.url, "--redis-password-file", file)

@@ -15,6 +15,7 @@ _decode = msgspec.json.Decoder().decode
 _encode = msgspec.json.Encoder().encode
 _raw_elements = msgspec.json.Decoder(list[msgspec.Raw]).decode
 _raw_members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+_SPLITTERS: dict[int, Any] = {ord("["): _raw_elements, ord("{"): _raw_members}
 
 _DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 _AS_LONG_AS_THE_LARGEST_DOUBLE = b"0" * 309
@@ -108,19 +109,38 @@ def index_of(step: str) -> int | None:
     return int(step) if step.isascii() and step.isdigit() and len(step) < 16 else None
 
 
+class Tree:
+    """A compact value that is taken apart only as far as paths lead into it, and each part only once."""
+
+    def __init__(self, data: bytes | msgspec.Raw) -> None:
+        self._data = data
+        self._parts: dict[str, msgspec.Raw] | list[msgspec.Raw] | None = None
+        self._entered: dict[str, Tree] = {}
+
+    def at(self, path: Iterable[str]) -> str | None:
+        """The JSON that the keys and indexes lead to, or None."""
+        tree = self
+        for step in path:
+            if step not in tree._entered:
+                if (part := tree._part(step)) is None:
+                    return None
+                tree._entered[step] = Tree(part)
+            tree = tree._entered[step]
+        return str(tree._data, "utf-8")
+
+    def _part(self, step: str) -> msgspec.Raw | None:
+        if self._parts is None:
+            split = _SPLITTERS.get(memoryview(self._data)[0])
+            self._parts = split(self._data) if split else {}
+        if isinstance(self._parts, dict):
+            return self._parts.get(step)
+        index = index_of(step)
+        return self._parts[index] if index is not None and index < len(self._parts) else None
+
+
 def at_path(text: str, path: Iterable[str]) -> str | None:
     """The part of a compact value that the keys and indexes lead to, or None."""
-    for step in path:
-        part = None
-        if text[0] == "{":
-            part = _raw_members(text).get(step)
-        elif text[0] == "[" and (index := index_of(step)) is not None:
-            elements = _raw_elements(text)
-            part = elements[index] if index < len(elements) else None
-        if part is None:
-            return None
-        text = str(part, "utf-8")
-    return text
+    return Tree(text.encode()).at(path)
 
 
 def sliced(array: str, start: int, stop: int | None) -> str:

@@ -1,6 +1,8 @@
 """Stored events as the API shows them, and which of them a request asks for."""
 
 from runvars.v1 import history_pb2
+from runvars_sidecar.model import names
+from runvars_sidecar.model.limits import Limits
 from runvars_sidecar.model.span_ids import nth_span_id
 from runvars_sidecar.service.page_tokens import PAGE_BYTES
 from runvars_sidecar.store import keys, layout
@@ -16,7 +18,8 @@ def after_revision(request: history_pb2.GetHistoryRequest | history_pb2.WatchReq
 class Filter:
     """An EventFilter, ready to test events."""
 
-    def __init__(self, asked: history_pb2.EventFilter) -> None:
+    def __init__(self, asked: history_pb2.EventFilter, limits: Limits) -> None:
+        names.check_scope(asked.scope, limits)
         self._names = frozenset(asked.names)
         self._scope = keys.scope_key(tuple(asked.scope))
         self._node = asked.node

@@ -23,7 +23,7 @@ _Bookmark = tuple[str, _Revision | None, _Revision]
 async def get_history(runtime: Runtime, call: Call) -> None:
     """Pages cover the revisions that there were at the first one."""
     request: history_pb2.GetHistoryRequest = call.request
-    backwards, wanted = request.newest_first, Filter(request.filter)
+    backwards, wanted = request.newest_first, Filter(request.filter, runtime.limits)
     token, after, up_to = "", after_revision(request), None
     if request.page_token:
         token, after, up_to = page_tokens.decode(request.page_token, _Bookmark)
@@ -33,6 +33,8 @@ async def get_history(runtime: Runtime, call: Call) -> None:
         page = await events.read_page(runtime.store, call.execution, command, call, call.release)
         token, response.oldest_revision = page.token, page.oldest
         up_to = page.revision if up_to is None else up_to
+        if up_to > page.revision:
+            raise page_tokens.foreign()
         if after is not None and after + 1 < page.oldest and after < up_to:
             raise history_trimmed(after + 1, page.oldest)
         for event in page.events:

@@ -15,7 +15,7 @@ from runvars_sidecar.service.page_tokens import PAGE_BYTES
 from runvars_sidecar.store import keys
 from runvars_sidecar.store.snapshot import Snapshot
 from runvars_sidecar.store.store import Store
-from runvars_sidecar.store.wants import Found, Want
+from runvars_sidecar.store.wants import Found, Want, parts_of
 
 _VARIABLES_IN_A_PAGE = 10_000
 _READS_AT_ONCE = 8
@@ -148,10 +148,10 @@ async def _entries(snapshot: Snapshot, call: Call, wants: list[Want], start: _Pl
         key = keys.variable_key(found.scope, name)
         if not wants:
             yield _Entry(_Place(True, key), name, found)
-        for index in asked_for.get(name, ()):
-            part = wants[index].part_of(found.value or "null")
-            if part is not None and (place := _Place(True, key, index)) >= start:
-                yield _Entry(place, names[index], found._replace(value=part))
+        indexes = asked_for.get(name, [])
+        for index, part in zip(indexes, parts_of(found, [wants[index] for index in indexes]), strict=True):
+            if part.value is not None and (place := _Place(True, key, index)) >= start:
+                yield _Entry(place, names[index], part)
 
 
 async def _fill(response: read_pb2.ReadResponse, reading: _Reading, sent: int) -> int:

@@ -43,7 +43,8 @@ class Watches:
         execution, token = request.execution, checked_token(request.state_token)
         names.check_execution(execution, self._runtime.limits)
         after = after_revision(request)
-        wanted, filter_key, first = Filter(request.filter), request.filter.SerializeToString(), True
+        wanted = Filter(request.filter, self._runtime.limits)
+        filter_key, first = request.filter.SerializeToString(), True
         self.count += 1
         try:
             with self._runtime.store.wakeups.watching(execution) as bell:

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
 
 from redis.asyncio.connection import AbstractConnection, Connection, SSLConnection, UnixDomainSocketConnection
+from redis.exceptions import AuthenticationError
 
 from runvars_sidecar.model.errors import StartupError
 
@@ -88,7 +89,10 @@ class Credentials:
     password_file: Path | None = None
 
     def current_password(self) -> str | None:
-        return self.password_file.read_text("utf-8-sig").strip() if self.password_file else self.password
+        try:
+            return self.password_file.read_text("utf-8-sig").strip() if self.password_file else self.password
+        except UnicodeError:
+            raise AuthenticationError(f"the password file {self.password_file} is not UTF-8") from None
 
 
 @dataclass(frozen=True)

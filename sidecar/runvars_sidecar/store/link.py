@@ -23,6 +23,7 @@ FAILURES = (exceptions.RedisError, OSError, Unfit, NotPrimary, Unconfirmed)
 _FLUSH_BYTES = 1024 * 1024
 _FLUSH_COMMANDS = 512
 _IDLE_CHECK = 1.0
+_NOT_REACHED = [1, "", []]  # See lua/main.lua.
 
 
 class Lanes(Protocol):
@@ -128,11 +129,14 @@ class Link:
         self._options.on_round_trip(time.perf_counter() - began, count)
         sent.clear()
         for lanes, reply in zip(groups, replies, strict=True):
-            for i, lane in enumerate(lanes):
-                if isinstance(reply, list):
-                    self._lanes.answered(lane, reply[i])
-                else:
-                    # The script catches its own faults, so an error means that it did not run.
+            if isinstance(reply, list):
+                # Lanes that the script had no time for go first next time, or a busy one would keep them out.
+                first = reply.index(_NOT_REACHED) if reply[-1] == _NOT_REACHED else 0
+                for i in range(first - len(lanes), first):
+                    self._lanes.answered(lanes[i], reply[i])
+            else:
+                # The script catches its own faults, so an error means that it did not run.
+                for lane in lanes:
                     self._lanes.failed(lane, describe(reply), maybe_applied=False)
 
     @staticmethod

@@ -1,7 +1,9 @@
 """Finding a namespace's executions by scanning for their markers, a bounded step at a time."""
 
 import asyncio
-from typing import Any
+from typing import Annotated, Any
+
+import msgspec
 
 from runvars_sidecar.model.errors import Reason, Refusal
 from runvars_sidecar.store import keys
@@ -13,7 +15,7 @@ from runvars_sidecar.store.store import Patience, Store
 _KEYS_AT_ONCE = 1000
 _NOT_LISTED = (Reason.EXECUTION_NOT_FOUND, Reason.STATE_LOST, Reason.UNSUPPORTED_FORMAT)
 
-Cursor = tuple[list[Address], Address | None, int]
+Cursor = tuple[list[Address], Address | None, Annotated[int, msgspec.Meta(ge=0)]]
 """The primaries that are done, and the one being scanned with its cursor."""
 
 

@@ -4,6 +4,7 @@ Each step reads the present. If that has moved on, history says which variables 
 """
 
 from collections.abc import AsyncIterator, Callable, Sequence
+from itertools import groupby
 from typing import Any
 
 from runvars_sidecar.model.errors import Reason, Refusal
@@ -13,10 +14,14 @@ from runvars_sidecar.store.commands import Fetch, State
 from runvars_sidecar.store.past import Past, Replay
 from runvars_sidecar.store.refusals import history_trimmed
 from runvars_sidecar.store.store import Patience, Store
-from runvars_sidecar.store.wants import Found, Want, found_by_script
+from runvars_sidecar.store.wants import Found, Want, parts_of
 
 WANTS_AT_ONCE = 2000
 _KEYS_AT_ONCE = 2000
+
+
+def _variable_of(want: Want) -> tuple[Scope, str, bool]:
+    return want.scope, want.name, want.local_only
 
 
 class Snapshot:
@@ -107,19 +112,29 @@ class Snapshot:
         )
 
     async def read(self, wants: Sequence[Want]) -> AsyncIterator[Found | None]:
-        """What each want finds, in order."""
+        """What each want finds, in order. Neighbours that lead into the same value share its fetching and parsing."""
         done = 0
         while done < len(wants):
-            some = wants[done : done + WANTS_AT_ONCE]
-            answers, _ = await self._step([want.for_script() for want in some], [])
-            done += len(answers)
-            for want, answer in zip(some, answers, strict=False):
+            groups = [
+                (asked, list(same)) for asked, same in groupby(wants[done : done + WANTS_AT_ONCE], Want.for_script)
+            ]
+            answers, _ = await self._step([asked for asked, _ in groups], [])
+            at = 0
+            while at < len(answers):
+                same, answer = groups[at][1], answers[at]
+                want, found, at = same[0], None, at + 1
                 stored = answer and await self._to_the_end(want, answer)
                 await self._catch_up()
-                if self._has_changed(want):
-                    yield await self._as_it_was(want)
-                else:
-                    yield found_by_script(want, answer[0], answer[1], stored) if answer else None
+                if changed := self._has_changed(want):
+                    while at < len(groups) and _variable_of(groups[at][1][0]) == _variable_of(want):
+                        same += groups[at][1]
+                        at += 1
+                    found = await self._as_it_was(want)
+                elif answer:
+                    found = Found(layout.as_json(stored), want.scope[: len(want.scope) - answer[0]], answer[1])
+                for part in parts_of(found, same, narrowed=not changed) if found else [None] * len(same):
+                    yield part
+                done += len(same)
 
     async def _to_the_end(self, want: Want, answer: list[Any]) -> str:
         """An answer's text, with the lines that its step had no room for."""
@@ -135,6 +150,7 @@ class Snapshot:
         return "".join(pieces)
 
     async def _as_it_was(self, want: Want) -> Found | None:
+        """The whole of the wanted variable."""
         for scope in want.scopes():
             key = keys.variable_key(scope, want.name)
             version, revision, stored = self._past.version(key), 0, ""
@@ -148,7 +164,7 @@ class Snapshot:
             if version is not None:
                 revision, stored = version.revision, version.text(stored) if version.revision else ""
             if revision:
-                return Found(want.part_of(layout.as_json(stored)), scope, revision)
+                return Found(layout.as_json(stored), scope, revision)
         return None
 
     async def visible(

@@ -1,5 +1,6 @@
 """What a read asks for, and how the script's answer becomes that."""
 
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from runvars_sidecar.model import values
@@ -29,11 +30,15 @@ class Want(NamedTuple):
         """Where it looks, nearest first."""
         return [self.scope] if self.local_only else [self.scope[:depth] for depth in range(len(self.scope), -1, -1)]
 
-    def part_of(self, value: str, *, narrowed: bool = False) -> str | None:
-        """The JSON that is wanted, from the whole value or from what the script `narrowed` it to."""
+    def part_of(self, value: str, *, narrowed: bool = False, tree: values.Tree | None = None) -> str | None:
+        """The JSON that is wanted, from the whole value or from what the script `narrowed` it to.
+
+        Many paths into one value should share its `tree`.
+        """
         text: str | None = value
         if self.path:
-            text = values.at_path(value, ("0", *self.path[1:]) if narrowed and value[0] == "[" else self.path)
+            path = ("0", *self.path[1:]) if narrowed and value[0] == "[" else self.path
+            text = tree.at(path) if tree else values.at_path(value, path)
         if self.slice is None or text is None:
             return text
         if text[0] != "[":
@@ -48,6 +53,14 @@ class Found(NamedTuple):
     value: str | None
     scope: Scope
     revision: int
+
+
+def parts_of(found: Found, wants: Sequence[Want], *, narrowed: bool = False) -> Iterator[Found]:
+    """What each want finds in one variable, which is parsed once for them all."""
+    value = found.value or "null"
+    tree = values.Tree(value.encode()) if len(wants) > 1 else None
+    for want in wants:
+        yield Found(want.part_of(value, narrowed=narrowed, tree=tree), found.scope, found.revision)
 
 
 def found_by_script(want: Want, distance: int, revision: int, stored: str) -> Found:

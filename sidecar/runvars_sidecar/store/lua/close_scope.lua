@@ -2,16 +2,15 @@
 -- which case a chore does the deleting.
 
 local mutations = require('mutations')
-local run = require('run')
 local variables = require('variables')
 
 local DELETE = 5
-local MOST_LISTED = 1000
+local MOST_LISTED, MOST_BYTES = 1000, 2 * 1024 * 1024 -- so that the event fits a reply, whatever the limits are
 
 return function(scope, later)
   local low, high = '[' .. scope, '(' .. string.sub(scope, 1, -2) .. '\2'
   local keys = variables.keys(low, high, MOST_LISTED + 1) or error({ 'STATE_LOST' })
-  local found, room = {}, run.max_value_bytes
+  local found, room = {}, MOST_BYTES
   for i, key in ipairs(keys) do
     found[i] = { variables.by_key(key) }
     room = room - #key - math.min(found[i][1].size, #found[i][1].text)

@@ -11,6 +11,7 @@ local stage = require('stage')
 local call, format = redis.call, string.format
 local RUNNING, COMPLETED, EXPIRED = 1, 5, 6
 local EXPIRED_MARKER = 30 * 86400 * 1000
+local LONGER_THAN_A_SCRIPT = 10 * 1000
 
 local execution = { COMPLETED = COMPLETED }
 local state_key, names_key, history_key, marker_key
@@ -61,21 +62,19 @@ local function wake_watchers()
   if execution.head.watched_until > run.now then call('PUBLISH', run.channel, state_key) end
 end
 
--- Writes all that is staged.
-function execution.save()
-  if not execution.changed then return end
+local function save(expires_at)
   local h = execution.head
   execution.changed = false
   if execution.before_save then execution.before_save() end
-  if history.save(h) then
+  if history.save(h, expires_at) then
     h.previous_token = stored_token
     wake_watchers()
   end
   local packed = head.encode(h)
   stage.put('head', packed)
-  stage.flush(h.expires_at)
-  if h.expires_at ~= stored_expiry then
-    stored_expiry = h.expires_at
+  stage.flush(expires_at)
+  if expires_at ~= stored_expiry then
+    stored_expiry = expires_at
     call('PEXPIREAT', state_key, stored_expiry)
     call('PEXPIREAT', names_key, stored_expiry)
     call('PEXPIREAT', history_key, stored_expiry)
@@ -83,8 +82,15 @@ function execution.save()
   execution.save_marker(packed)
 end
 
+-- Writes all that is staged. Redis 7.0 deletes a key at once if its new expiry has passed since the script began, and
+-- the next write would bring it back with none. So a very short lifetime is left for `close` to set.
+function execution.save()
+  if execution.changed then save(math.max(execution.head.expires_at, run.now + LONGER_THAN_A_SCRIPT)) end
+end
+
 function execution.close()
-  execution.save()
+  local expires_at = execution.head.expires_at
+  if execution.changed or (execution.live and expires_at ~= stored_expiry) then save(expires_at) end
   -- WAIT covers only this connection's writes. A read or a replay may show what another connection wrote and no
   -- replica has yet, so it writes something as well.
   if run.confirm and not saved and execution.head.state ~= 0 then
@@ -154,7 +160,7 @@ end
 -- Deletes the state, and the history at `history_until`. The head that is left is the marker's.
 function execution.finish(history_until)
   if history_until > run.now then
-    history.save(execution.head)
+    history.save(execution.head, history_until)
     call('PEXPIREAT', history_key, history_until)
   else
     call('UNLINK', history_key)

@@ -32,7 +32,7 @@ local function narrowed(record, want)
 end
 
 local function by_name(wants)
-  local found = {}
+  local found, stop_at = {}, run.spent + 4 * run.BUDGET
   for i = 1, #wants do
     local want = wants[i]
     local record, _, distance = variables.find(want[1], want[3], want[2])
@@ -44,7 +44,7 @@ local function by_name(wants)
       found[i] = { distance, record.revision, narrowed(record, want) }
     end
     room = room - LOOKUP * (distance + 1)
-    if room <= 0 then break end
+    if room <= 0 or run.spent > stop_at then break end
   end
   return found
 end

@@ -57,7 +57,7 @@ local function trim(h)
 end
 
 -- Returns whether there were new events.
-function history.save(h)
+function history.save(h, expires_at)
   if #unsaved == 0 then return false end
   local length = stage.call_with_all('RPUSH', key, unsaved)
   if length ~= h.revision - h.oldest + 1 then
@@ -65,7 +65,7 @@ function history.save(h)
     call('LTRIM', key, -#unsaved, -1)
     length, h.oldest, h.history_bytes = #unsaved, h.revision - #unsaved + 1, 0
   end
-  if length == #unsaved then call('PEXPIREAT', key, h.expires_at) end
+  if length == #unsaved then call('PEXPIREAT', key, expires_at) end
   h.history_bytes = h.history_bytes + unsaved_bytes
   unsaved, unsaved_bytes = {}, 0
   if h.history_bytes > run.max_history_bytes then trim(h) end

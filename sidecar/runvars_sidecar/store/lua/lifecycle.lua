@@ -14,18 +14,14 @@ local FOR_WATCHERS = 10 * 1000
 
 local lifecycle = {}
 
-local function unchanged()
-  return { 0, execution.head.revision, {}, '', true }
-end
-
 -- An outcome with the execution's description in place of its results.
-function lifecycle.described(outcome)
-  return { 0, outcome[2], describe({ 0, '', true })[2], '', outcome[5] }
+local function described(replayed)
+  return { 0, execution.head.revision, describe({ 0, '', true })[2], '', replayed }
 end
 
 function lifecycle.repeated(event)
   local again = event.lifecycle == COMPLETED and execution.head.state == execution.COMPLETED
-  return again and lifecycle.described(unchanged())
+  return again and described(true)
 end
 
 -- Drops from a STARTED all that the execution already has. Returns whether anything is left to record.
@@ -51,7 +47,10 @@ function lifecycle.record(command, commit)
   local h, event = execution.head, command[14]
   if event.lifecycle == STARTED then
     if event.must_be_new and execution.live then return { 'EXECUTION_EXISTS' } end
-    if not fills_in(command, event) then return unchanged() end
+    if not fills_in(command, event) then
+      execution.renew()
+      return described(true)
+    end
   end
   if run.full and event.lifecycle ~= COMPLETED then return { 'STORE_FULL' } end
   local outcome = commit(command, { lifecycle = event.lifecycle, reason = event.reason })
@@ -67,7 +66,7 @@ function lifecycle.record(command, commit)
     stage.put('reason', event.reason or false)
   end
   if event.lifecycle == COMPLETED then complete() end
-  return outcome
+  return described(false)
 end
 
 return lifecycle

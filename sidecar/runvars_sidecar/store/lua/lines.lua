@@ -124,12 +124,14 @@ end
 local function locate(record, lead)
   local block, field = record.text, nil
   local _, tab = find(block, lead, 1, true)
+  run.spent = run.spent + #block / 1000 -- only values are moved out of a block, so long keys make it large
   if not tab then
     local n = record.count >= BLOCK and stage.get('p' .. record.id .. 'k' .. lead)
     if not n then return nil end
     field = 'p' .. record.id .. 'b' .. n
     block = stage.get(field)
     _, tab = find(block, lead, 1, true)
+    run.spent = run.spent + #block / 1000
   end
   return block, tab + 1, end_of_line(block, tab), field
 end

@@ -11,24 +11,25 @@ local stage = require('stage')
 local variables = require('variables')
 
 local record_of, find = stage.record, string.find
-local MERGED_AT_ONCE = 2000 -- keys in one call; more are left to a chore
+local MERGED_AT_ONCE, MERGING_BUDGET = 2000, 25 * run.BUDGET -- keys and work in one call; more is left to a chore
 
 local mutations = {}
-local revision, node, room_for_previous, keys_left, unsettled
+local revision, node, room_for_previous, keys_left, merge_until, unsettled
 local later = {}
 
 function mutations.begin(writer)
   revision, node, unsettled = execution.head.revision + 1, writer, nil
-  room_for_previous, keys_left = run.max_value_bytes, MERGED_AT_ONCE
+  room_for_previous, keys_left, merge_until = run.max_value_bytes, MERGED_AT_ONCE, run.spent + MERGING_BUDGET
   if later[1] then later = {} end
   return later
 end
 
--- Until its chores are done, an object's keys can't be looked up and its text is not yet its value.
-local function leave_for_later(chore, id)
-  later[#later + 1] = chore
+-- Until its chores are done, an object's keys can't be looked up and its text is not yet its value. `unsettled` has
+-- the most that they may add to it.
+local function leave_for_later(chore, id, bytes)
+  later[#later + 1], later.bytes = chore, (later.bytes or 0) + bytes
   unsettled = unsettled or {}
-  unsettled[id] = true
+  unsettled[id] = (unsettled[id] or 0) + bytes
 end
 
 -- Frees a record that is being replaced, and returns its value for history, or false if that is too large.
@@ -72,7 +73,7 @@ local function set(mutation, old)
   for i = 1, #parts, 2 do
     stage.put('p' .. new.id .. parts[i], parts[i + 1])
   end
-  if kind == '{' and lines.sealed(new) > 0 then leave_for_later({ 'index', new.id, lines.sealed(new) }, new.id) end
+  if kind == '{' and lines.sealed(new) > 0 then leave_for_later({ 'index', new.id, lines.sealed(new) }, new.id, 0) end
   return new, kind .. lines.read(new, 0, new.count, math.huge), previous
 end
 
@@ -98,19 +99,19 @@ end
 
 local function merge(mutation, old, place)
   local lines, new, patch = require('lines'), grown(old, '{', mutation), mutation[6]
-  local count, previous = new.count, false
+  local count, previous, overwritten, start = new.count, false, { '{' }, 1
   keys_left = keys_left - mutation[9]
-  if keys_left < 0 or (unsettled and unsettled[new.id]) then
-    check_size(new.size + #patch, old, mutation[4]) -- as if every key were new
-    local field = 'p' .. new.id .. 'm' .. lines.serial()
-    stage.put(field, patch)
-    leave_for_later({ 'merge', place.scope .. '\0' .. mutation[4], new.id, field, 1 }, new.id)
-    later.bytes = (later.bytes or 0) + #patch
-  else
-    local overwritten, start = { '{' }, 1
-    while start <= #patch do
+  if keys_left >= 0 and not (unsettled and unsettled[new.id]) then
+    while start <= #patch and run.spent < merge_until do
       start, overwritten[#overwritten + 1] = lines.merge_line(new, patch, start)
     end
+  end
+  if start <= #patch then
+    local field = 'p' .. new.id .. 'm' .. lines.serial()
+    stage.put(field, patch)
+    leave_for_later({ 'merge', place.scope .. '\0' .. mutation[4], new.id, field, start }, new.id, #patch - start + 1)
+    check_size(new.size + unsettled[new.id], old, mutation[4]) -- as if every key were new
+  else
     check_size(new.size, old, mutation[4])
     previous = table.concat(overwritten)
     room_for_previous = room_for_previous - #previous

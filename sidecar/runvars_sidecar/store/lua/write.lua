@@ -74,14 +74,19 @@ local function decide(command)
     outcome = require('guards').verdict(evaluation, CONFLICT)
     if outcome then return outcome end
   end
-  if particulars and particulars.lifecycle then return require('lifecycle').record(command, commit) end
+  if particulars and particulars.lifecycle then
+    command[13] = nil -- the outcome describes the execution after the event, so its receipt must wait
+    outcome = require('lifecycle').record(command, commit)
+    if receipt and outcome[1] == 0 and not outcome[5] and execution.live then keep_receipt(receipt, outcome) end
+    return outcome
+  end
   return run.full and { 'STORE_FULL' } or commit(command, particulars, evaluation)
 end
 
 return function(command)
   local particulars, evaluation = command[14], command[15]
-  local lifecycle = particulars and particulars.lifecycle and require('lifecycle')
-  local outcome = lifecycle and lifecycle.repeated(particulars) or execution.refusal(command)
+  local outcome = particulars and particulars.lifecycle and require('lifecycle').repeated(particulars)
+    or execution.refusal(command)
   if outcome then return outcome end
   if execution.is_leased_against(evaluation and evaluation.lease) then return nil end
   if particulars and particulars.closed_scope then execution.save() end
@@ -96,5 +101,5 @@ return function(command)
     if outcome[1] == 0 then execution.renew() end
     if evaluation and execution.head.lease_until > 0 then execution.head.lease_until, execution.changed = 0, true end
   end
-  return lifecycle and outcome[1] == 0 and lifecycle.described(outcome) or outcome
+  return outcome
 end
