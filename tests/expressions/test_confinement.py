@@ -80,6 +80,16 @@ def test_an_evaluation_stops_when_its_callers_time_runs_out(start_sidecar):
     assert run.set("x", {"expression": "1 + 1"}).revision == 1
 
 
+def test_a_variable_too_large_to_parse_still_has_a_length_and_ends(start_sidecar):
+    run = Caller(start_sidecar("--max-evaluation-bytes", str(32 * 2**20)).stub, "large")
+    run.set("big", json.dumps([[{"a": {}}] * 100] * 1500))
+    assert refusal(run.evaluate, "expression", "vars.big | list").reason == "LIMIT_EXCEEDED"
+    assert (
+        run.evaluate("expression", "[len(vars.big), vars.big | length, vars.big | last | first]")
+        == '[1500,1500,{"a":{}}]'
+    )
+
+
 def test_a_row_that_passes_a_limit_fails_alone(run):
     program = f'${{ if . == 1 then {ENDLESS} elif . == 3 then "x" * 3000000 else . end }}'
     reply = run.define("x", {"jq_json": json.dumps(program)}, {str(n): n for n in range(5)})

@@ -59,6 +59,7 @@ def run(sidecar):
         ),
         ("['abc def ghi jkl' | truncate(9, true, '..', 0), vars.l | sort(true)]", '["abc def..",[3,2,1]]'),
         ("[vars.s | wordcount, vars.s | center(6), '<' | forceescape]", '[2," Ab c ","&lt;"]'),
+        ("[-vars.n | default(0), len(vars.o), vars.s | length, vars.o | first, vars.l | last + 1]", '[-2,2,4,"k",4]'),
         ("vars.wide", VARIABLES["wide"]),
     ],
 )
@@ -80,6 +81,7 @@ def test_jinjas_dashes_trim_whitespace_and_do_not_negate(run):
         *("vars.nope | default(vars.neither)", "vars.o | attr('q')", "vars.nope or 1", "vars.nope[1:]", "null | int"),
         *(f"vars.rows | {each}(attribute='q')" for each in ("map", "sort", "unique", "sum", "min", "join", "groupby")),
         "vars.rows | selectattr('q')",
+        *("len(vars.nope)", "vars.nope | first", "len(1 if false)"),
     ],
 )
 def test_undefined_never_becomes_empty_or_null(run, expression):

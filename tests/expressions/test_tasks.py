@@ -35,6 +35,10 @@ def test_large_floats_and_nanoseconds_can_be_computed_with(run, program, value):
     assert json.loads(run.jq(program)) == value
 
 
+def test_a_large_integer_nearby_does_not_make_building_an_array_quadratic(run):
+    assert run.jq("9007199254740993 as $id | reduce range(40000) as $n ([]; . + [$n]) | length") == "40000"
+
+
 def test_programs_see_the_state_before_the_task_and_other_variables_stay(run):
     run.task(set={"a": 1, "b": 2, "other": 0})
     reply = run.task(set={"a": "${ $data.b }", "b": "${ $data.a }", "all": "${ $data | keys }"})

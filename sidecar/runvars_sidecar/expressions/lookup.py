@@ -59,22 +59,27 @@ class Node:
         self._parts: dict[str, msgspec.Raw] | list[msgspec.Raw] | None = None
         self._children: dict[str | int, Node] = {}
 
-    def child(self, step: str | int, offset: int | None) -> "Node | Missing":
-        """The member or element. Digits are a key in an object and an index in an array."""
-        if found := self._children.get(step):
-            return found
+    def parts(self) -> dict[str, msgspec.Raw] | list[msgspec.Raw]:
+        """The members or elements, still as text. Other values have none."""
         if self._parts is None:
             first = self.text[0]
             self._parts = (
                 _members(self.text) if first == "{" else values.raw_elements(self.text) if first == "[" else []
             )
-        if isinstance(self._parts, dict):
-            part = self._parts.get(str(step))
+        return self._parts
+
+    def child(self, step: str | int, offset: int | None) -> "Node | Missing":
+        """The member or element. Digits are a key in an object and an index in an array."""
+        if found := self._children.get(step):
+            return found
+        parts = self.parts()
+        if isinstance(parts, dict):
+            part = parts.get(str(step))
         else:
             index = step if isinstance(step, int) else values.index_of(step)
-            part = self._parts[index] if index is not None and -len(self._parts) <= index < len(self._parts) else None
+            part = parts[index] if index is not None and -len(parts) <= index < len(parts) else None
         if part is None:
-            return missing_step(values.kind_of(self.text), self._parts, step, offset)
+            return missing_step(values.kind_of(self.text), parts, step, offset)
         self._children[step] = found = Node(str(part, "utf-8"))
         return found
 

@@ -28,9 +28,11 @@ def _subtract(a; b): a - b;
 def _over(a; b): a / b;
 def _modulo(a; b): a % b;
 def _is_plain($a; $b): type != "number" or fmax(fabs; fmax($a | fabs; $b | fabs)) < 9007199254740992;
-def _plus(a; b): b as $b | a as $a
-  | if $a == null then $b elif $b == null then $a
-    else _add($a; $b) | if _is_plain($a; $b) then . else _checked($a; $b) end end;
+
+# Binding an array to a name would make jq copy it at every `. + [$x]`.
+def _plus(a; b): b as $b
+  | if $b | type != "number" then _add(a; $b)
+    else a as $a | _add($a; $b) | if $a == null or _is_plain($a; $b) then . else _checked($a; $b) end end;
 def _minus(a; b): b as $b | a as $a | _subtract($a; $b) | if _is_plain($a; $b) then . else _checked($a; $b) end;
 def _multiply(a; b): b as $b | a as $a | _times($a; $b)
   | if _is_plain($a; $b) then .

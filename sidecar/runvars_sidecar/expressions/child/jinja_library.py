@@ -11,7 +11,7 @@ import minijinja
 
 from runvars_sidecar.expressions.child.jinja_values import Group, as_json, as_text, get, in_order, kind_of, narrow, need
 from runvars_sidecar.expressions.faults import Fault
-from runvars_sidecar.expressions.lookup import Missing
+from runvars_sidecar.expressions.lookup import Missing, Node
 from runvars_sidecar.model.errors import quoted
 
 _ON_TEXT = (
@@ -26,7 +26,7 @@ _KEYWORDS = {
 }
 """Arguments that Jinja takes in this order, and MiniJinja only by name."""
 _UNCHANGED = (
-    *("abs", "batch", "bool", "chain", "count", "dictsort", "filesizeformat", "items", "length", "list"),
+    *("abs", "batch", "bool", "chain", "dictsort", "filesizeformat", "items", "list"),
     *("pluralize", "reject", "reverse", "round", "select", "slice", "zip"),
 )
 _ORDERS = {"lt": "<", "lessthan": "<", "le": "<=", "gt": ">", "greaterthan": ">", "ge": ">="}
@@ -109,8 +109,15 @@ def _extreme(name: str, items: Any, /, *more: Any, attribute: str | None = None)
     return elements[keys.index(_stock(name, keys))]
 
 
+def _length(value: Any) -> int:
+    """Like `_end`, it takes a value that is still text, since a large one would not fit in memory when parsed."""
+    return len(value.parts() if isinstance(value, Node) and value.text[0] in "[{" else _elements(need(value)))
+
+
 def _end(index: int, items: Any) -> Any:
-    elements = _elements(items)
+    if isinstance(items, Node) and items.text[0] == "[" and items.parts():
+        return items.child(index, None)
+    elements = _elements(need(items))
     return elements[index] if elements else Missing("This is empty, so it has no first or last element")
 
 
@@ -203,6 +210,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
     **{name: functools.partial(_on_text, name) for name in _ON_TEXT},
     "attr": lambda value, name: get(value, None, name),
     "center": lambda value, width=80: as_text(value).center(width),
+    "count": _length,
     "d": _default,
     "default": _default,
     "first": functools.partial(_end, 0),
@@ -213,6 +221,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "int": _int,
     "join": _join,
     "last": functools.partial(_end, -1),
+    "length": _length,
     "map": _map,
     "max": functools.partial(_extreme, "max"),
     "mean": _mean,
@@ -238,6 +247,6 @@ TESTS: dict[str, Callable[..., bool]] = {
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: FILTERS[name] for name in ("float", "int", "max", "mean", "min", "string", "sum")},
     "abs": functools.partial(_stock, "abs"),
-    "len": lambda value: len(_elements(value)),
+    "len": _length,
     "round": functools.partial(_stock, "round"),
 }

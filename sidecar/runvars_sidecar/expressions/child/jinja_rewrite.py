@@ -21,6 +21,8 @@ _ORDERS = {"<", "<=", ">", ">="}
 _WITHIN_AN_ORDER = {"+", "-", *_ORDERS}
 _DEFAULTS = {"default", "d"}
 _MAY_FIND_NOTHING = {"first", "last", "min", "max", "mean", "attr", *_DEFAULTS}
+_TAKE_A_LOOKUP = {"len", "length", "count", "first", "last", *_DEFAULTS}
+"""These get what a lookup found as it is: a Missing, or a value that is not parsed yet."""
 _CLOSER = {"(": ")", "[": "]", "{": "}"}
 
 Pieces = list[tuple[str, int]]
@@ -103,7 +105,7 @@ class _Expression:
     def _tolerated(self, first: int) -> bool:
         """Whether the value that began at item `first` and ends here goes somewhere that accepts a Missing."""
         if self._ahead() == "|":
-            return self._ahead(1) in _DEFAULTS
+            return self._ahead(1) in _TAKE_A_LOOKUP
         if self._ahead() == "is":
             return self._ahead(2 if self._ahead(1) == "not" else 1) in ("defined", "undefined")
         is_the_value = self._ahead() in ("", "if") and (first == 0 or self._items[first - 1].token.text == "else")
@@ -135,14 +137,15 @@ class _Expression:
     def _chain(self) -> Pieces:
         """A value with its sign and lookups."""
         if self._ahead() == "-":
-            return [("-", self._take().token.start), *self._chain()]
+            start = self._take().token.start
+            return [("-((", start), *self._chain(), (f")|_need({start}))", start)]
         first = self._at
         item = self._take()
         token, start = item.token, item.token.start
         looks_up = token.kind == "name" and token.text not in _CONSTANTS
         if looks_up and self._ahead() == "(":
             self._check("function", token)
-            head = [(token.text, start), *self._bracketed(self._take())]
+            head = [(token.text, start), *self._bracketed(self._take(), may_be_missing=token.text in _TAKE_A_LOOKUP)]
         elif looks_up:
             head = [(f"_root({start},{_literal(token.text)})", start)]
         elif token.text in _CLOSER:

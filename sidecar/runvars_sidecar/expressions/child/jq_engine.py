@@ -24,6 +24,7 @@ _PRIME = 67108859
 
 _HEX = json.dumps([f"{byte:02x}" for byte in range(256)])
 _DIGITS_AS_ZEROS = bytes.maketrans(b"123456789E", b"000000000e")
+_LONG_FRACTION = re.compile(rb"\.0{16,}")
 _LARGE_EXPONENT = re.compile(rb"e\+?000?[],}]")
 _FLOAT = re.compile(r"[0-9][eE]\+?[0-9]|\b(?:pow|exp|exp2|exp10)\b")
 _WIDE_INTEGER = re.compile(r"(?<![0-9.])[0-9]{16}")
@@ -145,7 +146,8 @@ def _needs_guards(code: str, text: str) -> bool:
     if _SCALES_UP.search(code):
         return True
     shapes = (text + code).encode().translate(_DIGITS_AS_ZEROS)
-    return b"0" * 16 in shapes or bool(_LARGE_EXPONENT.search(shapes))
+    # A double's long fraction is common, and harmless.
+    return b"0" * 16 in _LONG_FRACTION.sub(b".0", shapes) or bool(_LARGE_EXPONENT.search(shapes))
 
 
 def _compile_fault(message: str, code: str, head_bytes: int, known: set[str]) -> Fault:
