@@ -1,3 +1,5 @@
+import re
+
 import grpc
 import pytest
 
@@ -5,6 +7,7 @@ from runvars.v1 import error_pb2
 from runvars_sidecar.model.errors import STATUS_OF, Reason
 from runvars_sidecar.service import page_tokens
 from tests.core.run import Run
+from tests.harness.processes import ROOT
 from tests.harness.stub import Refused, reason_of
 
 NOT_VALUES = ["", " ", "Infinity", "-", "01", "1.", "[1,]", "{'a':1}", "1 2", '"\\ud800"', '"\x01"', "\ufeff1"]
@@ -69,10 +72,19 @@ def test_bytes_that_are_no_message_get_a_reason(stub):
     assert Refused(error.value).reason == "INVALID_REQUEST"
 
 
-def test_the_sidecar_has_a_status_for_each_reason_in_the_proto():
+def test_a_refusal_carries_its_reasons_status(run):
+    with pytest.raises(Refused) as refused:
+        run.set("x", "1", if_revision=7)
+    assert refused.value.error.code() == grpc.StatusCode.ABORTED
+
+
+def test_each_reason_has_the_status_that_the_proto_gives_it():
+    commented = re.findall(
+        r"// ([A-Z_]+): .*\n *ERROR_REASON_(\w+)", (ROOT / "proto/runvars/v1/error.proto").read_text()
+    )
+    assert {reason: status for status, reason in commented[1:]} == STATUS_OF
     in_the_proto = [name.removeprefix("ERROR_REASON_") for name in error_pb2.ErrorReason.keys()[1:]]
     assert list(Reason) == in_the_proto
-    assert set(STATUS_OF) == set(Reason)
 
 
 def test_a_filters_scope_obeys_the_rules_for_scopes(run):

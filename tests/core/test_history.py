@@ -70,6 +70,15 @@ def test_history_pages_both_ways_and_trims_oldest_first(start_sidecar, open_pipe
     assert reason_of(run.get, "n", at_revision=8001) == "INVALID_REQUEST"
 
 
+def test_a_paged_read_that_history_can_no_longer_mend_is_refused(run, start_sidecar):
+    for name in "abc":
+        run.set(name, json.dumps(name * 2_000_000))
+    token = next(run.pages()).next_page_token
+    other = Run(start_sidecar("--max-history-bytes", "1").stub, run.id)
+    other.set("c", "1"), other.set("d", "1")
+    assert reason_of(other.call, "Read", page_token=token) == "HISTORY_TRIMMED"
+
+
 def test_values_too_large_to_keep_or_send_are_marked_and_never_guessed(run):
     first, second = (json.dumps(letter * 2_000_000) for letter in "ab")
     run.set("small", "1")

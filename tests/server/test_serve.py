@@ -11,6 +11,7 @@ import psutil
 import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
+from runvars_sidecar.cli.serve import serve
 from tests.core.pipeline import Pipeline, increment, outcome
 from tests.core.run import Run
 from tests.harness.processes import free_port, tool, wait_until
@@ -157,6 +158,31 @@ def test_sigterm_finishes_the_calls_it_has_taken(start_sidecar, redis_server, ex
         assert sidecar.process.wait(30) == 0
         pipeline.close()
     assert all(json.loads(line)["level"] == "info" for line in sidecar.log().splitlines())
+
+
+def test_a_write_that_outlasts_the_drain_is_unknown_and_not_unavailable(start_sidecar, start_redis, execution):
+    redis = start_redis()
+    flags = ["--durability", "replicated", "--redis-timeout", "60s", "--drain-timeout", "0"]
+    sidecar = start_sidecar(*flags, redis_url=redis.url)
+    run = Run(sidecar.stub, execution)
+    with ThreadPoolExecutor(2) as pool:
+        calls = [
+            pool.submit(reason_of, run.increment, "n"),
+            pool.submit(reason_of, run.call, "Set", variable={"name": "m"}, value={"expression": "1"}),
+        ]
+        wait_until(lambda: redis.client.zcard(run.names_key) == 2)
+        sidecar.process.terminate()
+        assert [call.result() for call in calls] == ["OUTCOME_UNKNOWN"] * 2
+    assert sidecar.process.wait(30) == 0
+    assert "Traceback" not in sidecar.log()
+
+
+def test_every_flag_is_also_a_variable_and_the_flag_wins(start_sidecar, execution):
+    assert all(option.envvar == "RUNVARS" + option.opts[0][1:].replace("-", "_").upper() for option in serve.params)
+    env = {"RUNVARS_MAX_VALUE_BYTES": "3", "RUNVARS_TTL": "1h"}
+    run = Run(start_sidecar("--ttl", "2h", env=env).stub, execution)
+    assert [reason_of(run.set, "x", value) for value in ("123", "1234")] == [None, "LIMIT_EXCEEDED"]
+    assert run.describe().expires_in.seconds > 3600
 
 
 def test_grpcurl_needs_no_proto_files(sidecar, execution):

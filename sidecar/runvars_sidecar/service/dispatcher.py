@@ -150,6 +150,10 @@ class Dispatcher:
         deadline = time.monotonic() + timeout
         while self.pending and time.monotonic() < deadline:  # noqa: ASYNC110 (a count is cheaper than an event per call)
             await asyncio.sleep(0.01)
+        if self.pending:
+            # Left unanswered, a write would end as gRPC's UNAVAILABLE, which tells a proxy that it was not applied.
+            await self.runtime.store.close()
+            await asyncio.sleep(0.01)
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)

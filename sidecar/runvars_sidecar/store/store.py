@@ -136,5 +136,8 @@ class Store:
         self._loop.call_later(min(0.002 * 2 ** min(lane.failures, 10), _LONGEST_BACKOFF), self.carry_on, lane)
 
     async def close(self) -> None:
+        """Disconnect, and tell each waiter whether its command may have been applied. It may be repeated."""
         await self.wakeups.close()
         await self.primaries.close()
+        for lane in list(self._lanes.values()):
+            lane.fail("the sidecar is stopping", self._loop.time(), 0, maybe_applied=False)
