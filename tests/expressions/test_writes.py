@@ -141,3 +141,12 @@ def test_a_thousand_writes_that_read_lose_nothing_across_sidecars_beside_a_stead
     assert len(set(totals)) == 1000
     assert plain.result() > 0
     assert run.variables() == {"x": str(1000 + plain.result())}
+
+
+def test_first_wins_returns_the_first_evaluation_whatever_the_operand_is_now(run):
+    key = {"idempotency_key": "k", "first_wins": True}
+    first = run.set("id", {"expression": "uuid()"}, **key)
+    for operand in ("1", {"expression": "2"}, {"expression": "vars.nope"}):
+        again = run.set("id", operand, **key)
+        assert (again.value_json, again.replayed) == (first.value_json, True)
+    assert run.variables() == {"id": first.value_json}
