@@ -4,10 +4,13 @@ PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.1
 	$$name -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$name && break; done)
 WITH_TOOLS = redis=$$(scripts/tool redis-server) && PATH="$$PWD/.venv/bin:$$PATH:$$(dirname "$$redis")"
 
-.PHONY: demo test lint generate soak bench
+.PHONY: demo serve test lint generate soak bench
 
 demo: .venv/installed
 	@$(WITH_TOOLS) runvars demo
+
+serve: .venv/installed
+	@$(WITH_TOOLS) runvars serve $(ARGS)
 
 test: .venv/installed-dev
 	$(WITH_TOOLS) pytest --numprocesses 3 $(ARGS)

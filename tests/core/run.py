@@ -10,8 +10,8 @@ class Run:
     def __init__(self, stub, execution):
         self.stub = stub
         self.id = execution
-        self.state_key, self.names_key, self.history_key, self.marker_key = self.redis_keys = keys.redis_keys(
-            "default", keys.tag_of(execution)
+        self.state_key, self.names_key, self.history_key, self.large_key, self.marker_key = self.redis_keys = (
+            keys.redis_keys("default", keys.tag_of(execution))
         )
 
     def call(self, rpc, **fields):

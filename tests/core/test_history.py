@@ -53,6 +53,11 @@ def test_filters_match_names_scopes_and_nodes(run):
     assert revisions(scope=["rows", "1"]) == [2, 4]
     assert revisions(node="b", names=["y"]) == [3]
     assert list(run.history()[3].closed_scope) == ["rows"]
+    assert revisions(operations=["OPERATION_DELETE"], names=["y"]) == [4]
+
+    run.increment("shared", scope=["rows", "1", "inner"])
+    assert revisions(scope=["rows", "1"], names=["shared"]) == revisions(operations=["OPERATION_INCREMENT"]) == [5]
+    assert (run.history()[4].scope, run.history()[4].changes[0].scope) == (["rows", "1", "inner"], [])
 
 
 def test_history_pages_both_ways_and_trims_oldest_first(start_sidecar, open_pipeline, execution):

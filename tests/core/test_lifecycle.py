@@ -45,11 +45,11 @@ def test_a_stopped_run_keeps_everything_accepts_writes_and_resumes(run, event):
 
 
 def test_every_key_lasts_a_day_and_the_marker_thirty_more(run, redis_server):
-    run.set("x", "1")
+    run.set("x", f'"{"x" * 5000}"')
     *left, marker = map(redis_server.client.pttl, run.redis_keys)
-    assert left == pytest.approx([DAY] * 3, abs=60_000)
+    assert left == pytest.approx([DAY] * 4, abs=60_000)
     assert marker == pytest.approx(31 * DAY, abs=60_000)
-    assert len(set(map(redis_server.client.pexpiretime, run.redis_keys[:3]))) == 1
+    assert len(set(map(redis_server.client.pexpiretime, run.redis_keys[:4]))) == 1
 
 
 def test_use_renews_the_lifetime_and_observing_does_not(run, redis_server):

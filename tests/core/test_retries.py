@@ -151,7 +151,7 @@ def test_every_earlier_token_stays_good(run):
 def test_a_copy_restored_in_place_is_noticed(run, redis_server, later_writes):
     client = redis_server.client
     kept = run.increment("n").state_token
-    copy = {key: client.dump(key) for key in run.redis_keys}
+    copy = {key: client.dump(key) for key in run.redis_keys if client.exists(key)}
     lost = run.increment("n").state_token
     for key, dump in copy.items():
         client.restore(key, 3_600_000, dump, replace=True)

@@ -45,7 +45,10 @@ def _shape(field: dataclasses.Field[Any]) -> dict[str, Any]:
     if field.type is timedelta:
         return {"type": _Parsed("duration", parse_duration), "default": format_duration(default)}
     if field.name.endswith("_bytes"):
-        return {"type": _Parsed("size", _parse_size), "default": byte_size(default).replace(" ", "")}
+        return {
+            "type": _Parsed("size", _parse_size),
+            "default": byte_size(default).removesuffix("bytes").replace(" ", ""),
+        }
     if field.type is bool:
         return {"is_flag": True, "default": default}
     kind: Any = str

@@ -6,7 +6,7 @@ from runvars_sidecar.model.limits import Limits
 from runvars_sidecar.model.span_ids import nth_span_id
 from runvars_sidecar.service.page_tokens import PAGE_BYTES
 from runvars_sidecar.store import keys, layout
-from runvars_sidecar.store.commands import APPEND, INCREMENT, LARGEST_NUMBER
+from runvars_sidecar.store.commands import APPEND, DELETE, INCREMENT, LARGEST_NUMBER, SET
 from runvars_sidecar.store.events import Change, Event
 
 
@@ -23,18 +23,22 @@ class Filter:
         self._names = frozenset(asked.names)
         self._scope = keys.scope_key(tuple(asked.scope))
         self._node = asked.node
+        self._operations = frozenset(operation or SET for operation in asked.operations)
 
     def passes(self, event: Event) -> bool:
         if self._node and event.node != self._node:
             return False
-        if not (self._names or self._scope):
-            return True
+        names, operations = self._names, self._operations
+        scope = "" if event.scope_key.startswith(self._scope) else self._scope
         closed = event.particulars.get("closed_scope")
-        overlaps = closed and (closed.startswith(self._scope) or self._scope.startswith(closed))
-        if overlaps and (not self._names or event.particulars.get("unlisted")):
+        if not (names or operations) and (not scope or (closed and scope.startswith(closed))):
             return True
+        if closed and event.particulars.get("unlisted"):
+            return (not scope or scope.startswith(closed)) and (not operations or DELETE in operations)
         return any(
-            (not self._names or change.name in self._names) and change.scope_key.startswith(self._scope)
+            (not names or change.name in names)
+            and (not operations or change.operation in operations)
+            and change.scope_key.startswith(scope)
             for change in _visible(event)
         )
 
@@ -54,6 +58,7 @@ def event_message(event: Event) -> history_pb2.Event:
         idempotency_key=event.idempotency_key,
         trace_id=event.trace_ids[:32],
         span_id=span_id,
+        scope=keys.scope_of(event.scope_key),
     )
     message.time.FromMicroseconds(event.time_us)
     if particulars:

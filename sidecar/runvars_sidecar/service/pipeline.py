@@ -16,25 +16,15 @@ from runvars_sidecar.service.rpcs import RPCS
 from runvars_sidecar.service.streams import Streams
 from runvars_sidecar.service.unary import parsed
 from runvars_sidecar.store.commands import LARGEST_NUMBER
+from runvars_sidecar.telemetry.wire import varint
 
 _FRAME_BYTES = MIB
 _STOP_READING_AT = 4 * MIB
 _UNSENT_ON_ALL_STREAMS = 12 * MIB
 
 _RPCS = {rpc.operation: rpc for rpc in RPCS}
-
-
-def _varint(number: int) -> bytes:
-    if number < 0x80:
-        return _ONE_BYTE[number]
-    if number < 0x4000:
-        return bytes((number & 0x7F | 0x80, number >> 7))
-    return bytes((number & 0x7F | 0x80, number >> 7 & 0x7F | 0x80)) + _varint(number >> 14)
-
-
-_ONE_BYTE = [bytes((number,)) for number in range(0x80)]
 _REPLY_FIELDS: Any = pipeline_pb2.Reply.DESCRIPTOR.fields_by_name
-_REPLY_TAGS = {rpc.name: _varint(_REPLY_FIELDS[rpc.operation].number << 3 | 2) for rpc in RPCS}
+_REPLY_TAGS = {rpc.name: varint(_REPLY_FIELDS[rpc.operation].number << 3 | 2) for rpc in RPCS}
 
 
 class _Unsent:
@@ -137,8 +127,8 @@ class _Stream:
     def answer(self, call: Call, response: bytes) -> None:
         self._unanswered.pop(call.sequence, None)
         self._open_calls -= 1
-        reply = b"\x08%b%b%b" % (_varint(call.sequence), _REPLY_TAGS[call.rpc.name], _varint(len(response)))
-        self._send(b"\x0a%b%b%b" % (_varint(len(reply) + len(response)), reply, response))
+        reply = b"\x08%b%b%b" % (varint(call.sequence), _REPLY_TAGS[call.rpc.name], varint(len(response)))
+        self._send(b"\x0a%b%b%b" % (varint(len(reply) + len(response)), reply, response))
 
     def refuse(self, call: Call, refusal: Refusal) -> None:
         self._unanswered.pop(call.sequence, None)

@@ -8,6 +8,7 @@ from runvars_sidecar.model.errors import Reason, Refusal, quoted
 from runvars_sidecar.model.limits import REPLY_BYTES, Limits, reply_too_large
 from runvars_sidecar.service.call import Call
 from runvars_sidecar.service.receipts import receipt_of
+from runvars_sidecar.store import keys
 from runvars_sidecar.store.commands import (
     APPEND,
     DELETE,
@@ -89,4 +90,5 @@ def write_command(
         receipt_of(call, key) if key else None,
         particulars,
         evaluation,
+        keys.scope_key(call.scope) if call.scope else "",
     )

@@ -38,6 +38,17 @@ def mutation(operation: int, scope: Scope, name: str, value: str, local: bool, i
     return (operation, keys.scope_key(scope), local, name, if_revision, value)
 
 
+def split_where_grown(mutations: list[Mutation]) -> list[Mutation]:
+    """The mutations, with any large value that one sets and another may add to already split."""
+    grown = {name for operation, _, _, name, *_ in mutations if operation in (APPEND, MERGE)}
+    return [
+        (*each[:5], *layout.split(each[5]))
+        if each[0] == SET and each[3] in grown and not each[6] and each[5][0] in "[{"
+        else each
+        for each in mutations
+    ]
+
+
 class Receipt(msgspec.Struct, array_like=True, gc=False):
     """Digests that identify a request under an idempotency key."""
 
@@ -92,6 +103,7 @@ class Write(msgspec.Struct, array_like=True, tag=1, gc=False):
     receipt: Receipt | None
     particulars: Particulars | None
     evaluation: Evaluation | None
+    scope_key: str
 
 
 class Fetch(msgspec.Struct, array_like=True, tag=2, gc=False):
@@ -128,7 +140,14 @@ class Erase(msgspec.Struct, array_like=True, tag=5):
     """See lua/erase.lua. It is never sent twice, since the id may be in use again by then."""
 
 
-Command = Write | Fetch | Events | Describe | Erase
+class Split(msgspec.Struct, array_like=True, tag=6):
+    """See lua/split.lua."""
+
+    token: str
+    values: list[tuple[Any, ...]]
+
+
+Command = Write | Fetch | Events | Describe | Erase | Split
 
 
 def changes_state(command: Command) -> bool:
@@ -140,4 +159,4 @@ def only_observes(command: Command) -> bool:
     """Whether the answer may show a write that no replica has yet. Nobody acts on it or sends its token back."""
     if type(command) is Fetch:
         return command.observer
-    return type(command) is Describe or (type(command) is Events and not command.watch)
+    return type(command) in (Describe, Split) or (type(command) is Events and not command.watch)

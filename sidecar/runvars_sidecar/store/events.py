@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Callable
 from typing import Any, NamedTuple
 
+from runvars_sidecar.store import layout
 from runvars_sidecar.store.commands import Events
 from runvars_sidecar.store.refusals import history_trimmed
 from runvars_sidecar.store.store import Patience, Store
@@ -33,6 +34,7 @@ class Event(NamedTuple):
     idempotency_key: str
     trace_ids: str
     changes: list[Change]
+    scope_key: str
     particulars: dict[str, Any]
 
 
@@ -49,6 +51,11 @@ class Page(NamedTuple):
     token: str
 
 
+def _change(fields: list[Any]) -> Change:
+    fields[4], fields[5] = fields[4] and layout.joined(fields[4]), fields[5] and layout.joined(fields[5])
+    return Change._make(fields)
+
+
 async def read_page(
     store: Store, execution: str, command: Events, patience: Patience, on_queued: Callable[[], None] | None = None
 ) -> Page:
@@ -58,7 +65,7 @@ async def read_page(
         on_queued()
     outcome, token = await queued
     events = [
-        Event._make([*event[:6], list(map(Change._make, event[6])), (len(event) > 7 and event[7]) or {}])
+        Event._make([*event[:6], list(map(_change, event[6])), event[7], (len(event) > 8 and event[8]) or {}])
         for event in outcome[7]
     ]
     return Page._make([*outcome[1:7], events, token])

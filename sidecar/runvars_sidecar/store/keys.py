@@ -22,7 +22,7 @@ def tag_of(execution: str) -> str:
 
 def redis_keys(namespace: str, tag: str) -> list[bytes]:
     """An execution's keys, in the script's order."""
-    return [f"{namespace}:{{{tag}}}:{part}".encode() for part in ("state", "names", "history", "marker")]
+    return [f"{namespace}:{{{tag}}}:{part}".encode() for part in ("state", "names", "history", "large", "marker")]
 
 
 def tag_in(redis_key: bytes) -> str:

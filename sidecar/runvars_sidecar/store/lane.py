@@ -7,8 +7,6 @@ from typing import Protocol
 from runvars_sidecar.model.errors import Reason, Refusal
 from runvars_sidecar.store.commands import Command, Erase, Outcome, Write, changes_state
 
-_BATCH_COMMANDS = 256
-
 
 class Waiter(Protocol):
     """Whoever gets a command's outcome. Neither method may raise."""
@@ -35,6 +33,10 @@ class Ticket:
         self.give_up_at = math.inf
 
 
+Answers = tuple[str, list[Ticket], list[Outcome], str]
+"""An execution's id, a batch, the outcomes of its first commands, and the state token."""
+
+
 class Lane:
     """`waiting` holds what has no outcome yet, of which `batch` is what was last sent."""
 
@@ -51,10 +53,10 @@ class Lane:
         self.failures = 0
         self.cause = ""
 
-    def take(self, now: float, room: int, own_client: str) -> int:
-        """Make the next batch, of about `room` bytes at most. Returns its weight."""
+    def take(self, now: float, room: int, most: int, own_client: str) -> int:
+        """Make the next batch, of at most `most` commands and about `room` bytes. Returns its weight."""
         waiting, batch, weight, own_floor = self.waiting, self.batch, 0, 0
-        while waiting and weight < room and len(batch) < _BATCH_COMMANDS:
+        while waiting and weight < room and len(batch) < most:
             command = waiting[0].command
             if batch and (type(command) is Erase or type(batch[0].command) is Erase):
                 break

@@ -1,10 +1,11 @@
-"""A value's stored form, which lua/lines.lua describes: a scalar's JSON, or a bracket and one line per element."""
+"""A value's stored form, which lua/lines.lua describes: plain JSON, or a bracket and one line per element."""
 
 import msgspec
 
 from runvars_sidecar.model import values
 
 _BLOCK, _SHORT_VALUE, _SMALL_BLOCK = 128, 256, 8192
+_SPLIT_AT_ONCE = 4096
 _encode = msgspec.json.Encoder().encode
 
 Stored = tuple[str, str, int, int, list[str]]
@@ -12,14 +13,20 @@ Stored = tuple[str, str, int, int, list[str]]
 
 
 def stored(value: str) -> Stored:
-    """Compact JSON in the form that a Set sends."""
+    """Compact JSON in the form that a Set sends. Most large values are only ever read whole, so they stay as they are."""
+    if value[0] in "[{" and len(value) <= _SPLIT_AT_ONCE:
+        in_lines = split(value)
+        if not in_lines[4]:
+            return in_lines
+    elif value[0] == "{":
+        values.raw_members(value)  # A repeated key must be refused now, not when it is split.
+    return value, "", 0, 0, []
+
+
+def split(value: str) -> Stored:
+    """An array or object as lines."""
     kind = value[0]
-    if kind == "[":
-        lines: list[bytes] | list[msgspec.Raw] = values.raw_elements(value)
-    elif kind == "{":
-        lines = _member_lines(value)
-    else:
-        return value, "", 0, 0, []
+    lines = _lines(value)
     parts: list[str] = []
     size, text = 2 - bool(lines), ""
     for start in range(0, len(lines) + 1, _BLOCK):
@@ -33,7 +40,9 @@ def stored(value: str) -> Stored:
     return text, kind, size, len(lines), parts
 
 
-def _member_lines(value: str) -> list[bytes]:
+def _lines(value: str) -> list[bytes] | list[msgspec.Raw]:
+    if value[0] == "[":
+        return values.raw_elements(value)
     return [b"%b\t%b" % (_encode(key), member) for key, member in values.raw_members(value).items()]
 
 
@@ -49,7 +58,7 @@ def _without_long_values(block: str, first_line: int, parts: list[str]) -> str:
 
 def patch(value: str) -> tuple[str, int]:
     """An object's lines as a Merge sends them, and their number."""
-    lines = _member_lines(value)
+    lines = _lines(value)
     return b"\n".join([b"", *lines]).decode(), len(lines)
 
 
@@ -58,10 +67,25 @@ def member_lead(key: str) -> str:
     return f"\n{values.string(key)}\t"
 
 
-def as_json(text: str) -> str:
-    """The JSON for a scalar, or for a kind followed by lines."""
+def joined(text: str | list[str]) -> str:
+    """A value that the script may have given in pieces."""
+    return text if isinstance(text, str) else "".join(text)
+
+
+def as_json(value: str | list[str]) -> str:
+    """The JSON for a stored value."""
+    text = joined(value)
+    if text[1:2] not in ("\n", ""):
+        return text
     if text.startswith("["):
         return "[" + text[2:].replace("\n", ",") + "]"
     if text.startswith("{"):
         return "{" + text[2:].replace("\n", ",").replace("\t", ":") + "}"
     return text
+
+
+def lines_of(text: str) -> list[str]:
+    """A stored array's or object's kind, followed by its lines."""
+    if text[1:2] in ("\n", ""):
+        return text.split("\n")
+    return [text[0], *(str(line, "utf-8") for line in _lines(text))]

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 import logging
 import time
 from collections import deque
@@ -12,18 +13,19 @@ from redis.asyncio.connection import AbstractConnection
 
 from runvars_sidecar.store.commands import only_observes
 from runvars_sidecar.store.connection import Address, address_text, ask
-from runvars_sidecar.store.lane import Lane
+from runvars_sidecar.store.lane import Answers, Lane
 from runvars_sidecar.store.options import StoreOptions
 from runvars_sidecar.store.server_facts import NotPrimary, Unfit
-from runvars_sidecar.store.session import FACTS_LAST, Replicas, Reply, Session, Unconfirmed
+from runvars_sidecar.store.session import Replicas, Reply, Session, Unconfirmed
 
 log = logging.getLogger(__name__)
 
 FAILURES = (exceptions.RedisError, OSError, Unfit, NotPrimary, Unconfirmed)
 _FLUSH_BYTES = 1024 * 1024
-_FLUSH_COMMANDS = 512
+_FLUSH_COMMANDS = 256
+_WORTH_HALVING = 48
 _IDLE_CHECK = 1.0
-_NOT_REACHED = [1, "", []]  # See lua/main.lua.
+_NOT_REACHED = [1, "", [], False]  # See lua/main.lua.
 
 
 class Lanes(Protocol):
@@ -31,7 +33,9 @@ class Lanes(Protocol):
 
     client: str
 
-    def answered(self, lane: Lane, reply: Any) -> None: ...
+    def answered(self, lane: Lane, reply: Any) -> Answers: ...
+
+    def hand_out(self, answers: Answers) -> None: ...
 
     def failed(self, lane: Lane, cause: str, *, maybe_applied: bool) -> None: ...
 
@@ -49,6 +53,7 @@ class Link:
         self._lanes = lanes
         self._ready: deque[Lane] = deque()
         self._loop = asyncio.get_running_loop()
+        self._answered: list[Answers] = []
         self._woken: asyncio.Future[None] | None = None
         self._session: Session | None = None
         self._aside: AbstractConnection | None = None
@@ -85,6 +90,9 @@ class Link:
                 self._note(error)
                 self._fail(describe(error), sent)
                 await self._close_session()
+            # Answers wait for the next write to go out, unless there is none or it might be slow to.
+            if not (self._ready and self._session and self._session.is_fresh()):
+                self._hand_out()
             if not self._ready:
                 self._woken = self._loop.create_future()
                 try:
@@ -101,43 +109,60 @@ class Link:
             await session.load_scripts()
             await session.check_permissions()
             self._note(None)
-        elif time.monotonic() - session.inspected_at > FACTS_LAST:
+        elif not self._answered and not session.is_fresh():
             await session.inspect()
         return session
 
     async def _flush(self, session: Session, sent: list[Lane]) -> None:
         """`sent` holds, at any moment, the lanes whose batches may have reached Redis and are not yet answered."""
-        started, room, count = self._loop.time(), _FLUSH_BYTES, 0
-        for _ in range(len(self._ready)):
-            lane = self._ready.popleft()
-            room -= lane.take(started, room, self._lanes.client)
-            if lane.batch or lane.has_chores:
-                sent.append(lane)
-                count += len(lane.batch)
-            else:
-                self._lanes.carry_on(lane)
-            if room <= 0 or count >= _FLUSH_COMMANDS:
-                break
+        count = self._take(sent)
         if not sent:
             return
         # A script's keys must share a slot, so only outside a Cluster can executions share a script.
         groups = [[lane] for lane in sent] if self._options.connector.url.kind == "cluster" else [sent[:]]
         confirm = session.waits and not all(only_observes(ticket.command) for lane in sent for ticket in lane.batch)
         began = time.perf_counter()
-        replies = await session.run(groups, confirm=confirm)
-        await self._run_refused_again(session, groups, replies, confirm)
+        await session.send(groups, confirm=confirm)
+        self._hand_out()
+        replies = await session.receive(len(groups), confirm=confirm)
+        if not all(type(reply) is list for reply in replies):
+            await self._run_refused_again(session, groups, replies, confirm)
         self._options.on_round_trip(time.perf_counter() - began, count)
         sent.clear()
         for lanes, reply in zip(groups, replies, strict=True):
             if isinstance(reply, list):
                 # Lanes that the script had no time for go first next time, or a busy one would keep them out.
                 first = reply.index(_NOT_REACHED) if reply[-1] == _NOT_REACHED else 0
-                for i in range(first - len(lanes), first):
-                    self._lanes.answered(lanes[i], reply[i])
+                self._answered += [self._lanes.answered(lanes[i], reply[i]) for i in range(first - len(lanes), first)]
             else:
                 # The script catches its own faults, so an error means that it did not run.
                 for lane in lanes:
                     self._lanes.failed(lane, describe(reply), maybe_applied=False)
+
+    def _take(self, lanes: list[Lane]) -> int:
+        """Add the lanes of the next write, and return how many commands they have.
+
+        Of many commands it takes half, so that Redis works on one half while the sidecar answers the other.
+        """
+        ready, now, room, count = self._ready, self._loop.time(), _FLUSH_BYTES, 0
+        waiting = sum([len(lane.waiting) for lane in itertools.islice(ready, 2 * _FLUSH_COMMANDS)])
+        most = waiting if waiting < _WORTH_HALVING else min(waiting // 2, _FLUSH_COMMANDS)
+        for _ in range(len(ready)):
+            lane = ready.popleft()
+            room -= lane.take(now, room, most - count, self._lanes.client)
+            if lane.batch or lane.has_chores:
+                lanes.append(lane)
+                count += len(lane.batch)
+            else:
+                self._lanes.carry_on(lane)
+            if room <= 0 or count >= most:
+                break
+        return count
+
+    def _hand_out(self) -> None:
+        answered, self._answered = self._answered, []
+        for answers in answered:
+            self._lanes.hand_out(answers)
 
     @staticmethod
     async def _run_refused_again(
@@ -149,11 +174,13 @@ class Link:
                 full = kind is exceptions.OutOfMemoryError
                 if not full:
                     await session.load_scripts()
-                again = await session.run([groups[i] for i in refused], confirm=confirm, full=full)
+                await session.send([groups[i] for i in refused], confirm=confirm, full=full)
+                again = await session.receive(len(refused), confirm=confirm)
                 for i, reply in zip(refused, again, strict=True):
                     replies[i] = reply
 
     def _fail(self, cause: str, sent: list[Lane]) -> None:
+        self._hand_out()
         unsent, self._ready = self._ready, deque()
         cause = f"{address_text(self.address)}: {cause}"
         for lane in sent:

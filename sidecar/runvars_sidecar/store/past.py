@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from runvars_sidecar.model.errors import Reason, Refusal, quoted
+from runvars_sidecar.store import layout
 from runvars_sidecar.store.commands import APPEND, DELETE, INCREMENT, MERGE, SET
 from runvars_sidecar.store.events import Change, Event
 
@@ -108,11 +109,12 @@ class Replay:
     def _after(change: Change, lines: dict[str | int, str] | None) -> dict[str | int, str] | None:
         if change.operation == INCREMENT:
             return {"": change.figure}
-        if change.operation == SET:
-            lines = {}
-        if lines is None or change.value is False:
+        if change.value is False or (lines is None and change.operation != SET):
             return None
-        kind, *added = ("[", change.value) if change.operation == APPEND else change.value.split("\n")
+        if change.operation == SET and change.value[0] not in "[{":
+            return {"": change.value}
+        lines = {} if change.operation == SET or lines is None else lines
+        kind, *added = ("[", change.value) if change.operation == APPEND else layout.lines_of(change.value)
         lines[""] = kind
         for line in added:
             lines[_key_of(line) if kind == "{" else len(lines)] = line

@@ -15,7 +15,7 @@ from runvars_sidecar.store.lane import Lane
 from runvars_sidecar.store.options import StoreOptions
 from runvars_sidecar.store.script import script
 
-FACTS_LAST = 0.25
+_FACTS_LAST = 0.25
 """How long the facts are trusted, and so how long a replica that has just come can go unnoticed."""
 
 REPLICA_GRACE = 30.0
@@ -62,7 +62,7 @@ class Session:
         self._primary = ""
         self._waits: list[bytes] = []
         self._settings: dict[tuple[bool, bool], bytes] = {}
-        self.inspected_at = -FACTS_LAST
+        self.inspected_at = -_FACTS_LAST
 
     async def load_scripts(self) -> None:
         for when_full in (False, True):
@@ -99,15 +99,19 @@ class Session:
         """Whether answers wait for a replica or the disk."""
         return bool(self._waits)
 
-    async def run(self, groups: Sequence[Sequence[Lane]], *, confirm: bool, full: bool = False) -> list[Reply]:
-        """Run one script for each group of lanes, all in one write."""
+    def is_fresh(self) -> bool:
+        """Whether the facts were read lately enough."""
+        return time.monotonic() - self.inspected_at <= _FACTS_LAST
+
+    async def send(self, groups: Sequence[Sequence[Lane]], *, confirm: bool, full: bool = False) -> None:
+        """Send one script for each group of lanes, all in one write."""
         sha, settings = script(when_full=full).sha, self._settings_for(confirm, full)
         packed = [
             _pack(
                 (
                     b"EVALSHA",
                     sha,
-                    4 * len(lanes),
+                    len(lanes[0].keys) * len(lanes),
                     *[key for lane in lanes for key in lane.keys],
                     settings,
                     *[_encode((lane.execution, [ticket.command for ticket in lane.batch])) for lane in lanes],
@@ -115,15 +119,17 @@ class Session:
             )
             for lanes in groups
         ]
-        waits = self._waits if confirm else []
-        await self._connection.send_packed_command(packed + waits, check_health=False)
+        await self._connection.send_packed_command(packed + self._waits if confirm else packed, check_health=False)
+
+    async def receive(self, scripts: int, *, confirm: bool) -> list[Reply]:
+        """The replies to what was sent."""
         replies: list[Reply] = []
-        for _ in groups:
+        for _ in range(scripts):
             try:
                 replies.append(_decode(await self._connection.read_response()))
             except exceptions.ResponseError as error:
                 replies.append(error)
-        for _ in waits:
+        for _ in self._waits if confirm else ():
             count = await self._connection.read_response()
             if isinstance(count, list) and not count[0]:
                 raise Unconfirmed("its disk did not confirm in time")

@@ -141,11 +141,11 @@ class Snapshot:
         distance, _, text, next_line = answer
         scope_key = keys.scope_key(want.scope[: len(want.scope) - distance])
         stop = want.slice[1] if want.slice and not want.path else None
-        pieces = [text]
+        pieces = [layout.joined(text)]
         while next_line:
             (more,), _ = await self._step([(scope_key, True, want.name, None, next_line, stop)], [])
             # If the variable was replaced meanwhile, this is nonsense, which history then overrules.
-            pieces.append(more[2][1:] if more else "")
+            pieces.append(layout.joined(more[2])[1:] if more else "")
             next_line = more and more[3]
         return "".join(pieces)
 

@@ -4,15 +4,16 @@ import asyncio
 import functools
 import itertools
 import logging
+import math
 import secrets
 from typing import Any, Protocol
 
 from redis.crc import key_slot
 
 from runvars_sidecar.model.errors import Reason, Refusal
-from runvars_sidecar.store import keys
-from runvars_sidecar.store.commands import Command, Outcome, Write, changes_state
-from runvars_sidecar.store.lane import Lane, Ticket, Waiter
+from runvars_sidecar.store import keys, layout
+from runvars_sidecar.store.commands import Command, Outcome, Split, Write, changes_state, split_where_grown
+from runvars_sidecar.store.lane import Answers, Lane, Ticket, Waiter
 from runvars_sidecar.store.link import describe
 from runvars_sidecar.store.options import StoreOptions
 from runvars_sidecar.store.primaries import Primaries
@@ -51,6 +52,14 @@ class _Awaited:
             self.future.set_exception(refusal)
 
 
+class _Nobody:
+    deadline = math.inf
+
+    def resolve(self, outcome: Outcome, token: str) -> None: ...
+
+    def reject(self, refusal: Refusal) -> None: ...
+
+
 class Store:
     """Connects in the background from the moment it is made."""
 
@@ -70,8 +79,11 @@ class Store:
 
     def submit(self, execution: str, command: Command, waiter: Waiter, weight: int = 0, *, tag: str = "") -> None:
         """Queue a command behind the execution's earlier ones. An observer may give the `tag` in place of the id."""
-        if type(command) is Write and not command.client:
-            command.client, command.sequence = self.client, next(self._sequences)
+        if type(command) is Write:
+            if not command.client:
+                command.client, command.sequence = self.client, next(self._sequences)
+            if len(command.mutations) > 1:
+                command.mutations = split_where_grown(command.mutations)
         place = self._place("", tag) if tag else self._placed(execution)
         lane = self._lanes.get(place[0])
         if lane is None:
@@ -100,26 +112,34 @@ class Store:
             problem = self.primaries.problem
             self.failed(lane, describe(problem) if problem else "no node has its slot", maybe_applied=False)
 
-    def answered(self, lane: Lane, reply: Any) -> None:
-        """Hand out the outcomes of the lane's batch."""
+    def answered(self, lane: Lane, reply: Any) -> Answers:
+        """Let the lane go on. What this returns must be handed out before its next batch's answers."""
         batch = lane.batch
         if isinstance(reply, str):
             self._faulted(lane, reply)
-            return
-        status, token, outcomes = reply
+            return "", [], [], ""
+        status, token, outcomes, to_split = reply
         lane.put_back(len(outcomes))
+        if to_split:
+            values = [(*variable, *layout.split(text)) for *variable, text in to_split]
+            lane.waiting.appendleft(Ticket(Split(token, values), _Nobody(), 0))
         lane.has_chores = status == _MORE
         if lane.failures:
             lane.recover()
-        for ticket, outcome in zip(batch, outcomes, strict=False):
-            if outcome[0] == 0:
-                ticket.waiter.resolve(outcome, token)
-            else:
-                ticket.waiter.reject(refusal_of(outcome, lane.execution, self.options.limits))
         if status == _LEASED:
             self._loop.call_later(_LEASE_POLL, self.carry_on, lane)
         else:
             self.carry_on(lane)
+        return lane.execution, batch, outcomes, token
+
+    def hand_out(self, answers: Answers) -> None:
+        """Give each outcome to its waiter."""
+        execution, batch, outcomes, token = answers
+        for i, outcome in enumerate(outcomes):
+            if outcome[0] == 0:
+                batch[i].waiter.resolve(outcome, token)
+            else:
+                batch[i].waiter.reject(refusal_of(outcome, execution, self.options.limits))
 
     def _faulted(self, lane: Lane, fault: str) -> None:
         log.error("the script failed in Redis", extra={"cause": fault})

@@ -32,7 +32,7 @@ class Change(_message.Message):
     def __init__(self, operation: _Optional[_Union[_mutation_pb2.Operation, str]] = ..., name: _Optional[str] = ..., scope: _Optional[_Iterable[str]] = ..., value_json: _Optional[str] = ..., previous_json: _Optional[str] = ..., previous_revision: _Optional[int] = ..., total_json: _Optional[str] = ..., length: _Optional[int] = ..., span_id: _Optional[str] = ...) -> None: ...
 
 class Event(_message.Message):
-    __slots__ = ("revision", "time", "node", "caller", "idempotency_key", "trace_id", "span_id", "changes", "values_omitted", "lifecycle", "reason", "closed_scope", "errors")
+    __slots__ = ("revision", "time", "node", "caller", "idempotency_key", "trace_id", "span_id", "changes", "values_omitted", "lifecycle", "reason", "closed_scope", "errors", "scope")
     REVISION_FIELD_NUMBER: _ClassVar[int]
     TIME_FIELD_NUMBER: _ClassVar[int]
     NODE_FIELD_NUMBER: _ClassVar[int]
@@ -46,6 +46,7 @@ class Event(_message.Message):
     REASON_FIELD_NUMBER: _ClassVar[int]
     CLOSED_SCOPE_FIELD_NUMBER: _ClassVar[int]
     ERRORS_FIELD_NUMBER: _ClassVar[int]
+    SCOPE_FIELD_NUMBER: _ClassVar[int]
     revision: int
     time: _timestamp_pb2.Timestamp
     node: str
@@ -59,17 +60,20 @@ class Event(_message.Message):
     reason: str
     closed_scope: _containers.RepeatedScalarFieldContainer[str]
     errors: _containers.RepeatedCompositeFieldContainer[_evaluation_pb2.RowError]
-    def __init__(self, revision: _Optional[int] = ..., time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., node: _Optional[str] = ..., caller: _Optional[str] = ..., idempotency_key: _Optional[str] = ..., trace_id: _Optional[str] = ..., span_id: _Optional[str] = ..., changes: _Optional[_Iterable[_Union[Change, _Mapping]]] = ..., values_omitted: bool = ..., lifecycle: _Optional[_Union[_execution_pb2.Lifecycle, str]] = ..., reason: _Optional[str] = ..., closed_scope: _Optional[_Iterable[str]] = ..., errors: _Optional[_Iterable[_Union[_evaluation_pb2.RowError, _Mapping]]] = ...) -> None: ...
+    scope: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, revision: _Optional[int] = ..., time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., node: _Optional[str] = ..., caller: _Optional[str] = ..., idempotency_key: _Optional[str] = ..., trace_id: _Optional[str] = ..., span_id: _Optional[str] = ..., changes: _Optional[_Iterable[_Union[Change, _Mapping]]] = ..., values_omitted: bool = ..., lifecycle: _Optional[_Union[_execution_pb2.Lifecycle, str]] = ..., reason: _Optional[str] = ..., closed_scope: _Optional[_Iterable[str]] = ..., errors: _Optional[_Iterable[_Union[_evaluation_pb2.RowError, _Mapping]]] = ..., scope: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class EventFilter(_message.Message):
-    __slots__ = ("names", "scope", "node")
+    __slots__ = ("names", "scope", "node", "operations")
     NAMES_FIELD_NUMBER: _ClassVar[int]
     SCOPE_FIELD_NUMBER: _ClassVar[int]
     NODE_FIELD_NUMBER: _ClassVar[int]
+    OPERATIONS_FIELD_NUMBER: _ClassVar[int]
     names: _containers.RepeatedScalarFieldContainer[str]
     scope: _containers.RepeatedScalarFieldContainer[str]
     node: str
-    def __init__(self, names: _Optional[_Iterable[str]] = ..., scope: _Optional[_Iterable[str]] = ..., node: _Optional[str] = ...) -> None: ...
+    operations: _containers.RepeatedScalarFieldContainer[_mutation_pb2.Operation]
+    def __init__(self, names: _Optional[_Iterable[str]] = ..., scope: _Optional[_Iterable[str]] = ..., node: _Optional[str] = ..., operations: _Optional[_Iterable[_Union[_mutation_pb2.Operation, str]]] = ...) -> None: ...
 
 class GetHistoryRequest(_message.Message):
     __slots__ = ("execution", "after_revision", "filter", "newest_first", "page_token")

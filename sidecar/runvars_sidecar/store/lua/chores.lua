@@ -30,13 +30,6 @@ function chores.add(list)
   end
 end
 
--- Frees the fields of a record that is no longer stored, and adds to `list` what must be left for later.
-function chores.discard(record, list)
-  if record.kind == '' then return end
-  lines.drop_long_values(record.id, record.text)
-  if lines.sealed(record) > 0 then list[#list + 1] = { 'discard', record.id, record.kind, lines.sealed(record) } end
-end
-
 -- Each step does a little of its chore, and returns true once that is finished.
 
 function steps.discard(chore)
@@ -81,7 +74,7 @@ function steps.close(chore)
   for _, key in ipairs(keys) do
     local record, place, name = variables.by_key(key)
     if record then
-      chores.discard(record, later)
+      variables.free(record, later)
       variables.store(place, name, record, false)
     end
     chore[2], run.spent = '(' .. key, run.spent + 4

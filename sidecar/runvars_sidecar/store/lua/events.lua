@@ -10,6 +10,7 @@ local history = require('history')
 local run = require('run')
 
 local ROOM, MOST = 1024 * 1024, 1000
+local PER_CHANGE = 300 -- what unpacking a change costs, in bytes of room
 local WATCH_LEASE = 10 * 1000
 
 local function register_watch(h)
@@ -39,13 +40,18 @@ return function(command)
   end
   local first = math.max(oldest, after and after + 1 or watch and h.revision + 1 or 1)
   local last = math.min(h.revision, up_to or h.revision)
-  local room = ROOM
+  local room, lost = ROOM, false
   local start, direction = first - oldest, 1
   if newest_first then start, direction = last - oldest, -1 end
   history.walk(start, math.min(last - first + 1, MOST), direction, function(entry)
-    events[#events + 1], room = cmsgpack.unpack(entry), room - #entry
+    local packed = history.event_of(entry)
+    lost = not packed
+    if lost then return true end
+    local event = cmsgpack.unpack(packed)
+    events[#events + 1], room = event, room - #packed - PER_CHANGE * #event[7]
     return room <= 0
   end)
-  run.spent = run.spent + 8 * #events + (ROOM - room) / 100
+  if lost then return { 'STATE_LOST' } end
+  run.spent = run.spent + 6 * #events + (ROOM - room) / 100
   return { 0, h.revision, h.state, oldest, h.changed_us, h.expires_at, h.expires_at - run.now, events }
 end

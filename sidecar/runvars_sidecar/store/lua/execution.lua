@@ -1,6 +1,6 @@
 -- The execution being served: whether it is live, who is let in, its lifetime, and saving it.
 --
--- The state, names and history keys expire at one instant. The marker outlasts them, so a marker with no state
+-- All keys but the marker expire at one instant. The marker outlasts them, so a marker with no state
 -- means that the execution completed or expired or, before that instant, that Redis lost it.
 
 local head = require('head')
@@ -14,7 +14,7 @@ local EXPIRED_MARKER = 30 * 86400 * 1000
 local LONGER_THAN_A_SCRIPT = 10 * 1000
 
 local execution = { COMPLETED = COMPLETED }
-local state_key, names_key, history_key, marker_key
+local state_key, names_key, history_key, large_key, marker_key
 local stored_token, accepted_token, stored_expiry, saved
 
 -- Within an epoch, later tokens sort later, which the clients rely on.
@@ -28,9 +28,9 @@ end
 
 function execution.open(id, first_key)
   state_key, names_key = KEYS[first_key], KEYS[first_key + 1]
-  history_key, marker_key = KEYS[first_key + 2], KEYS[first_key + 3]
+  history_key, large_key, marker_key = KEYS[first_key + 2], KEYS[first_key + 3], KEYS[first_key + 4]
   stage.open(state_key, names_key)
-  history.open(history_key)
+  history.open(history_key, large_key)
   local packed = stage.get('head')
   local live = packed and true
   packed = packed or call('GET', marker_key)
@@ -43,7 +43,7 @@ function execution.open(id, first_key)
     h.state = EXPIRED
   end
   execution.head, execution.live, execution.unreadable = h, live, unreadable
-  execution.names_key, execution.changed, execution.before_save = names_key, false, nil
+  execution.names_key, execution.changed, execution.before_save, execution.to_split = names_key, false, false, false
   stored_token, stored_expiry, accepted_token, saved = token_of(h), h.expires_at, '', false
 end
 
@@ -71,13 +71,12 @@ local function save(expires_at)
     wake_watchers()
   end
   local packed = head.encode(h)
-  stage.put('head', packed)
-  stage.flush(expires_at)
+  stage.flush(packed, expires_at)
   if expires_at ~= stored_expiry then
     stored_expiry = expires_at
     call('PEXPIREAT', state_key, stored_expiry)
     call('PEXPIREAT', names_key, stored_expiry)
-    call('PEXPIREAT', history_key, stored_expiry)
+    history.expire(stored_expiry)
   end
   execution.save_marker(packed)
 end
@@ -145,7 +144,7 @@ end
 function execution.advance(started_us)
   local h = execution.head
   if not execution.live then
-    call('UNLINK', names_key, history_key) -- in case they were orphaned
+    call('UNLINK', names_key, history_key, large_key) -- in case they were orphaned
     execution.live, h.started_us, h.expires_at, stored_expiry = true, started_us or run.microseconds, 0, 0
     if h.state == 0 then h.state = RUNNING end
   end
@@ -161,14 +160,14 @@ end
 function execution.finish(history_until)
   if history_until > run.now then
     history.save(execution.head, history_until)
-    call('PEXPIREAT', history_key, history_until)
+    history.expire(history_until)
   else
-    call('UNLINK', history_key)
+    history.delete()
   end
   wake_watchers()
   stage.open(state_key, names_key)
-  history.open(history_key)
-  execution.live, execution.changed, execution.before_save = false, false, nil
+  history.open(history_key, large_key)
+  execution.live, execution.changed, execution.before_save = false, false, false
   return call('UNLINK', state_key, names_key, marker_key)
 end
 

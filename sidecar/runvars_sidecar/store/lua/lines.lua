@@ -8,22 +8,17 @@
 --   p<id>l<tag>        a long value, which its line replaces with \1 tag
 --   p<id>k\n"key"\t    the number of the block that holds this key
 --
--- layout.py builds the same form for a whole value. Functions that write change the record they are given.
+-- layout.py builds the same form for a whole value: at once for a small one, and otherwise see split.lua.
+-- Functions that write change the record they are given.
 
-local execution = require('execution')
 local run = require('run')
 local stage = require('stage')
+local variables = require('variables')
 
 local find, sub, floor = string.find, string.sub, math.floor
 local BLOCK, SHORT_VALUE, SMALL_BLOCK = 128, 256, 8192
 
 local lines = {}
-
-function lines.serial()
-  local h = execution.head
-  h.serial = h.serial + 1
-  return h.serial
-end
 
 -- How many blocks have fields of their own.
 function lines.sealed(record)
@@ -38,22 +33,25 @@ local function end_of_line(text, start)
   return (find(text, '\n', start + 1, true) or #text + 1) - 1
 end
 
+-- A line, or if its value is kept apart, the rest of the line and that value.
 local function expanded(record, line)
   local mark = find(line, '\1', 1, true)
-  return mark and sub(line, 1, mark - 1) .. stage.get('p' .. record.id .. 'l' .. sub(line, mark + 1)) or line
+  if not mark then return line end
+  return sub(line, 1, mark - 1), stage.get('p' .. record.id .. 'l' .. sub(line, mark + 1))
 end
 
 -- What stands for `value` in a block that has `used` bytes.
 local function placed(record, value, used)
   if #value <= SHORT_VALUE or used + #value <= SMALL_BLOCK then return value end
-  local tag = 's' .. lines.serial()
+  local tag = 's' .. variables.serial()
   stage.put('p' .. record.id .. 'l' .. tag, value)
   return '\1' .. tag
 end
 
--- The lines from `first` up to `stop`, or fewer once `room` bytes are used; then the next line's number and the room.
+-- The kind and the lines from `first` up to `stop` as pieces, or fewer lines once `room` bytes are used. Then the next
+-- line's number, and the room that is left.
 function lines.read(record, first, stop, room)
-  local pieces, at = {}, first
+  local pieces, at = { record.kind }, first
   while at < stop and room > 0 do
     local n = floor(at / BLOCK)
     local block, block_stop = block_of(record, n), math.min((n + 1) * BLOCK, record.count)
@@ -66,24 +64,30 @@ function lines.read(record, first, stop, room)
       end
       while at < stop and at < block_stop and room > 0 do
         local finish = end_of_line(block, start)
-        local line = expanded(record, sub(block, start, finish))
-        pieces[#pieces + 1], at, room, start = line, at + 1, room - #line - 32, finish + 1
+        local line, value = expanded(record, sub(block, start, finish))
+        pieces[#pieces + 1] = line
+        pieces[#pieces + 1] = value
+        at, room, start = at + 1, room - #line - (value and #value + 400 or 100), finish + 1
       end
     end
   end
-  return table.concat(pieces), at, room
+  return pieces, at, room
 end
 
--- The whole value: its kind, then its lines.
 function lines.whole(record)
-  if record.count >= 2 * BLOCK then
-    local fields = {}
-    for n = 0, lines.sealed(record) - 1 do
-      fields[n + 1] = 'p' .. record.id .. 'b' .. n
-    end
-    stage.prefetch(fields)
+  if record.count < BLOCK and not find(record.text, '\1', 1, true) then return record.kind .. record.text end
+  return (lines.read(record, 0, record.count, math.huge))
+end
+
+-- A new record from layout.py's {text, kind, size, count, parts}, which begins at `list[at]`. Then the chore that
+-- indexes it, if it needs one.
+function lines.install(list, at, revision, node)
+  local kind, parts = list[at + 1], list[at + 4]
+  local record = stage.record(revision, list[at + 2], list[at + 3], variables.serial(), node, kind, list[at])
+  for i = 1, #parts, 2 do
+    stage.put('p' .. record.id .. parts[i], parts[i + 1])
   end
-  return record.kind .. lines.read(record, 0, record.count, math.huge)
+  return record, kind == '{' and record.count >= BLOCK and { 'index', record.id, lines.sealed(record) }
 end
 
 -- Points each key of an object's block at `number`, or with false forgets them.
@@ -103,6 +107,11 @@ function lines.drop_long_values(id, block)
     stage.put('p' .. id .. 'l' .. sub(block, mark + 1, finish), false)
     mark = find(block, '\1', finish, true)
   end
+end
+
+function lines.free(record, chores)
+  lines.drop_long_values(record.id, record.text)
+  if record.count >= BLOCK then chores[#chores + 1] = { 'discard', record.id, record.kind, lines.sealed(record) } end
 end
 
 -- Adds a line. `lead` is \n, or \n "key" \t.
@@ -136,10 +145,12 @@ local function locate(record, lead)
   return block, tab + 1, end_of_line(block, tab), field
 end
 
--- The line of one key, or ''.
+-- The value of one key, if it is there.
 function lines.member(record, lead)
   local block, start, finish = locate(record, lead)
-  return block and lead .. expanded(record, sub(block, start, finish)) or ''
+  if not block then return nil end
+  local short, long = expanded(record, sub(block, start, finish))
+  return long or short
 end
 
 -- Writes the line of `patch` that begins at `start` into an object. Returns where the next line begins, and the line
@@ -154,7 +165,8 @@ function lines.merge_line(record, patch, start)
     return stop + 1
   end
   local stored = sub(block, first, last)
-  local old = expanded(record, stored)
+  local short, long = expanded(record, stored)
+  local old = long or short
   lines.drop_long_values(record.id, stored)
   block = sub(block, 1, first - 1) .. placed(record, value, #block - #stored) .. sub(block, last + 1)
   if field then stage.put(field, block) else record.text = block end

@@ -1,9 +1,9 @@
 -- The one script. It serves a batch of commands for each of several executions.
 --
--- KEYS     four for each execution: state, names, history, marker
+-- KEYS     five for each execution: state, names, history, large events, marker
 -- ARGV[1]  the sidecar's settings (run.lua)
 -- ARGV[n]  for each execution, msgpack {id, commands}; commands.py gives their shapes
--- Returns  msgpack, for each execution {status, state token, outcomes}, or the text of a fault
+-- Returns  msgpack, for each execution {status, state token, outcomes, what to split}, or the text of a fault
 --
 -- Commands run in order. An outcome is {0, ...} or a refusal {reason, ...}. Unless the status is DONE, the
 -- outcomes may stop short, and the sidecar sends the rest again. With no execution, see permissions.lua.
@@ -15,6 +15,7 @@ local run = require('run')
 
 local DONE, MORE, LEASED = 0, 1, 2
 local HANDLERS = { 'write', 'fetch', 'events', 'describe', 'erase' }
+local SPLIT_COMMAND = 6
 
 local function chores_done()
   return not (execution.live and execution.head.has_chores) or require('chores').work()
@@ -23,29 +24,30 @@ end
 local function serve(index)
   local batch = cmsgpack.unpack(ARGV[index + 1])
   local commands, outcomes, status = batch[2], {}, DONE
-  execution.open(batch[1], index * 4 - 3)
+  execution.open(batch[1], index * 5 - 4)
   for i = 1, #commands do
     if not chores_done() or (i > 1 and run.spent > run.BUDGET) then
       status = MORE
       break
     end
     local command = commands[i]
-    local outcome = execution.unreadable or require(HANDLERS[command[1]])(command)
+    local handler = command[1] == SPLIT_COMMAND and require('split').store or require(HANDLERS[command[1]])
+    local outcome = execution.unreadable or handler(command)
     if not outcome then
-      status = LEASED
+      status = execution.to_split and MORE or LEASED
       break
     end
     outcomes[i] = outcome
   end
   if not chores_done() then status = MORE end
   execution.close()
-  return { status, execution.token(), outcomes }
+  return { status, execution.token(), outcomes, execution.to_split }
 end
 
 local replies = {}
 for index = 1, #ARGV - 1 do
   if run.spent > run.BUDGET then
-    replies[index] = { MORE, '', {} }
+    replies[index] = { MORE, '', {}, false }
   else
     local ok, reply = pcall(serve, index)
     replies[index] = ok and reply or tostring(type(reply) == 'table' and reply.err or reply)

@@ -11,124 +11,73 @@ local stage = require('stage')
 local variables = require('variables')
 
 local record_of, find = stage.record, string.find
-local MERGED_AT_ONCE, MERGING_BUDGET = 2000, 25 * run.BUDGET -- keys and work in one call; more is left to a chore
+local SET, INCREMENT, APPEND, DELETE = 1, 2, 3, 5
+local MERGED_AT_ONCE, MERGING_BUDGET = 2000, 4 * run.BUDGET -- keys and work in one call; more is left to a chore
 
-local mutations = {}
-local revision, node, room_for_previous, keys_left, merge_until, unsettled
+-- What the mutations of one call share. Until its chores are done, an object's keys can't be looked up and its text
+-- is not yet its value; `unsettled` has, by id, the most that they may add to it.
+local call = { revision = 0, node = '', room_for_previous = 0, keys_left = 0, merge_until = 0, unsettled = false }
 local later = {}
+local mutations = { call = call }
 
-function mutations.begin(writer)
-  revision, node, unsettled = execution.head.revision + 1, writer, nil
-  room_for_previous, keys_left, merge_until = run.max_value_bytes, MERGED_AT_ONCE, run.spent + MERGING_BUDGET
+function mutations.begin(node)
+  call.revision, call.node, call.unsettled = execution.head.revision + 1, node, false
+  call.room_for_previous, call.keys_left = run.max_value_bytes, MERGED_AT_ONCE
+  call.merge_until = run.spent + MERGING_BUDGET
   if later[1] then later = {} end
   return later
 end
 
--- Until its chores are done, an object's keys can't be looked up and its text is not yet its value. `unsettled` has
--- the most that they may add to it.
-local function leave_for_later(chore, id, bytes)
+function mutations.leave_for_later(chore, id, bytes)
   later[#later + 1], later.bytes = chore, (later.bytes or 0) + bytes
-  unsettled = unsettled or {}
-  unsettled[id] = (unsettled[id] or 0) + bytes
+  call.unsettled = call.unsettled or {}
+  call.unsettled[id] = (call.unsettled[id] or 0) + bytes
+end
+
+function mutations.mismatch(old, mutation)
+  error({ 'TYPE_MISMATCH', mutation[4], string.sub(old.kind .. string.sub(old.text, 1, 1), 1, 1), mutation[1] })
 end
 
 -- Frees a record that is being replaced, and returns its value for history, or false if that is too large.
-function mutations.retire(old)
+local function retire(old)
   if not old then return '' end
   local previous = false
-  if old.size <= room_for_previous and not (unsettled and unsettled[old.id]) then
-    room_for_previous = room_for_previous - old.size
-    previous = old.kind == '' and old.text or require('lines').whole(old)
+  if old.size <= call.room_for_previous and not (call.unsettled and call.unsettled[old.id]) then
+    call.room_for_previous = call.room_for_previous - old.size
+    previous = old.id == 0 and old.text or variables.whole(old)
   end
-  if old.kind ~= '' then require('chores').discard(old, later) end
+  if old.id ~= 0 then variables.free(old, later) end
   return previous
 end
-
-local function expect(old, kind, mutation)
-  if old and old.kind ~= kind then
-    error({ 'TYPE_MISMATCH', mutation[4], string.sub(old.kind .. string.sub(old.text, 1, 1), 1, 1), mutation[1] })
-  end
-end
-
-local function grown(old, kind, mutation)
-  expect(old, kind, mutation)
-  if old then return record_of(revision, old.size, old.count, old.id, node, kind, old.text) end
-  return record_of(revision, 2, 0, require('lines').serial(), node, kind, '')
-end
-
-local function check_size(size, old, name)
-  if size > run.max_variable_bytes and size > (old and old.size or 0) then
-    error({ 'LIMIT_EXCEEDED', 'max_variable_bytes', size, name })
-  end
-end
+mutations.retire = retire
 
 -- Each operation returns the new record, then for history the value and the previous value, then the total or count.
 
 local function set(mutation, old)
-  local previous, text, kind = mutations.retire(old), mutation[6], mutation[7]
-  if kind == '' then return record_of(revision, #text, 0, 0, node, '', text), text, previous end
-  local lines, parts = require('lines'), mutation[10]
-  local new = record_of(revision, mutation[8], mutation[9], lines.serial(), node, kind, text)
-  if #parts == 0 then return new, kind .. text, previous end
-  for i = 1, #parts, 2 do
-    stage.put('p' .. new.id .. parts[i], parts[i + 1])
-  end
-  if kind == '{' and lines.sealed(new) > 0 then leave_for_later({ 'index', new.id, lines.sealed(new) }, new.id, 0) end
-  return new, kind .. lines.read(new, 0, new.count, math.huge), previous
+  local previous, text = retire(old), mutation[6]
+  if mutation[7] == '' then return variables.of_text(text, call.revision, call.node), text, previous end
+  local new, chore = require('lines').install(mutation, 6, call.revision, call.node)
+  if chore then mutations.leave_for_later(chore, new.id, 0) end
+  return new, variables.whole(new), previous
 end
 
 local function increment(mutation, old)
   local before, by = old and old.text or '0', mutation[6]
-  if old and (old.kind ~= '' or not find(before, '^[-%d]')) then expect(old, 'number', mutation) end
   local total
-  if #before <= 15 and #by <= 15 and not find(before, '[.eE]') and not find(by, '[.eE]') then
-    total = string.format('%d', tonumber(before) + tonumber(by))
+  if #before <= 15 and #by <= 15 and not find(before, '[^-%d]') and not find(by, '[^-%d]') and before ~= '' then
+    total = string.format('%d', before + by)
+  elseif old and (old.kind ~= '' or not find(before, '^[-%d]')) then
+    mutations.mismatch(old, mutation)
   else
     total = require('decimal')(before, by) or error({ 'NUMBER_OUT_OF_RANGE', mutation[4] })
     run.spent = run.spent + 10 + #total / 10
   end
-  return record_of(revision, #total, 0, 0, node, '', total), by, old and before or '', total
+  return record_of(call.revision, #total, 0, 0, call.node, '', total), by, old and before or '', total
 end
-
-local function append(mutation, old)
-  local new = grown(old, '[', mutation)
-  require('lines').add(new, '\n', mutation[6])
-  check_size(new.size, old, mutation[4])
-  return new, mutation[6], '', new.count - 1
-end
-
-local function merge(mutation, old, place)
-  local lines, new, patch = require('lines'), grown(old, '{', mutation), mutation[6]
-  local count, previous, overwritten, start = new.count, false, { '{' }, 1
-  keys_left = keys_left - mutation[9]
-  if keys_left >= 0 and not (unsettled and unsettled[new.id]) then
-    while start <= #patch and run.spent < merge_until do
-      start, overwritten[#overwritten + 1] = lines.merge_line(new, patch, start)
-    end
-  end
-  if start <= #patch then
-    local field = 'p' .. new.id .. 'm' .. lines.serial()
-    stage.put(field, patch)
-    leave_for_later({ 'merge', place.scope .. '\0' .. mutation[4], new.id, field, start }, new.id, #patch - start + 1)
-    check_size(new.size + unsettled[new.id], old, mutation[4]) -- as if every key were new
-  else
-    check_size(new.size, old, mutation[4])
-    previous = table.concat(overwritten)
-    room_for_previous = room_for_previous - #previous
-    if room_for_previous < -64 and #previous > 1 then previous = false end
-  end
-  return new, '{' .. patch, not old and '' or previous, count
-end
-
-local function delete(_, old)
-  return false, '', mutations.retire(old)
-end
-
-local OPERATIONS = { set, increment, append, merge, delete }
 
 function mutations.any_adds(list)
   for _, mutation in ipairs(list) do
-    if OPERATIONS[mutation[1]] ~= delete then return true end
+    if mutation[1] ~= DELETE then return true end
   end
   return false
 end
@@ -141,7 +90,17 @@ function mutations.run(list)
     local old, place, distance = variables.find(mutation[2], name, mutation[3])
     local old_revision = old and old.revision or 0
     if if_revision and if_revision ~= old_revision then error({ 'REVISION_MISMATCH', name, old_revision }) end
-    local new, value, previous, figure = OPERATIONS[operation](mutation, old, place)
+    local new, value, previous, figure
+    if operation == SET then
+      new, value, previous = set(mutation, old)
+    elseif operation == INCREMENT then
+      new, value, previous, figure = increment(mutation, old)
+    elseif operation == DELETE then
+      new, value, previous = false, '', retire(old)
+    else
+      local growth = require('growth')
+      new, value, previous, figure = (operation == APPEND and growth.append or growth.merge)(mutation, old, place)
+    end
     if old or new then variables.store(place, name, old, new) end
     results[i] = { distance, old and old.node, figure or 0 }
     changes[i] = { operation, place.scope, name, old_revision, value, previous, figure or 0 }

@@ -10,7 +10,6 @@ local needed = {
   { 'UNLINK', key },
   { 'PEXPIREAT', key, 0 },
   { 'HGET', key, '' },
-  { 'HMGET', key, '' },
   { 'HSET', key, '', '' },
   { 'HDEL', key, '' },
   { 'ZADD', key, 0, '' },

@@ -89,7 +89,7 @@ local function save()
       end
     end
   end
-  execution.before_save = nil
+  execution.before_save = false
   if run.now >= execution.head.sweep_at then sweep(32 + 2 * newcomers) end
 end
 

@@ -5,87 +5,80 @@
 
 local run = require('run')
 
-local call, pack, unpack_values = redis.call, cmsgpack.pack, cmsgpack.unpack
+local call, pack, unpack_values, type, unpack = redis.call, cmsgpack.pack, cmsgpack.unpack, type, unpack
 local ARGUMENTS = 4000 -- `unpack` fails at 8,000
 
 local stage = {}
-local state_key, names_key, cache, dirty, listed, journal, journaled
+local state_key, names_key, cache, listed
+-- Each write since the last flush, as its table, its key and what that held before. Executions share these two.
+local journal, journaled, arguments = {}, 0, {}
 
 function stage.open(state, names)
-  state_key, names_key, cache, dirty, listed, journal, journaled = state, names, {}, {}, {}, {}, 0
+  state_key, names_key, cache, listed, journaled = state, names, {}, nil, 0
 end
 
-function stage.get(field)
+local function get(field)
   local value = cache[field]
   if value == nil then
     value = call('HGET', state_key, field)
     cache[field] = value
-    run.spent = run.spent + 3 + (value and #value / 300 or 0)
+    run.spent = run.spent + (value and 2 + #value / 400 or 2)
   end
   return value
 end
+stage.get = get
 
--- Fetches in one step what `get` would fetch one by one.
-function stage.prefetch(fields)
-  for first = 1, #fields, ARGUMENTS do
-    local values = call('HMGET', state_key, unpack(fields, first, math.min(first + ARGUMENTS - 1, #fields)))
-    for i = 1, #values do
-      local field, value = fields[first + i - 1], values[i]
-      if cache[field] == nil then cache[field] = value end
-      run.spent = run.spent + 1 + (value and #value / 300 or 0)
-    end
-  end
-end
-
-function stage.record(revision, size, count, id, node, kind, text)
+local function record(revision, size, count, id, node, kind, text)
   return { revision = revision, size = size, count = count, id = id, node = node, kind = kind, text = text }
 end
+stage.record = record
 
 function stage.get_record(field)
-  local value = stage.get(field)
+  local value = get(field)
   if type(value) == 'string' then
-    value = stage.record(unpack_values(value))
+    value = record(unpack_values(value))
     cache[field] = value
   end
   return value
 end
 
-local function note(where, key, value)
-  journal[journaled + 1], journal[journaled + 2], journal[journaled + 3] = where, key, where[key]
-  journaled = journaled + 3
-  where[key] = value
-end
-
 function stage.put(field, value)
-  note(cache, field, value)
-  if not dirty[field] then note(dirty, field, true) end
+  local n = journaled
+  journal[n + 1], journal[n + 2], journal[n + 3], journaled = cache, field, cache[field], n + 3
+  cache[field] = value
   run.spent = run.spent + 2
 end
 
 -- Adds a variable's key to the sorted set of names, or removes it.
 function stage.list(key, present)
-  note(listed, key, present)
+  local n = journaled
+  listed = listed or {}
+  journal[n + 1], journal[n + 2], journal[n + 3], journaled = listed, key, listed[key], n + 3
+  listed[key] = present
+  run.spent = run.spent + 3
 end
 
-function stage.begin()
-  journaled = 0
+-- A place that `rollback` can go back to, until the next flush.
+function stage.mark()
+  return journaled
 end
 
-function stage.rollback()
-  for i = journaled - 2, 1, -3 do
+function stage.rollback(mark)
+  for i = journaled - 2, mark + 1, -3 do
     journal[i][journal[i + 1]] = journal[i + 2]
   end
-  journaled = 0
+  journaled = mark
 end
 
 -- Runs a command over any number of arguments, and returns its last reply.
-function stage.call_with_all(command, key, arguments)
+local function call_with_all(command, key, list, count)
   local reply
-  for first = 1, #arguments, ARGUMENTS do
-    reply = call(command, key, unpack(arguments, first, math.min(first + ARGUMENTS - 1, #arguments)))
+  for first = 1, count, ARGUMENTS do
+    reply = call(command, key, unpack(list, first, count - first < ARGUMENTS and count or first + ARGUMENTS - 1))
   end
   return reply
 end
+stage.call_with_all = call_with_all
 
 local function flush_names(expires_at)
   local added, removed = {}, {}
@@ -97,30 +90,32 @@ local function flush_names(expires_at)
       removed[#removed + 1] = key
     end
   end
-  listed = {}
-  stage.call_with_all('ZREM', names_key, removed)
-  if stage.call_with_all('ZADD', names_key, added) then call('PEXPIREAT', names_key, expires_at) end
+  listed = nil
+  call_with_all('ZREM', names_key, removed, #removed)
+  if call_with_all('ZADD', names_key, added, #added) then call('PEXPIREAT', names_key, expires_at) end
 end
 
-function stage.flush(expires_at)
-  local written, n, removed = {}, 0, nil
-  for field in pairs(dirty) do
-    local value = cache[field]
+-- Writes the head and all that is staged. What was written leaves the cache, so each field is written once.
+function stage.flush(head, expires_at)
+  local n, removed = 2, nil
+  arguments[1], arguments[2] = 'head', head
+  for i = 1, journaled, 3 do
+    local field = journal[i + 1]
+    local value = journal[i] == cache and cache[field]
     if value then
       if type(value) == 'table' then
         value = pack(value.revision, value.size, value.count, value.id, value.node, value.kind, value.text)
       end
-      written[n + 1], written[n + 2] = field, value
-      n = n + 2
-    else
+      arguments[n + 1], arguments[n + 2], n, cache[field] = field, value, n + 2, nil
+    elseif journal[i] == cache and cache[field] == false then
       removed = removed or {}
-      removed[#removed + 1] = field
+      removed[#removed + 1], cache[field] = field, nil
     end
   end
-  dirty = {}
-  stage.call_with_all('HSET', state_key, written)
-  if removed then stage.call_with_all('HDEL', state_key, removed) end
-  if next(listed) then flush_names(expires_at) end
+  journaled = 0
+  call_with_all('HSET', state_key, arguments, n)
+  if removed then call_with_all('HDEL', state_key, removed, #removed) end
+  if listed then flush_names(expires_at) end
 end
 
 return stage

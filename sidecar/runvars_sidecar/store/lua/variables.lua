@@ -1,13 +1,17 @@
 -- Finding, storing and removing variables.
 --
 -- A scope is its escaped segments, each followed by \1 (keys.py). A variable's key, which the sorted set of names
--- holds, is scope \0 name. Its record is {revision, size, count, id, node, kind, text}. A scalar has the kind '' and
--- its JSON as text; lines.lua describes arrays and objects.
+-- holds, is scope \0 name. Its record is {revision, size, count, id, node, kind, text}. With a kind, it is an array or
+-- object in the form of lines.lua. With the kind '', its text is plain JSON, or if it has an id, only the first
+-- character of the JSON in the field p<id>.
+--
+-- Where a value leaves the script it may be a list of pieces, since joining them here would hash them all again.
 
 local execution = require('execution')
 local stage = require('stage')
 
 local OVERHEAD = 48 -- what a variable counts toward the execution's size, besides its key and value
+local LONG_TEXT, LONG_KEY = 4096, 64
 
 local variables = {}
 local places = {}
@@ -23,7 +27,7 @@ local function place_of(scope)
   if not place then
     place = {
       scope = scope,
-      prefix = #scope <= 64 and 'v' .. scope .. '\0' or 'V' .. redis.sha1hex(scope),
+      prefix = #scope <= LONG_KEY and 'v' .. scope .. '\0' or 'V' .. redis.sha1hex(scope),
       parent = scope ~= '' and place_of(parent_of(scope)),
     }
     places[scope] = place
@@ -31,11 +35,15 @@ local function place_of(scope)
   return place
 end
 
+local function suffix_of(name)
+  return #name <= LONG_KEY and name or '\2' .. redis.sha1hex(name)
+end
+
 -- The nearest record of that name or false, its place or where a new one goes, and how many scopes out that is.
 function variables.find(scope, name, only_here)
-  local place, distance = places[scope] or place_of(scope), 0
+  local place, distance, suffix = places[scope] or place_of(scope), 0, suffix_of(name)
   while true do
-    local record = stage.get_record(place.prefix .. name)
+    local record = stage.get_record(place.prefix .. suffix)
     if record or only_here or not place.parent then return record, place, distance end
     place, distance = place.parent, distance + 1
   end
@@ -49,6 +57,43 @@ function variables.by_key(key)
   return record, place, name
 end
 
+-- A number that names no field of this execution yet.
+function variables.serial()
+  local h = execution.head
+  h.serial = h.serial + 1
+  return h.serial
+end
+
+-- A record for plain JSON. A number always stays in its record, for increments.
+function variables.of_text(text, revision, node)
+  if #text <= LONG_TEXT or string.find(text, '^[-%d]') then
+    return stage.record(revision, #text, 0, 0, node, '', text)
+  end
+  local id = variables.serial()
+  stage.put('p' .. id, text)
+  return stage.record(revision, #text, 0, id, node, '', string.sub(text, 1, 1))
+end
+
+-- The opening bracket, if this is an array or object that is still plain JSON.
+function variables.unsplit_kind(record)
+  return record.kind == '' and string.match(record.text, '^[[{]')
+end
+
+-- The whole value: plain JSON, or a kind followed by lines.
+function variables.whole(record)
+  if record.kind ~= '' then return require('lines').whole(record) end
+  return record.id == 0 and record.text or stage.get('p' .. record.id)
+end
+
+-- Frees the fields of a record that is no longer stored, and adds to `chores` what must be left for later.
+function variables.free(record, chores)
+  if record.kind ~= '' then
+    require('lines').free(record, chores)
+  elseif record.id ~= 0 then
+    stage.put('p' .. record.id, false)
+  end
+end
+
 -- Replaces the record `old` with `new`. Either may be false.
 function variables.store(place, name, old, new)
   local h = execution.head
@@ -58,7 +103,7 @@ function variables.store(place, name, old, new)
     h.size, h.variables = h.size + sign * (#place.scope + #name + OVERHEAD), h.variables + sign
     stage.list(place.scope .. '\0' .. name, new and true)
   end
-  stage.put(place.prefix .. name, new)
+  stage.put(place.prefix .. suffix_of(name), new)
 end
 
 -- Up to `count` keys between two bounds of ZRANGEBYLEX, or nil if the sorted set is not the one that belongs here.

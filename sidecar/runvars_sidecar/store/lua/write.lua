@@ -1,8 +1,8 @@
 -- The single write path: mutations, closing a scope and lifecycle events, with retries, receipts and guards.
 --
 -- Command  {1, state token, must exist, client, sequence, lowest unanswered, resent after, node, caller,
---           idempotency key, trace ids, mutations, receipt, particulars, evaluation}
--- Outcome  {0, revision, results, memo, replayed}; nothing while another writer holds the lease
+--           idempotency key, trace ids, mutations, receipt, particulars, evaluation, scope}
+-- Outcome  {0, revision, results, memo, replayed}; nothing while it waits for the lease or a split
 
 local execution = require('execution')
 local history = require('history')
@@ -11,6 +11,7 @@ local retries = require('retries')
 local run = require('run')
 local stage = require('stage')
 
+local APPEND, MERGE = 3, 4
 local RECEIPT_OVERHEAD = 48
 local CONFLICT = { 'CONFLICT' }
 
@@ -53,16 +54,17 @@ end
 local function commit(command, particulars, evaluation)
   local h = execution.head
   local size, variables = h.size, h.variables
-  stage.begin()
+  local mark = stage.mark()
   local ok, outcome, changes, later = pcall(prepare, command, particulars, evaluation)
   if not ok then
-    stage.rollback()
+    stage.rollback(mark)
     h.size, h.variables = size, variables
     return type(outcome) == 'table' and outcome[1] and outcome or error(outcome)
   end
   execution.advance(evaluation and evaluation.started_us)
   if later[1] then require('chores').add(later) end
-  history.add({ h.revision, run.microseconds, command[8], command[9], command[10], command[11], changes, particulars })
+  local node, caller, key, trace_ids = command[8], command[9], command[10], command[11]
+  history.add({ h.revision, run.microseconds, node, caller, key, trace_ids, changes, command[16], particulars })
   return outcome
 end
 
@@ -83,6 +85,10 @@ local function decide(command)
   return run.full and { 'STORE_FULL' } or commit(command, particulars, evaluation)
 end
 
+local function growing(mutation)
+  return (mutation[1] == APPEND or mutation[1] == MERGE) and mutation[2], mutation[4], mutation[3]
+end
+
 return function(command)
   local particulars, evaluation = command[14], command[15]
   local outcome = particulars and particulars.lifecycle and require('lifecycle').repeated(particulars)
@@ -95,6 +101,7 @@ return function(command)
   outcome = retries.settled(client, sequence, command[6], command[7])
   if not outcome then
     outcome = decide(command)
+    if outcome[1] == 'UNSPLIT' then return require('split').ask(outcome[2], command[12], growing) end
     if execution.live and outcome ~= CONFLICT then retries.keep(client, sequence, outcome) end
   end
   if execution.live then
