@@ -24,11 +24,11 @@ const (
 	ErrExecutionCompleted Reason = 9
 	// ErrExecutionExpired: the execution went unused for its whole lifetime and was deleted.
 	ErrExecutionExpired Reason = 10
-	// ErrRevisionMismatch: the variable's revision is not the one in if_revision.
+	// ErrRevisionMismatch: the variable's revision is not the one in `if_revision`.
 	ErrRevisionMismatch Reason = 11
 	// ErrExecutionNotFound: there is no such execution, as when resuming one that never started.
 	ErrExecutionNotFound Reason = 12
-	// ErrExecutionExists: must_be_new was set and the execution exists.
+	// ErrExecutionExists: `must_be_new` was set and the execution exists.
 	ErrExecutionExists Reason = 13
 	// ErrNumberOutOfRange: an increment's total would pass a double's range or 700 digits.
 	ErrNumberOutOfRange Reason = 14

@@ -55,6 +55,7 @@ LIMITS = {
     "key": ("NAME_BYTES", 512, lambda run, n: run.set("x", "1", idempotency_key="k" * n)),
     "node": ("NAME_BYTES", 512, lambda run, n: run.set("x", "1", node="k" * n)),
     "mutations": ("MUTATIONS", 1000, lambda run, n: run.apply(*[("increment", f"n{i}") for i in range(n)])),
+    "read names": ("READ_NAMES", 10_000, lambda run, n: run.read(*["x"] * n)),
     "rows": ("ROWS", 1000, define),
 }
 

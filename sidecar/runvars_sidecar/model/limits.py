@@ -30,6 +30,7 @@ class Limits:
     max_name_bytes: int = _limit(512, "An id, name, scope segment, node, caller or key.", "use a digest of it")
     max_mutations: int = _limit(1000, "Mutations in an Apply, or variables in a set task.", "split the call")
     max_rows: int = _limit(1000, "Rows in a Define.", "split the rows over several calls")
+    max_read_names: int = _limit(10_000, "Names and paths in a Read.", "read fewer at a time, or all with no names")
     max_evaluation_seconds: float = _limit(1.0, "The time for one evaluation.", "simplify the expression")
     max_evaluation_bytes: int = _limit(128 * MIB, "The memory for one evaluation.", "simplify the expression")
     max_history_bytes: int = _limit(16 * MIB, "History kept for each execution; the oldest events go first.")

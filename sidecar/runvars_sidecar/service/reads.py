@@ -56,6 +56,8 @@ def read(runtime: Runtime, call: Call) -> Work | None:
 
 def _wants(call: Call, asked: list[str], limits: Limits) -> list[Want]:
     request, part = call.request, None
+    if len(asked) > limits.max_read_names:
+        raise limits.exceeded("max_read_names", "The number of names", len(asked))
     if request.offset or request.limit:
         if len(asked) != 1:
             raise Refusal(Reason.INVALID_REQUEST, "offset and limit slice one array, so give exactly one name.")

@@ -13,7 +13,7 @@ Stored = tuple[str, str, int, int, list[str]]
 
 
 def stored(value: str) -> Stored:
-    """Compact JSON in the form that a Set sends. Most large values are only ever read whole, so they stay as they are."""
+    """Compact JSON in the form that a Set sends. A large value stays as it is until a part of it is needed."""
     if value[0] in "[{" and len(value) <= _SPLIT_AT_ONCE:
         in_lines = split(value)
         if not in_lines[4]:

@@ -39,7 +39,7 @@ type CallContext struct {
 	FirstWins bool `protobuf:"varint,6,opt,name=first_wins,json=firstWins,proto3" json:"first_wins,omitempty"`
 	// Refuses with EXECUTION_NOT_FOUND when the execution does not exist.
 	MustExist bool `protobuf:"varint,7,opt,name=must_exist,json=mustExist,proto3" json:"must_exist,omitempty"`
-	// From any earlier reply. If Redis no longer has that state, the call gets STATE_LOST.
+	// From any earlier reply, and best the newest. If Redis no longer has that state, the call gets STATE_LOST.
 	StateToken string `protobuf:"bytes,8,opt,name=state_token,json=stateToken,proto3" json:"state_token,omitempty"`
 	// What `data` and `row` mean in templates and expressions.
 	DataJson string `protobuf:"bytes,9,opt,name=data_json,json=dataJson,proto3" json:"data_json,omitempty"`

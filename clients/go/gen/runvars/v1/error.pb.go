@@ -49,11 +49,11 @@ const (
 	ErrorReason_ERROR_REASON_EXECUTION_COMPLETED ErrorReason = 9
 	// FAILED_PRECONDITION: the execution went unused for its whole lifetime and was deleted.
 	ErrorReason_ERROR_REASON_EXECUTION_EXPIRED ErrorReason = 10
-	// ABORTED: the variable's revision is not the one in if_revision.
+	// ABORTED: the variable's revision is not the one in `if_revision`.
 	ErrorReason_ERROR_REASON_REVISION_MISMATCH ErrorReason = 11
 	// NOT_FOUND: there is no such execution, as when resuming one that never started.
 	ErrorReason_ERROR_REASON_EXECUTION_NOT_FOUND ErrorReason = 12
-	// ALREADY_EXISTS: must_be_new was set and the execution exists.
+	// ALREADY_EXISTS: `must_be_new` was set and the execution exists.
 	ErrorReason_ERROR_REASON_EXECUTION_EXISTS ErrorReason = 13
 	// OUT_OF_RANGE: an increment's total would pass a double's range or 700 digits.
 	ErrorReason_ERROR_REASON_NUMBER_OUT_OF_RANGE ErrorReason = 14

@@ -169,7 +169,9 @@ type Event struct {
 	// The scope that was closed, if any.
 	ClosedScope []string `protobuf:"bytes,12,rep,name=closed_scope,json=closedScope,proto3" json:"closed_scope,omitempty"`
 	// The evaluations that failed in a Define.
-	Errors        []*RowError `protobuf:"bytes,13,rep,name=errors,proto3" json:"errors,omitempty"`
+	Errors []*RowError `protobuf:"bytes,13,rep,name=errors,proto3" json:"errors,omitempty"`
+	// The caller's scope, which tells which row changed a variable that all rows share.
+	Scope         []string `protobuf:"bytes,14,rep,name=scope,proto3" json:"scope,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -295,15 +297,24 @@ func (x *Event) GetErrors() []*RowError {
 	return nil
 }
 
+func (x *Event) GetScope() []string {
+	if x != nil {
+		return x.Scope
+	}
+	return nil
+}
+
 // An event must match each part that is given. A matching event comes with all its changes.
 type EventFilter struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// It changes a variable with one of these names.
 	Names []string `protobuf:"bytes,1,rep,name=names,proto3" json:"names,omitempty"`
-	// It changes or closes something in or below this scope.
+	// It was made from this scope or one below it, or changes or closes something there.
 	Scope []string `protobuf:"bytes,2,rep,name=scope,proto3" json:"scope,omitempty"`
 	// This node made it.
-	Node          string `protobuf:"bytes,3,opt,name=node,proto3" json:"node,omitempty"`
+	Node string `protobuf:"bytes,3,opt,name=node,proto3" json:"node,omitempty"`
+	// It has a change of one of these kinds. With names, one change must match both.
+	Operations    []Operation `protobuf:"varint,4,rep,packed,name=operations,proto3,enum=runvars.v1.Operation" json:"operations,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -357,6 +368,13 @@ func (x *EventFilter) GetNode() string {
 		return x.Node
 	}
 	return ""
+}
+
+func (x *EventFilter) GetOperations() []Operation {
+	if x != nil {
+		return x.Operations
+	}
+	return nil
 }
 
 // The request of GetHistory.
@@ -659,7 +677,7 @@ const file_runvars_v1_history_proto_rawDesc = "" +
 	"\n" +
 	"total_json\x18\a \x01(\tR\ttotalJson\x12\x16\n" +
 	"\x06length\x18\b \x01(\x04R\x06length\x12\x17\n" +
-	"\aspan_id\x18\t \x01(\tR\x06spanId\"\xcf\x03\n" +
+	"\aspan_id\x18\t \x01(\tR\x06spanId\"\xe5\x03\n" +
 	"\x05Event\x12\x1a\n" +
 	"\brevision\x18\x01 \x01(\x04R\brevision\x12.\n" +
 	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x12\n" +
@@ -674,11 +692,15 @@ const file_runvars_v1_history_proto_rawDesc = "" +
 	" \x01(\x0e2\x15.runvars.v1.LifecycleR\tlifecycle\x12\x16\n" +
 	"\x06reason\x18\v \x01(\tR\x06reason\x12!\n" +
 	"\fclosed_scope\x18\f \x03(\tR\vclosedScope\x12,\n" +
-	"\x06errors\x18\r \x03(\v2\x14.runvars.v1.RowErrorR\x06errors\"M\n" +
+	"\x06errors\x18\r \x03(\v2\x14.runvars.v1.RowErrorR\x06errors\x12\x14\n" +
+	"\x05scope\x18\x0e \x03(\tR\x05scope\"\x84\x01\n" +
 	"\vEventFilter\x12\x14\n" +
 	"\x05names\x18\x01 \x03(\tR\x05names\x12\x14\n" +
 	"\x05scope\x18\x02 \x03(\tR\x05scope\x12\x12\n" +
-	"\x04node\x18\x03 \x01(\tR\x04node\"\xe3\x01\n" +
+	"\x04node\x18\x03 \x01(\tR\x04node\x125\n" +
+	"\n" +
+	"operations\x18\x04 \x03(\x0e2\x15.runvars.v1.OperationR\n" +
+	"operations\"\xe3\x01\n" +
 	"\x11GetHistoryRequest\x12\x1c\n" +
 	"\texecution\x18\x01 \x01(\tR\texecution\x12*\n" +
 	"\x0eafter_revision\x18\x02 \x01(\x04H\x00R\rafterRevision\x88\x01\x01\x12/\n" +
@@ -739,15 +761,16 @@ var file_runvars_v1_history_proto_depIdxs = []int32{
 	0,  // 2: runvars.v1.Event.changes:type_name -> runvars.v1.Change
 	9,  // 3: runvars.v1.Event.lifecycle:type_name -> runvars.v1.Lifecycle
 	10, // 4: runvars.v1.Event.errors:type_name -> runvars.v1.RowError
-	2,  // 5: runvars.v1.GetHistoryRequest.filter:type_name -> runvars.v1.EventFilter
-	1,  // 6: runvars.v1.GetHistoryResponse.events:type_name -> runvars.v1.Event
-	2,  // 7: runvars.v1.WatchRequest.filter:type_name -> runvars.v1.EventFilter
-	1,  // 8: runvars.v1.WatchResponse.events:type_name -> runvars.v1.Event
-	9,  // [9:9] is the sub-list for method output_type
-	9,  // [9:9] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	7,  // 5: runvars.v1.EventFilter.operations:type_name -> runvars.v1.Operation
+	2,  // 6: runvars.v1.GetHistoryRequest.filter:type_name -> runvars.v1.EventFilter
+	1,  // 7: runvars.v1.GetHistoryResponse.events:type_name -> runvars.v1.Event
+	2,  // 8: runvars.v1.WatchRequest.filter:type_name -> runvars.v1.EventFilter
+	1,  // 9: runvars.v1.WatchResponse.events:type_name -> runvars.v1.Event
+	10, // [10:10] is the sub-list for method output_type
+	10, // [10:10] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_runvars_v1_history_proto_init() }

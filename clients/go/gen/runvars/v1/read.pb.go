@@ -226,7 +226,7 @@ type ReadResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// In the order asked or, without names, sorted by name.
 	Variables []*Variable `protobuf:"bytes,1,rep,name=variables,proto3" json:"variables,omitempty"`
-	// The names and paths that are not there.
+	// The names and paths that the caller's scope does not see.
 	Missing []string `protobuf:"bytes,2,rep,name=missing,proto3" json:"missing,omitempty"`
 	// The snapshot's revision.
 	Revision uint64 `protobuf:"varint,3,opt,name=revision,proto3" json:"revision,omitempty"`

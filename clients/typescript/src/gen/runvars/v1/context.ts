@@ -23,7 +23,7 @@ export interface CallContext {
   firstWins: boolean;
   /** Refuses with EXECUTION_NOT_FOUND when the execution does not exist. */
   mustExist: boolean;
-  /** From any earlier reply. If Redis no longer has that state, the call gets STATE_LOST. */
+  /** From any earlier reply, and best the newest. If Redis no longer has that state, the call gets STATE_LOST. */
   stateToken: string;
   /** What `data` and `row` mean in templates and expressions. */
   dataJson: string;

@@ -32,11 +32,11 @@ export enum ErrorReason {
   EXECUTION_COMPLETED = 9,
   /** EXECUTION_EXPIRED - FAILED_PRECONDITION: the execution went unused for its whole lifetime and was deleted. */
   EXECUTION_EXPIRED = 10,
-  /** REVISION_MISMATCH - ABORTED: the variable's revision is not the one in if_revision. */
+  /** REVISION_MISMATCH - ABORTED: the variable's revision is not the one in `if_revision`. */
   REVISION_MISMATCH = 11,
   /** EXECUTION_NOT_FOUND - NOT_FOUND: there is no such execution, as when resuming one that never started. */
   EXECUTION_NOT_FOUND = 12,
-  /** EXECUTION_EXISTS - ALREADY_EXISTS: must_be_new was set and the execution exists. */
+  /** EXECUTION_EXISTS - ALREADY_EXISTS: `must_be_new` was set and the execution exists. */
   EXECUTION_EXISTS = 13,
   /** NUMBER_OUT_OF_RANGE - OUT_OF_RANGE: an increment's total would pass a double's range or 700 digits. */
   NUMBER_OUT_OF_RANGE = 14,

@@ -63,16 +63,20 @@ export interface Event {
   closedScope: string[];
   /** The evaluations that failed in a Define. */
   errors: RowError[];
+  /** The caller's scope, which tells which row changed a variable that all rows share. */
+  scope: string[];
 }
 
 /** An event must match each part that is given. A matching event comes with all its changes. */
 export interface EventFilter {
   /** It changes a variable with one of these names. */
   names: string[];
-  /** It changes or closes something in or below this scope. */
+  /** It was made from this scope or one below it, or changes or closes something there. */
   scope: string[];
   /** This node made it. */
   node: string;
+  /** It has a change of one of these kinds. With names, one change must match both. */
+  operations: Operation[];
 }
 
 /** The request of GetHistory. */
@@ -288,6 +292,7 @@ function createBaseEvent(): Event {
     reason: "",
     closedScope: [],
     errors: [],
+    scope: [],
   };
 }
 
@@ -331,6 +336,9 @@ export const Event: MessageFns<Event> = {
     }
     for (const v of message.errors) {
       RowError.encode(v!, writer.uint32(106).fork()).join();
+    }
+    for (const v of message.scope) {
+      writer.uint32(114).string(v!);
     }
     return writer;
   },
@@ -452,6 +460,14 @@ export const Event: MessageFns<Event> = {
             message.errors.push(RowError.decode(reader, reader.uint32()));
             continue;
           }
+          case 14: {
+            if (tag !== 114) {
+              break;
+            }
+
+            message.scope.push(reader.string());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -466,7 +482,7 @@ export const Event: MessageFns<Event> = {
 };
 
 function createBaseEventFilter(): EventFilter {
-  return { names: [], scope: [], node: "" };
+  return { names: [], scope: [], node: "", operations: [] };
 }
 
 export const EventFilter: MessageFns<EventFilter> = {
@@ -479,6 +495,13 @@ export const EventFilter: MessageFns<EventFilter> = {
     }
     if (message.node !== "") {
       writer.uint32(26).string(message.node);
+    }
+    if (message.operations.length !== 0) {
+      writer.uint32(34).fork();
+      for (const v of message.operations) {
+        writer.int32(v);
+      }
+      writer.join();
     }
     return writer;
   },
@@ -519,6 +542,24 @@ export const EventFilter: MessageFns<EventFilter> = {
 
             message.node = reader.string();
             continue;
+          }
+          case 4: {
+            if (tag === 32) {
+              message.operations.push(reader.int32() as any);
+
+              continue;
+            }
+
+            if (tag === 34) {
+              const end2 = reader.uint32() + reader.pos;
+              while (reader.pos < end2) {
+                message.operations.push(reader.int32() as any);
+              }
+
+              continue;
+            }
+
+            break;
           }
         }
         if ((tag & 7) === 4 || tag === 0) {

@@ -50,7 +50,7 @@ export interface Variable {
 export interface ReadResponse {
   /** In the order asked or, without names, sorted by name. */
   variables: Variable[];
-  /** The names and paths that are not there. */
+  /** The names and paths that the caller's scope does not see. */
   missing: string[];
   /** The snapshot's revision. */
   revision: number;
