@@ -13,14 +13,18 @@ type EventQuery struct {
 	AfterRevision *uint64
 	// Names matches events that change a variable with one of these names.
 	Names []string
-	// Scope matches events that change or close something in or below this scope.
+	// Scope matches events that were made from this scope or one below it, or that change or close
+	// something there.
 	Scope []string
 	// Node matches events that this node made.
 	Node string
+	// Operations matches events with a change of one of these kinds. With Names, one change must
+	// match both.
+	Operations []pb.Operation
 }
 
 func (q EventQuery) filter() *pb.EventFilter {
-	return &pb.EventFilter{Names: q.Names, Scope: q.Scope, Node: q.Node}
+	return &pb.EventFilter{Names: q.Names, Scope: q.Scope, Node: q.Node, Operations: q.Operations}
 }
 
 // History gives the events that are kept, oldest first. It fetches pages as they are needed, and

@@ -43,7 +43,7 @@ async def main(execution: str, count: int, die_at: int | None) -> None:
         price = Expression("row.quantity * row.unit_cents + vars.fee_cents")
         for start in range(0, len(left), BATCH):
             batch = left[start : start + BATCH]
-            priced = await rows.node("price").define_per_row("cents", price, batch, key=lambda order: order["id"])
+            priced = await rows.node("price").define_per_row("cents", price, batch, key="id")
             if priced.errors:
                 raise ValueError(f"row {priced.errors[0].key}: {priced.errors[0].message}")
             amounts = zip(priced.rows, priced.values, strict=True)

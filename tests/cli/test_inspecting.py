@@ -33,7 +33,7 @@ def order(cli, stub, execution):
 def test_history_names_the_step_that_overwrote_a_value(cli, order):
     first, second = cli.records("history", order, "total")
     assert first[2:9] == ["increment", "", "total", "", "9007199254740993", "price", "worker-1"]
-    assert second[2:] == ["set", "", "total", "9007199254740993", "-5.00", "refund", "worker-2", TRACE]
+    assert second[2:] == ["set", "", "total", "9007199254740993", "-5.00", "refund", "worker-2", TRACE, ""]
     shown = cli.screen("history", order, "total", columns=160).splitlines()[-1]
     assert re.search(f"^6 .* refund +worker-2 +{TRACE} +total +9007199254740993 → -5.00$", shown)
     assert '"value":-5.00,"previous":9007199254740993' in cli("history", order, "--last", 1, "--json")
@@ -46,9 +46,23 @@ def test_history_is_narrowed_and_linked(cli, order):
     assert revisions() == [1, 2, 3, 4, 5, 6]
     assert revisions("--last", 2) == revisions("--after", 4) == [5, 6]
     assert (revisions("--scope", "rows"), revisions("--node", "price"), revisions("nope")) == ([4], [2], [])
-    link = cli.records("history", order, RUNVARS_TRACE_URL="http://viewer/{trace_id}?run={execution}")[-1][-1]
+    link = cli.records("history", order, RUNVARS_TRACE_URL="http://viewer/{trace_id}?run={execution}")[-1][9]
     assert link == f"http://viewer/{TRACE}?run={order}"
     assert cli.result("history", order, "--trace-url", "http://viewer/").exit_code == 2
+
+
+def test_history_and_watch_tell_which_row_changed_a_shared_counter(cli, execution):
+    cli("increment", execution, "revenue", 1, "--node", "book")
+    for row in (17, 170, 17):
+        cli("increment", execution, "revenue", row, "--scope", f"rows/{row}", "--node", "book")
+    cli("complete", execution, "--keep-history", "1h")
+    for command in ("history", "watch"):
+        asked = (command, execution, "revenue", "--after", 0, "--operation", "increment")
+        found = cli.records(*asked, "--scope", "rows/17")
+        assert [(it[0], it[3], it[10]) for it in found] == [("2", "", "rows/17"), ("4", "", "rows/17")]
+        scopes = [json.loads(line).get("scope") for line in cli(*asked, "--json").splitlines()]
+        assert scopes == [None, ["rows", "17"], ["rows", "170"], ["rows", "17"]]
+        assert re.findall(r"book( @\S+)?", cli.screen(*asked)) == ["", " @rows/17", " @rows/170", " @rows/17"]
 
 
 def test_history_of_a_name_leaves_out_the_rest_of_its_event(cli, sidecar, execution):

@@ -109,6 +109,16 @@ def test_define_hands_back_the_callers_own_rows(run):
     assert defined.rows[0] is rows[0]
 
 
+def test_rows_are_keyed_by_a_field_and_read_back_by_scope(run):
+    rows = run.scope("rows").node("n")
+    with pytest.raises(runvars.InvalidRequestError, match=r"Row 1 .* 'id'"):
+        rows.define_per_row("v", 1, [{"id": "unwritten"}, {}], key="id")
+    run.set("v", 0)
+    rows.define_per_row("v", Template("{{ row.n }}"), [{"id": 1, "n": 2}, {"id": "b", "n": 3}], key="id")
+    held = run.read(include_descendants=True).by_scope()
+    assert held == {(): {"v": 0}, ("rows", "1"): {"v": 2}, ("rows", "b"): {"v": 3}}
+
+
 def test_times_are_datetimes(client, run):
     started = run.start(workflow=run.id, ttl="2h")
     assert timedelta(hours=1) < started.expires_in <= timedelta(hours=2)

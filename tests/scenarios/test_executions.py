@@ -21,6 +21,12 @@ def test_an_execution_goes_through_its_lifecycle(driver, execution):
     assert driver.read(peek=True).state == "COMPLETED"
 
 
+def test_a_repeated_lifecycle_call_says_that_it_was_replayed(driver):
+    for lifecycle, revision in (("STARTED", 1), ("PAUSED", 2)):
+        answers = [driver.lifecycle(lifecycle=lifecycle, idempotency_key=lifecycle) for _ in range(2)]
+        assert [answer.pick("revision", "replayed") for answer in answers] == [(revision, None), (revision, True)]
+
+
 def test_deleting_an_execution_frees_its_id_for_the_same_handle(driver):
     driver.increment(name="n")
     assert [driver.delete_execution().existed for _ in range(2)] == [True, None]
@@ -81,6 +87,14 @@ def test_history_says_who_changed_what_in_which_trace(driver, sidecar):
     assert revisions(driver.history(filter={"scope": ["row"]})) == [3]
     assert revisions(driver.history(filter={"node": "fix"})) == [2]
     assert revisions(driver.history(after_revision=2)) == [3]
+
+    driver.increment(name="a", scope=["row", "17"])
+    (shared,) = driver.history(filter={"names": ["a"], "scope": ["row"]}).events
+    assert (shared.revision, shared.scope, shared.changes[0].scope, first.scope) == (4, ["row", "17"], None, None)
+    assert revisions(driver.history(filter={"operations": ["INCREMENT", "DELETE"]})) == [4]
+    assert revisions(driver.history(filter={"names": ["a"], "operations": ["SET"]})) == [1, 2]
+    driver.watch(after_revision=0, filter={"operations": ["INCREMENT"]})
+    assert driver.next_event().event.pick("revision", "scope") == (4, ["row", "17"])
 
 
 def test_long_history_is_paged(driver, execution):

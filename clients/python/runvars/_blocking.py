@@ -7,7 +7,8 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
 
 from runvars._calls.execution import AsyncExecution
 from runvars._client import AsyncClient
-from runvars._requests import StartOptions
+from runvars._requests import StartOptions, event_filter
+from runvars._results import Operation
 from runvars._settings import ClientOptions, Duration
 from runvars._transport import BlockingTransport
 from runvars._watch import Watch
@@ -102,6 +103,7 @@ class Execution:
         *names: str,
         scope: Sequence[str | int] = (),
         node: str = "",
+        operations: Sequence[Operation] = (),
         after_revision: int | None = None,
         timeout: Duration | None = None,
     ) -> Watch:
@@ -109,7 +111,7 @@ class Execution:
 
         It is narrowed as `history` is, but lifecycle events always come. `timeout` covers only the opening.
         """
-        feed = self._inner._feed(names, scope, node, after_revision)
+        feed = self._inner._feed(event_filter(names, scope, node, operations), after_revision)
         feed.open(self._inner._transport.deadline(timeout))
         return Watch(feed)
 

@@ -98,6 +98,7 @@ def event(message: history_pb2.Event) -> Event:
         message.reason,
         tuple(message.closed_scope),
         row_errors(message.errors),
+        tuple(message.scope),
     )
 
 

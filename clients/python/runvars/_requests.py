@@ -1,11 +1,11 @@
 """What callers pass, and how it is written into the API's messages."""
 
 import enum
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Final, Self, TypeAlias, TypedDict, Unpack
 
-from runvars._results import Operation
+from runvars._results import Operation, Row
 from runvars._settings import Duration
 from runvars._values import Expression, Jq, Template, Text, encode
 from runvars.errors import InvalidRequestError
@@ -198,8 +198,28 @@ def segments(scope: Iterable[str | int]) -> tuple[str, ...]:
     return tuple([segment if isinstance(segment, str) else str(segment) for segment in path])
 
 
-def event_filter(names: Sequence[str], scope: Sequence[str | int], node: str) -> EventFilter:
-    return EventFilter(names=names, scope=segments([scope] if isinstance(scope, str) else scope), node=node)
+def event_filter(
+    names: Sequence[str], scope: Sequence[str | int], node: str, operations: Sequence[Operation]
+) -> EventFilter:
+    kinds = [operations] if isinstance(operations, str) else operations
+    return EventFilter(
+        names=names,
+        scope=segments([scope] if isinstance(scope, str) else scope),
+        node=node,
+        operations=[f"OPERATION_{Operation(kind)}" for kind in kinds],
+    )
+
+
+def row_keys(rows: Sequence[Row], key: str | Callable[[Row], str | int]) -> tuple[str, ...]:
+    """Each row's key, from a function or from the field of that name."""
+    if not isinstance(key, str):
+        return segments(map(key, rows))
+    keys = []
+    for index, row in enumerate(rows):
+        if not isinstance(row, Mapping) or key not in row:
+            raise InvalidRequestError(f"Row {index} is not a mapping with the field {key!r}, which `key` names.")
+        keys.append(row[key])
+    return segments(keys)
 
 
 def row_batches(keys: Sequence[str], rows: Sequence[object]) -> Iterator[tuple[int, list[evaluation_pb2.Row]]]:

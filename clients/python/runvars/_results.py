@@ -107,8 +107,15 @@ class Snapshot:
         """The values by name. Raises ValueError if scopes repeat a name, as they may with `include_descendants`."""
         values = {variable.name: variable.value for variable in self.variables}
         if len(values) != len({(variable.name, variable.scope) for variable in self.variables}):
-            raise ValueError("several scopes hold the same name; go through `variables` instead")
+            raise ValueError("several scopes hold the same name; use `by_scope` instead")
         return values
+
+    def by_scope(self) -> dict[tuple[str, ...], dict[str, Any]]:
+        """The values by the scope that holds them, and then by name. The run's own scope is `()`."""
+        scopes: dict[tuple[str, ...], dict[str, Any]] = {}
+        for variable in self.variables:
+            scopes.setdefault(variable.scope, {})[variable.name] = variable.value
+        return scopes
 
 
 @dataclass(slots=True)
@@ -215,7 +222,7 @@ class Change:
 
 @dataclass(slots=True)
 class Event:
-    """One revision of an execution."""
+    """One revision of an execution. `scope` is the caller's, which tells which row changed a shared variable."""
 
     revision: int
     time: datetime | None
@@ -230,6 +237,7 @@ class Event:
     reason: str
     closed_scope: tuple[str, ...]
     errors: list[RowError]
+    scope: tuple[str, ...]
 
 
 @dataclass(slots=True)

@@ -37,7 +37,7 @@ export function present<T>(part: T | undefined): T {
 }
 
 /** A copy of a list. Spreading alone would take a string, from untyped code, for a list of its letters. */
-export function listOf(items: readonly string[] | string, what: string): string[] {
+export function listOf<T extends string>(items: readonly T[] | string, what: string): T[] {
   if (typeof items === "string") throw new RunvarsError("INVALID_REQUEST", `${what} must be an array of strings.`);
   return [...items];
 }

@@ -1,9 +1,9 @@
-import { listOf, present } from "./errors.js";
+import { listOf, present, RunvarsError } from "./errors.js";
 import { Lifecycle as WireLifecycle } from "./gen/runvars/v1/execution.js";
 import type * as wire from "./gen/runvars/v1/history.js";
 import { Operation as WireOperation } from "./gen/runvars/v1/mutation.js";
 import { decodeIfAny, type Json } from "./json.js";
-import type { Operation } from "./mutations.js";
+import { type Operation, OPERATIONS } from "./mutations.js";
 import type { Place } from "./place.js";
 import type { WaitOptions } from "./transport/pipeline.js";
 
@@ -33,10 +33,12 @@ export interface EventOptions extends WaitOptions {
   afterRevision?: number;
   /** It changes a variable with one of these names. */
   names?: readonly string[];
-  /** It changes or closes something in or below this scope, whatever the handle's own scope is. */
+  /** It was made from, or changes or closes something in, this scope or one below. The handle's scope is ignored. */
   scope?: readonly string[];
   /** This node made it. */
   node?: string;
+  /** It has a change of one of these kinds. With `names`, one change must match both. */
+  operations?: readonly Operation[];
 }
 
 export interface HistoryOptions extends EventOptions {
@@ -55,8 +57,19 @@ export async function* history({ pipeline, execution }: Place, options: HistoryO
   } while (pageToken);
 }
 
-export function filterOf({ names = [], scope = [], node = "" }: EventOptions): wire.EventFilter {
-  return { names: listOf(names, "names"), scope: listOf(scope, "scope"), node };
+export function filterOf({ names = [], scope = [], node = "", operations = [] }: EventOptions): wire.EventFilter {
+  return {
+    names: listOf(names, "names"),
+    scope: listOf(scope, "scope"),
+    node,
+    operations: listOf(operations, "operations").map(wireOperation),
+  };
+}
+
+function wireOperation(operation: Operation): WireOperation {
+  if (Object.hasOwn(OPERATIONS, operation)) return OPERATIONS[operation];
+  const known = Object.keys(OPERATIONS).join(", ");
+  throw new RunvarsError("INVALID_REQUEST", `${JSON.stringify(operation)} is not an operation; use one of ${known}.`);
 }
 
 export function eventOf({ time, changes, lifecycle, ...rest }: wire.Event): Event {

@@ -32,7 +32,7 @@ export interface Result extends wire.Result {
   value: Json | undefined;
 }
 
-const OPERATIONS: Record<Operation, wire.Operation> = {
+export const OPERATIONS: Record<Operation, wire.Operation> = {
   set: wire.Operation.SET,
   increment: wire.Operation.INCREMENT,
   append: wire.Operation.APPEND,

@@ -44,6 +44,7 @@ def event_document(event: Event, trace_url: str) -> dict[str, object]:
     """One revision. What does not apply to it is left out."""
     occasional = {
         "node": event.node,
+        "scope": event.scope,
         "caller": event.caller,
         "idempotency_key": event.idempotency_key,
         "trace_id": event.trace_id,

@@ -5,7 +5,7 @@ from typing import Any, Unpack
 
 from runvars import _replies
 from runvars._calls.handle import Handle
-from runvars._requests import UNSET, EvaluationOptions, WriteOptions, fill_operand, row_batches, segments
+from runvars._requests import UNSET, EvaluationOptions, WriteOptions, fill_operand, row_batches, row_keys
 from runvars._results import Definition, Evaluation, Row, TaskResult
 from runvars._values import Text, encode
 from runvars.v1 import evaluation_pb2
@@ -47,10 +47,12 @@ class EvaluationCalls(Handle):
         value: object,
         rows: Iterable[Row],
         *,
-        key: Callable[[Row], str | int],
+        key: str | Callable[[Row], str | int],
         **options: Unpack[WriteOptions],
     ) -> Definition[Row]:
         """Run this handle's node as a variable node that evaluates for each row, in the scope that `key` names.
+
+        `key` is the name of a field of each row, or a function of the row.
 
         A row that fails is in `errors` and does not stop the others. A long list goes in several calls that commit
         separately, so give an idempotency key if the step may run again.
@@ -58,7 +60,7 @@ class EvaluationCalls(Handle):
         arrived = list(rows)
         whole: Definition[Row] = Definition([], None, [], [], True, "", 0)
         callers_key = options.get("idempotency_key")
-        for first, batch in row_batches(segments(map(key, arrived)), arrived):
+        for first, batch in row_batches(row_keys(arrived, key), arrived):
             options["idempotency_key"] = callers_key and f"{callers_key}/{first}"
             reply = await self._define(name, value, evaluation_pb2.MODE_PER_ROW, batch, options)
             whole.rows += [arrived[first + row.index] for row in reply.rows]

@@ -7,10 +7,10 @@ from runvars._calls.evaluations import EvaluationCalls
 from runvars._calls.lifecycle import LifecycleCalls
 from runvars._calls.variables import VariableCalls
 from runvars._requests import event_filter
-from runvars._results import Event
+from runvars._results import Event, Operation
 from runvars._settings import Duration
 from runvars._watch import AsyncWatch, Feed, in_thread
-from runvars.v1.history_pb2 import GetHistoryRequest, WatchRequest
+from runvars.v1.history_pb2 import EventFilter, GetHistoryRequest, WatchRequest
 from runvars.v1.pipeline_pb2 import Call
 
 
@@ -22,18 +22,20 @@ class AsyncExecution(VariableCalls, EvaluationCalls, LifecycleCalls):
         *names: str,
         scope: Sequence[str | int] = (),
         node: str = "",
+        operations: Sequence[Operation] = (),
         after_revision: int | None = None,
         newest_first: bool = False,
         timeout: Duration | None = None,
     ) -> AsyncIterator[Event]:
         """The execution's events that are kept, fetched a page at a time as they are needed.
 
-        `names`, `scope` and `node` each narrow them; the handle's own scope and node do not.
+        `names`, `scope`, `node` and `operations` each narrow them; the handle's own scope and node do not.
+        `scope` matches what was done from that scope or below, and what changed or closed something there.
         """
         request = GetHistoryRequest(
             execution=self.id,
             after_revision=after_revision,
-            filter=event_filter(names, scope, node),
+            filter=event_filter(names, scope, node, operations),
             newest_first=newest_first,
         )
         while True:
@@ -49,6 +51,7 @@ class AsyncExecution(VariableCalls, EvaluationCalls, LifecycleCalls):
         *names: str,
         scope: Sequence[str | int] = (),
         node: str = "",
+        operations: Sequence[Operation] = (),
         after_revision: int | None = None,
         timeout: Duration | None = None,
     ) -> AsyncWatch:
@@ -56,7 +59,8 @@ class AsyncExecution(VariableCalls, EvaluationCalls, LifecycleCalls):
 
         It is narrowed as `history` is, but lifecycle events always come. `timeout` covers only the opening.
         """
-        feed, deadline = self._feed(names, scope, node, after_revision), self._transport.deadline(timeout)
+        feed = self._feed(event_filter(names, scope, node, operations), after_revision)
+        deadline = self._transport.deadline(timeout)
         try:
             await in_thread(lambda: feed.open(deadline))
         except BaseException:
@@ -64,11 +68,11 @@ class AsyncExecution(VariableCalls, EvaluationCalls, LifecycleCalls):
             raise
         return AsyncWatch(feed)
 
-    def _feed(self, names: Sequence[str], scope: Sequence[str | int], node: str, after_revision: int | None) -> Feed:
+    def _feed(self, wanted: EventFilter, after_revision: int | None) -> Feed:
         request = WatchRequest(
             execution=self.id,
             after_revision=after_revision,
-            filter=event_filter(names, scope, node),
+            filter=wanted,
             state_token=self.state_token,
         )
         return Feed(self._transport, request)

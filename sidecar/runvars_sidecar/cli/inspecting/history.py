@@ -36,7 +36,7 @@ def _names(ctx: click.Context, param: click.Parameter, names: tuple[str, ...]) -
 _selection = arguments.together(
     click.argument("execution"),
     click.argument("names", nargs=-1, metavar="[NAME]...", callback=_names),
-    arguments.scope_option("Only variables held in or below this scope."),
+    arguments.scope_option("Only changes made from, or held in, this scope or one below it."),
     click.option("--node", metavar="NAME", default="", help="Only what this step did."),
     click.option(
         "--operation",
@@ -74,16 +74,17 @@ class _View:
 
     @property
     def filter(self) -> dict[str, Any]:
-        return {"scope": self.scope, "node": self.node, "after_revision": self.after}
+        operations = [Operation(it.upper()) for it in self.operations]
+        return {"scope": self.scope, "node": self.node, "operations": operations, "after_revision": self.after}
 
     def narrowed(self, events: Iterable[Event]) -> Iterator[Event]:
-        """The sidecar sends a matching event with all its changes, and does not filter by operation."""
+        """The sidecar sends a matching event with all its changes, and a watch every lifecycle event."""
         for event in events:
             event.changes = [
                 change
                 for change in event.changes
                 if (not self.names or change.name in self.names)
-                and change.scope[: len(self.scope)] == self.scope
+                and self.scope in (event.scope[: len(self.scope)], change.scope[: len(self.scope)])
                 and (not self.operations or change.operation.lower() in self.operations)
             ]
             if event.changes or not self.operations or event.values_omitted:
@@ -112,12 +113,13 @@ def history(sidecar: Sidecar, first: int | None, last: int | None, **params: Any
     """Show each change to the named variables, or to all: before and after, the step, the worker and the trace.
 
     In a pipe each change is a line, with tabs between revision, time, operation, scope, name, before, after, node,
-    worker and trace. With --json each event is a line.
+    worker, trace and the caller's scope. With --json each event is a line.
 
     \b
       runvars history run-1 total
       runvars history run-1 --node refund --last 20
       runvars history run-1 total --operation set
+      runvars history run-1 total --scope rows/17
       runvars history run-1 --after 4999 --first 3
       runvars history run-1 --trace-url 'http://localhost:16686/trace/{trace_id}'
     """

@@ -29,8 +29,9 @@ def trace_link(template: str | None, event: Event, execution: str) -> str:
 
 
 def print_records(screen: Screen, event: Event, link: str) -> None:
-    """An event for a pipe: revision, time, kind, scope, name, before, after, node, worker and trace."""
-    start, end = (str(event.revision), timestamp(event.time)), (event.node, event.caller, link or event.trace_id)
+    """An event for a pipe: revision, time, kind, scope, name, before, after, node, worker, trace, caller's scope."""
+    start = str(event.revision), timestamp(event.time)
+    end = event.node, event.caller, link or event.trace_id, scope_text(event.scope)
     for change in event.changes:
         before, after = change.previous_json or "", change.total_json or change.value_json or ""
         screen.record(*start, change.operation.lower(), scope_text(change.scope), change.name, before, after, *end)
@@ -83,7 +84,7 @@ class Timeline:
         cells = [
             Styled(str(event.revision), "yellow"),
             Styled(event.time.astimezone().time().isoformat("milliseconds") if event.time else "", "dim"),
-            Styled(event.node, "cyan"),
+            Styled(f"{event.node} @{scope_text(event.scope)}".lstrip() if event.scope else event.node, "cyan"),
             Styled(event.caller),
             Styled(trace_link(self._link_template, event, self._execution) or event.trace_id, "dim"),
         ]

@@ -46,7 +46,12 @@ func (d *driver) prepare(s *step) action {
 			return run.CloseScope(ctx, append(options, key)...)
 		case "lifecycle":
 			recorded, err := lifecycles[s.Lifecycle](run, ctx, append(events, key)...)
-			return recorded.GetExecution(), err
+			if err != nil {
+				return nil, err
+			}
+			answer := plain(recorded.GetExecution()).(object)
+			answer["replayed"] = recorded.GetReplayed()
+			return answer, nil
 		case "get_execution":
 			return run.Describe(ctx)
 		case "delete_execution":

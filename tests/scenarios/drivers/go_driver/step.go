@@ -25,6 +25,13 @@ func (t text) raw() any {
 	return runvars.RawJSON(t)
 }
 
+// filter is an EventQuery whose operations go by name.
+type filter struct {
+	runvars.EventQuery
+
+	Operations []string
+}
+
 // step has the fields of every kind of step. Those with no tag are one word.
 type step struct {
 	Op, Execution, Node, Name, Traceparent, Tracestate  string
@@ -36,7 +43,7 @@ type step struct {
 	Mutations                                           []step
 	Nodes                                               []*pb.GraphNode
 	Edges                                               []*pb.GraphEdge
-	Filter                                              runvars.EventQuery
+	Filter                                              filter
 	Rows                                                []struct{ Key, JSON string }
 
 	Step                       *step
@@ -156,7 +163,10 @@ func (s *step) lifecycleOptions() []runvars.LifecycleOption {
 }
 
 func (s *step) eventQuery() runvars.EventQuery {
-	query := s.Filter
+	query := s.Filter.EventQuery
+	for _, name := range s.Filter.Operations {
+		query.Operations = append(query.Operations, pb.Operation(pb.Operation_value["OPERATION_"+name]))
+	}
 	query.AfterRevision = s.AfterRevision
 	return query
 }

@@ -41,7 +41,7 @@ export interface Step {
   rows?: { key?: string; json: string }[];
   nodes?: { id: string; defines?: string }[];
   edges?: { source: string; target: string }[];
-  filter?: { names?: string[]; scope?: string[]; node?: string };
+  filter?: { names?: string[]; scope?: string[]; node?: string; operations?: string[] };
   step?: Step;
   callers?: number;
   count?: number;
@@ -82,7 +82,8 @@ export function optionsOf(step: Step) {
 
 /** The step's own scope and node are its handle's, and no filter. */
 export function eventOptionsOf(step: Step) {
-  return { ...optionsOf(step), names: step.filter?.names, scope: step.filter?.scope, node: step.filter?.node };
+  const { names, scope, node, operations } = step.filter ?? {};
+  return { ...optionsOf(step), names, scope, node, operations: operations?.map((it) => it.toLowerCase() as Operation) };
 }
 
 export function valueOf({ json, native, template, text, expression, jq }: Operand = {}): unknown {

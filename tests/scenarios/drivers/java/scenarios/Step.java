@@ -120,6 +120,8 @@ record Step(JsonNode json) {
         add.accept(Option.changing(strings(value.path("names"))));
         add.accept(Option.inScope(strings(value.path("scope"))));
         add.accept(Option.byNode(value.path("node").asText()));
+        add.accept(Option.operations(value.path("operations").valueStream()
+            .map(name -> Operation.valueOf("OPERATION_" + name.asText())).toArray(Operation[]::new)));
       }
       default -> { }
     }

@@ -7,6 +7,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.function.Consumer;
 import runvars.Options.Group;
+import runvars.v1.Operation;
 import runvars.v1.State;
 
 /** A setting of one call. A call refuses one that means nothing to it, with {@code INVALID_REQUEST}. */
@@ -154,7 +155,10 @@ public final class Option {
         .forEach(name -> call.events().getFilterBuilder().addNames(Unicode.checked(name, "a name"))));
   }
 
-  /** History and watches: only events in or below this scope, which is given from the run down. */
+  /**
+   * History and watches: only events that were made from this scope or one below it, or that change or close something
+   * there. The scope is given from the run down.
+   */
   public static Option inScope(String... segments) {
     return new Option("inScope", Group.EVENTS, call -> List.of(segments)
         .forEach(segment -> call.events().getFilterBuilder().addScope(Unicode.checked(segment, "a scope"))));
@@ -164,6 +168,12 @@ public final class Option {
   public static Option byNode(String node) {
     return new Option(
         "byNode", Group.EVENTS, call -> call.events().getFilterBuilder().setNode(Unicode.checked(node, "the node")));
+  }
+
+  /** History and watches: only events with a change of one of these kinds, to a name in {@link #changing} if given. */
+  public static Option operations(Operation... kinds) {
+    return new Option(
+        "operations", Group.EVENTS, call -> call.events().getFilterBuilder().addAllOperations(List.of(kinds)));
   }
 
   /** History: starts at the newest event. */
