@@ -1,2 +1,2 @@
 std = "lua51"
-read_globals = { "ARGV", "KEYS", "cmsgpack", "redis" }
+read_globals = { "ARGV", "KEYS", "cmsgpack", "redis", "struct" }

@@ -56,8 +56,10 @@ def test_clients_that_went_quiet_are_forgotten(run, open_pipeline, redis_server)
         if field.startswith(b"c"):
             record = msgspec.msgpack.decode(b"\x94" + packed, type=list[msgspec.Raw])
             client.hset(run.state_key, field, b"".join([*record[:2], b"\x00", record[3]]))
-        elif field.startswith(b"q") or field == b"head":
+        elif field.startswith(b"q"):
             client.hset(run.state_key, field, packed[:-9] + b"\x00")
+        elif field == b"head":
+            client.hset(run.state_key, field, packed[:124] + bytes(8) + packed[132:])  # sweep_at
     run.increment("n")
     assert sorted(field[:1] for field in client.hkeys(run.state_key)) == [b"c", b"h", b"q", b"v"]
 

@@ -27,7 +27,7 @@ def linearizable(checker, histories):
 
 
 def violations(checker, records, losses):
-    """Each broken promise, as (kind, execution, detail). `losses` are the times in which Redis was made to lose state."""
+    """Each broken promise, as (kind, execution, detail). `losses` are the times when Redis was made to lose state."""
     found, judged = [], []
     for record in records:
         lossy = any(record.began < ended and began < record.ended for began, ended in losses)

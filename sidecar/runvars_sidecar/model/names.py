@@ -21,7 +21,8 @@ def check_execution(execution: str, limits: Limits) -> None:
     """Refuse text that cannot be an execution's id."""
     if not execution:
         raise Refusal(Reason.INVALID_REQUEST, "The execution id is empty; give the id of the workflow's run.")
-    check_length(execution, "execution id", limits)
+    if len(execution) * 4 > limits.max_name_bytes:
+        check_length(execution, "execution id", limits)
 
 
 def is_name(name: str) -> bool:
@@ -31,8 +32,9 @@ def is_name(name: str) -> bool:
 
 def check_name(name: str, limits: Limits) -> None:
     """Refuse text that cannot be a variable's name."""
-    check_length(name, "name", limits)
-    if is_name(name):
+    if len(name) * 4 > limits.max_name_bytes:
+        check_length(name, "name", limits)
+    if name.isidentifier() or is_name(name):
         return
     if not name:
         fault = "is empty"

@@ -1,7 +1,8 @@
 """JSON values as text. They are checked and split but never re-encoded, so every digit and key stays as it came."""
 
+import itertools
 import json
-import sys
+import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -17,15 +18,17 @@ _raw_elements = msgspec.json.Decoder(list[msgspec.Raw]).decode
 _raw_members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _SPLITTERS: dict[int, Any] = {ord("["): _raw_elements, ord("{"): _raw_members}
 
-_DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
-_AS_LONG_AS_THE_LARGEST_DOUBLE = b"0" * 309
+_LONG_DIGITS = 209  # With fewer, a number needs an exponent of three digits to pass 1e308.
+_SHAPE_OF_NUMBERS = bytes.maketrans(b"123456789E", b"000000000e")
+_BRACKETS_AS_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
+_ALL_BUT_OPENERS = bytes(set(range(256)) - set(b"[{"))
+_ALL_BUT_BRACKETS_AND_QUOTES = bytes(set(range(256)) - set(b'[{]}"'))
 _KINDS = {"{": "an object", "[": "an array", '"': "a string", "t": "a boolean", "f": "a boolean", "n": "null"}
 
 
 def checked(text: str, what: str, limits: Limits) -> str:
     """`text` without whitespace, if it is a value that one write may store. `what` names it in the refusal."""
-    size = len(text) if text.isascii() else len(text.encode())
-    if size > limits.max_value_bytes:
+    if len(text) * 4 > limits.max_value_bytes and (size := len(text.encode())) > limits.max_value_bytes:
         raise limits.exceeded("max_value_bytes", what, size)
     return compact(text, what, limits)
 
@@ -33,7 +36,14 @@ def checked(text: str, what: str, limits: Limits) -> str:
 def compact(text: str, what: str, limits: Limits) -> str:
     """`text` without whitespace, if it is well-formed JSON of any size."""
     try:
-        value = _decode(text)
+        if len(text) <= 2 * limits.max_json_depth and len(text) < _LONG_DIGITS:
+            return msgspec.json.format(text, indent=-1) if type(_decode(text)) in (list, dict) else text.strip()
+        # Making Python objects of a large value takes ten times as long as all of this.
+        data = msgspec.json.format(text.encode(), indent=-1)
+        if data[0] != ord('"'):
+            _check_depth(data, what, limits)
+            _check_range(data, what)
+        return text if text.isascii() and len(data) == len(text) else data.decode()
     except msgspec.ValidationError:
         raise _beyond_a_double(what) from None
     except msgspec.DecodeError as error:
@@ -42,30 +52,30 @@ def compact(text: str, what: str, limits: Limits) -> str:
         raise Refusal(Reason.INVALID_VALUE, f"{what} is not JSON: {cause}.") from None
     except RecursionError:
         raise limits.exceeded("max_json_depth", f"{what} has nesting that") from None
-    if len(text) > 2 * limits.max_json_depth or len(text) > 300:
-        _check_depth_and_range(value, text, what, limits)
-    if type(value) is list or type(value) is dict:
-        return msgspec.json.format(text, indent=-1)
-    return text.strip()
 
 
-def _check_depth_and_range(value: Any, text: str, what: str, limits: Limits) -> None:
-    """Walk the value, but only if its text could be too deep or hold too large an integer."""
-    if type(value) is str:
+def _check_depth(data: bytes, what: str, limits: Limits) -> None:
+    if len(data.translate(None, _ALL_BUT_OPENERS)) <= limits.max_json_depth:
         return
-    data = text.encode()
-    long_digits = _AS_LONG_AS_THE_LARGEST_DOUBLE in data.translate(_DIGITS_AS_ZEROS)
-    if not long_digits and data.count(b"[") + data.count(b"{") <= limits.max_json_depth:
-        return
-    level, depth = [value], 0
-    while level:
-        if long_digits and any(type(item) is int and abs(item) > sys.float_info.max for item in level):
-            raise _beyond_a_double(what)
-        inner = [item.values() if type(item) is dict else item for item in level if type(item) in (dict, list)]
-        depth += bool(inner)
-        level = [item for items in inner for item in items]
-    if depth > limits.max_json_depth:
+    unescaped = data.replace(b"\\\\", b"").replace(b'\\"', b"")
+    marks = unescaped.translate(_BRACKETS_AS_STEPS, _ALL_BUT_BRACKETS_AND_QUOTES).replace(b'""', b"")
+    steps = memoryview(b"".join(marks.split(b'"')[::2])).cast("b")
+    if (depth := max(itertools.accumulate(steps), default=0)) > limits.max_json_depth:
         raise limits.exceeded("max_json_depth", f"{what} has nesting that", depth)
+
+
+def _check_range(data: bytes, what: str) -> None:
+    """Decode the value, but only if something in it looks like a long exponent or very many digits."""
+
+    def check(digits: str) -> None:
+        if math.isinf(float(digits)):
+            raise _beyond_a_double(what)
+
+    shape = data.translate(_SHAPE_OF_NUMBERS, b"+")
+    if b"0" * _LONG_DIGITS in shape:
+        json.loads(data, parse_int=check, parse_float=check)
+    elif b"0e000" in shape:
+        _decode(data)
 
 
 def _beyond_a_double(what: str) -> Refusal:

@@ -90,6 +90,8 @@ class _Stream:
     async def _read(self) -> None:
         while (data := await self._context.read()) is not grpc.aio.EOF:
             self._take(parsed(pipeline_pb2.PipelineRequest, data), len(data))
+            del data
+            await asyncio.sleep(0)  # The write to Redis goes first, and asking gRPC for more overlaps with it.
             while self._unsent_bytes > _STOP_READING_AT:
                 self._has_room.clear()
                 await self._has_room.wait()

@@ -5,9 +5,9 @@ from runvars_sidecar.model import names
 from runvars_sidecar.model.errors import Reason, Refusal
 from runvars_sidecar.model.limits import Limits
 from runvars_sidecar.service.call import Call, Runtime, Work
-from runvars_sidecar.service.writes import checked_token
+from runvars_sidecar.store import layout
 from runvars_sidecar.store.commands import LARGEST_NUMBER, Fetch, Outcome, State
-from runvars_sidecar.store.wants import Want, found_by_script
+from runvars_sidecar.store.wants import Want
 
 _NAMES_AT_ONCE = 32
 _LONGEST_PATH = 65536
@@ -18,7 +18,7 @@ def read(runtime: Runtime, call: Call) -> Work | None:
     asked = request.names[:]
     wants = _wants(call, asked, runtime.limits)
     context = request.context
-    token = checked_token(context.state_token)
+    token = context.state_token
     call.steps = (("read", asked[0] if len(asked) == 1 else "", ""),)
     if (
         not 0 < len(wants) <= _NAMES_AT_ONCE
@@ -35,10 +35,12 @@ def read(runtime: Runtime, call: Call) -> Work | None:
         response = read_pb2.ReadResponse()
         size = 0
         for name, want, answer in zip(asked, wants, answers, strict=False):
-            found = answer and not answer[3] and found_by_script(want, *answer[:3])
-            if found and found.value is not None:
-                response.variables.add(name=name, value_json=found.value, scope=found.scope, revision=found.revision)
-                size += len(found.value)
+            if answer and not answer[3] and (value := want.part_of(layout.as_json(answer[2]), narrowed=True)):
+                variable = response.variables.add()
+                variable.name, variable.value_json, variable.revision = name, value, answer[1]
+                if answer[0] < len(call.scope):
+                    variable.scope.extend(call.scope[: len(call.scope) - answer[0]])
+                size += len(value)
             else:
                 response.missing.append(name)
         # Only the last answer can have been cut short.
@@ -69,5 +71,5 @@ def _wants(call: Call, asked: list[str], limits: Limits) -> list[Want]:
         names.check_name(name, limits)
         if path and len(text) > _LONGEST_PATH:
             raise Refusal(Reason.INVALID_NAME, f"A path is over {_LONGEST_PATH:,} characters; read a shorter one.")
-        wants.append(Want(call.scope, name, tuple(path), request.local_only, part))
+        wants.append(Want._make((call.scope, name, tuple(path), request.local_only, part)))
     return wants

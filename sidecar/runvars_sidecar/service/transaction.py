@@ -12,7 +12,7 @@ from runvars_sidecar.model.errors import Reason, Refusal
 from runvars_sidecar.model.limits import KIB, MIB
 from runvars_sidecar.model.names import Scope
 from runvars_sidecar.service.call import Call, Runtime
-from runvars_sidecar.service.writes import check_reply_fits, checked_token, write_command
+from runvars_sidecar.service.writes import check_reply_fits, write_command
 from runvars_sidecar.store import keys
 from runvars_sidecar.store.commands import Evaluation, Mutation, Outcome, Particulars
 from runvars_sidecar.store.refusals import Conflict
@@ -43,7 +43,7 @@ class View:
             runtime.store,
             call.execution,
             call,
-            token=checked_token(context.state_token),
+            token=context.state_token,
             must_exist=context.must_exist,
             lease=(lease, lease_ms),
             on_queued=on_queued,

@@ -10,7 +10,6 @@ from runvars_sidecar.model import names
 from runvars_sidecar.service.call import Runtime
 from runvars_sidecar.service.event_messages import Filter, after_revision, event_message
 from runvars_sidecar.service.page_tokens import PAGE_BYTES
-from runvars_sidecar.service.writes import checked_token
 from runvars_sidecar.store import events
 from runvars_sidecar.store.commands import Events, State
 from runvars_sidecar.store.refusals import history_trimmed
@@ -40,7 +39,7 @@ class Watches:
 
     async def replies(self, request: history_pb2.WatchRequest) -> AsyncGenerator[bytes, None]:
         """The encoded replies of one watch."""
-        execution, token = request.execution, checked_token(request.state_token)
+        execution, token = request.execution, request.state_token
         names.check_execution(execution, self._runtime.limits)
         after = after_revision(request)
         wanted = Filter(request.filter, self._runtime.limits)

@@ -1,6 +1,5 @@
 """The single write path: every kind of write ends as one command with a list of plain mutations."""
 
-import re
 from typing import Any
 
 from runvars_sidecar.model import names, values
@@ -23,15 +22,7 @@ from runvars_sidecar.store.commands import (
 
 OPERATION_NAMES = {SET: "set", INCREMENT: "increment", APPEND: "append", MERGE: "merge", DELETE: "delete"}
 
-_TOKEN = re.compile(r"[0-9a-f]{12}\.[0-9a-f]{1,14}\.[0-9a-f]{1,14}").fullmatch
 _LONGEST_TOTAL = 702
-
-
-def checked_token(token: str) -> str:
-    """The state token, if it is empty or could have come from a reply."""
-    if token and not _TOKEN(token):
-        raise Refusal(Reason.INVALID_REQUEST, "The state token is malformed; pass one from a reply, unchanged.")
-    return token
 
 
 def checked_value(operation: int, name: str, value: str | None, limits: Limits) -> str:
@@ -76,7 +67,7 @@ def write_command(
     if key:
         names.check_length(key, "idempotency key", limits)
     return Write(
-        checked_token(context.state_token),
+        context.state_token,
         context.must_exist,
         call.client,
         call.sequence,

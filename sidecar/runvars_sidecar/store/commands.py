@@ -139,6 +139,8 @@ class Describe(msgspec.Struct, array_like=True, tag=4):
 class Erase(msgspec.Struct, array_like=True, tag=5):
     """See lua/erase.lua. It is never sent twice, since the id may be in use again by then."""
 
+    token: str = ""
+
 
 class Split(msgspec.Struct, array_like=True, tag=6):
     """See lua/split.lua."""

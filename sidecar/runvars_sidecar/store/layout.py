@@ -74,7 +74,7 @@ def joined(text: str | list[str]) -> str:
 
 def as_json(value: str | list[str]) -> str:
     """The JSON for a stored value."""
-    text = joined(value)
+    text = value if isinstance(value, str) else "".join(value)
     if text[1:2] not in ("\n", ""):
         return text
     if text.startswith("["):

@@ -13,10 +13,12 @@ from redis.asyncio.connection import AbstractConnection
 
 from runvars_sidecar.store.commands import only_observes
 from runvars_sidecar.store.connection import Address, address_text, ask
+from runvars_sidecar.store.gathering import Gathering
 from runvars_sidecar.store.lane import Answers, Lane
 from runvars_sidecar.store.options import StoreOptions
 from runvars_sidecar.store.server_facts import NotPrimary, Unfit
 from runvars_sidecar.store.session import Replicas, Reply, Session, Unconfirmed
+from runvars_sidecar.store.watchdog import Watchdog
 
 log = logging.getLogger(__name__)
 
@@ -58,7 +60,9 @@ class Link:
         self._session: Session | None = None
         self._aside: AbstractConnection | None = None
         self._aside_lock = asyncio.Lock()
+        self._gathering = Gathering()
         self._task = asyncio.create_task(self._work())
+        self._watchdog = Watchdog(self._task, options.timeout)
 
     def send(self, lane: Lane) -> None:
         """Take the lane's next batch in the next write."""
@@ -79,7 +83,10 @@ class Link:
         while True:
             sent: list[Lane] = []
             try:
-                async with asyncio.timeout(self._options.timeout):
+                if self._gathering.is_worth_it(self._waiting()):
+                    self._hand_out()
+                    await self._gathering.wait()
+                with self._watchdog:
                     await self._flush(await self._fit_session(), sent)
             except asyncio.CancelledError:
                 self._fail("it is no longer the primary", sent)
@@ -128,6 +135,7 @@ class Link:
         if not all(type(reply) is list for reply in replies):
             await self._run_refused_again(session, groups, replies, confirm)
         self._options.on_round_trip(time.perf_counter() - began, count)
+        self._gathering.note(overlapped=bool(self._ready) or count > 1 or bool(sent[0].waiting))
         sent.clear()
         for lanes, reply in zip(groups, replies, strict=True):
             if isinstance(reply, list):
@@ -139,13 +147,16 @@ class Link:
                 for lane in lanes:
                     self._lanes.failed(lane, describe(reply), maybe_applied=False)
 
+    def _waiting(self) -> int:
+        return sum([len(lane.waiting) for lane in itertools.islice(self._ready, 2 * _FLUSH_COMMANDS)])
+
     def _take(self, lanes: list[Lane]) -> int:
         """Add the lanes of the next write, and return how many commands they have.
 
         Of many commands it takes half, so that Redis works on one half while the sidecar answers the other.
         """
         ready, now, room, count = self._ready, self._loop.time(), _FLUSH_BYTES, 0
-        waiting = sum([len(lane.waiting) for lane in itertools.islice(ready, 2 * _FLUSH_COMMANDS)])
+        waiting = self._waiting()
         most = waiting if waiting < _WORTH_HALVING else min(waiting // 2, _FLUSH_COMMANDS)
         for _ in range(len(ready)):
             lane = ready.popleft()

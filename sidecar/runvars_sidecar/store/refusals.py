@@ -48,6 +48,8 @@ def refusal_of(outcome: Outcome, execution: str, limits: Limits) -> Refusal:
             message = f"The total of {quoted(name)} would be beyond a double's range or 700 digits."
         case ["UNSUPPORTED_FORMAT", found, known]:
             message = f"The execution is stored in format {found}, and this sidecar reads format {known}; upgrade it."
+        case ["INVALID_REQUEST"]:
+            message = "The state token is malformed; pass one from a reply, unchanged."
         case ["STORE_FULL"]:
             message = "Redis is out of memory; complete or delete executions, or raise its maxmemory."
         case _:

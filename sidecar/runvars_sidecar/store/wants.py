@@ -61,9 +61,3 @@ def parts_of(found: Found, wants: Sequence[Want], *, narrowed: bool = False) -> 
     tree = values.Tree(value.encode()) if len(wants) > 1 else None
     for want in wants:
         yield Found(want.part_of(value, narrowed=narrowed, tree=tree), found.scope, found.revision)
-
-
-def found_by_script(want: Want, distance: int, revision: int, stored: str) -> Found:
-    """The script's answer to a want."""
-    part = want.part_of(layout.as_json(stored), narrowed=True)
-    return Found(part, want.scope[: len(want.scope) - distance], revision)

@@ -1,6 +1,6 @@
 -- Removes an execution with its history and marker.
 --
--- Command  {5}
+-- Command  {5, ''}
 -- Outcome  {0, existed}
 
 local execution = require('execution')

@@ -10,21 +10,13 @@ local stage = require('stage')
 
 local call, format = redis.call, string.format
 local RUNNING, COMPLETED, EXPIRED = 1, 5, 6
+local TOKEN = '^(%x+)%.(%x+)%.(%x+)$'
 local EXPIRED_MARKER = 30 * 86400 * 1000
 local LONGER_THAN_A_SCRIPT = 10 * 1000
 
 local execution = { COMPLETED = COMPLETED }
 local state_key, names_key, history_key, large_key, marker_key
-local stored_token, accepted_token, stored_expiry, saved
-
--- Within an epoch, later tokens sort later, which the clients rely on.
-local function token_of(h)
-  return h.state == 0 and '' or format('%s.%010x.%x', h.epoch, h.revision, h.changed_us)
-end
-
-function execution.token()
-  return saved and token_of(execution.head) or stored_token
-end
+local stored_token, accepted_token, stored_expiry, advanced, saved
 
 function execution.open(id, first_key)
   state_key, names_key = KEYS[first_key], KEYS[first_key + 1]
@@ -34,17 +26,16 @@ function execution.open(id, first_key)
   local packed = stage.get('head')
   local live = packed and true
   packed = packed or call('GET', marker_key)
-  local h, unreadable = packed and head.decode(packed), nil
+  local h, unreadable = packed and head.decode(packed), false
   if not h then
-    h = head.new(id)
-  elseif h.format ~= head.FORMAT then
-    unreadable, live, h = { 'UNSUPPORTED_FORMAT', h.format, head.FORMAT }, false, head.new(id)
+    unreadable = packed and { 'UNSUPPORTED_FORMAT', string.byte(packed), head.FORMAT }
+    live, h = false, head.new(id)
   elseif not live and h.state ~= 0 and h.state ~= COMPLETED and run.now >= h.expires_at then
     h.state = EXPIRED
   end
   execution.head, execution.live, execution.unreadable = h, live, unreadable
   execution.names_key, execution.changed, execution.before_save, execution.to_split = names_key, false, false, false
-  stored_token, stored_expiry, accepted_token, saved = token_of(h), h.expires_at, '', false
+  stored_token, stored_expiry, accepted_token, advanced, saved = h.token, h.expires_at, '', false, false
 end
 
 -- When the marker goes.
@@ -53,8 +44,15 @@ function execution.marker_until()
   return (h.state == 0 or h.state == COMPLETED) and h.expires_at or h.expires_at + EXPIRED_MARKER
 end
 
+-- Within an epoch, later tokens sort later, which the clients rely on.
+local function encoded_head()
+  local h = execution.head
+  if advanced then h.token, advanced = format('%s.%010x.%x', h.epoch, h.revision, h.changed_us), false end
+  return head.encode(h)
+end
+
 function execution.save_marker(packed)
-  call('SET', marker_key, packed or head.encode(execution.head), 'PXAT', execution.marker_until())
+  call('SET', marker_key, packed or encoded_head(), 'PXAT', execution.marker_until())
   saved = true
 end
 
@@ -70,7 +68,7 @@ local function save(expires_at)
     h.previous_token = stored_token
     wake_watchers()
   end
-  local packed = head.encode(h)
+  local packed = encoded_head()
   stage.flush(packed, expires_at)
   if expires_at ~= stored_expiry then
     stored_expiry = expires_at
@@ -112,7 +110,7 @@ end
 function execution.descends_from(token)
   local h = execution.head
   if token == accepted_token or token == '' or token == stored_token or token == h.previous_token then return true end
-  local epoch, revision, time = string.match(token, '^(%x+)%.(%x+)%.(%x+)$')
+  local epoch, revision, time = string.match(token, TOKEN)
   if not epoch then return false end
   revision = tonumber(revision, 16)
   local last = h.revision
@@ -130,7 +128,7 @@ function execution.refusal(command, observer)
   if state >= COMPLETED then
     return not observer and { state == COMPLETED and 'EXECUTION_COMPLETED' or 'EXECUTION_EXPIRED' }
   elseif (state ~= 0 and not execution.live) or not execution.descends_from(command[2]) then
-    return { 'STATE_LOST' }
+    return { (command[2] == '' or string.find(command[2], TOKEN)) and 'STATE_LOST' or 'INVALID_REQUEST' }
   end
   return state == 0 and command[3] and { 'EXECUTION_NOT_FOUND' }
 end
@@ -153,7 +151,7 @@ function execution.advance(started_us)
     h.primary = run.primary
     h.epoch = string.sub(redis.sha1hex(format('%s%s%x', state_key, run.primary, run.microseconds)), 1, 12)
   end
-  h.revision, h.changed_us, execution.changed = h.revision + 1, run.microseconds, true
+  h.revision, h.changed_us, execution.changed, advanced = h.revision + 1, run.microseconds, true, true
 end
 
 -- Deletes the state, and the history at `history_until`. The head that is left is the marker's.
@@ -172,7 +170,7 @@ function execution.finish(history_until)
 end
 
 function execution.forget()
-  execution.head, saved = head.new(execution.head.id), true
+  execution.head = head.new(execution.head.id)
 end
 
 return execution

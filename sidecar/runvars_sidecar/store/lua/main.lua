@@ -21,17 +21,30 @@ local function chores_done()
   return not (execution.live and execution.head.has_chores) or require('chores').work()
 end
 
+-- How many elements the msgpack array at this offset has, and the offset of the first.
+local function array_at(data, offset)
+  local header = string.byte(data, offset + 1)
+  if header < 0xa0 then return header - 0x90, offset + 1 end
+  return (struct.unpack('>H', data, offset + 2)), offset + 3
+end
+
 local function serve(index)
-  local batch = cmsgpack.unpack(ARGV[index + 1])
-  local commands, outcomes, status = batch[2], {}, DONE
-  execution.open(batch[1], index * 5 - 4)
-  for i = 1, #commands do
+  local data, outcomes, status = ARGV[index + 1], {}, DONE
+  local offset, id = cmsgpack.unpack_one(data, 1)
+  local count
+  count, offset = array_at(data, offset)
+  execution.open(id, index * 5 - 4)
+  for i = 1, count do
     if not chores_done() or (i > 1 and run.spent > run.BUDGET) then
       status = MORE
       break
     end
-    local command = commands[i]
-    local handler = command[1] == SPLIT_COMMAND and require('split').store or require(HANDLERS[command[1]])
+    -- Unpacking a command's fields as values is twice as fast as unpacking it as a table, which grows as it is filled.
+    -- The next offset then takes the place of the command's code.
+    local fields, start = array_at(data, offset)
+    local code, command = string.byte(data, start + 1), { cmsgpack.unpack_limit(data, fields - 1, start + 1) }
+    offset = command[1]
+    local handler = code == SPLIT_COMMAND and require('split').store or require(HANDLERS[code])
     local outcome = execution.unreadable or handler(command)
     if not outcome then
       status = execution.to_split and MORE or LEASED
@@ -41,7 +54,7 @@ local function serve(index)
   end
   if not chores_done() then status = MORE end
   execution.close()
-  return { status, execution.token(), outcomes, execution.to_split }
+  return { status, execution.head.token, outcomes, execution.to_split }
 end
 
 local replies = {}

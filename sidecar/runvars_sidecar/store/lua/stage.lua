@@ -5,7 +5,8 @@
 
 local run = require('run')
 
-local call, pack, unpack_values, type, unpack = redis.call, cmsgpack.pack, cmsgpack.unpack, type, unpack
+local call, pack, unpack_values, type, unpack = redis.call, struct.pack, struct.unpack, type, unpack
+local RECORD = '<dI4I4dI4c0s' -- and then the text
 local ARGUMENTS = 4000 -- `unpack` fails at 8,000
 
 local stage = {}
@@ -36,7 +37,8 @@ stage.record = record
 function stage.get_record(field)
   local value = get(field)
   if type(value) == 'string' then
-    value = record(unpack_values(value))
+    local revision, size, count, id, node, kind, rest = unpack_values(RECORD, value)
+    value = record(revision, size, count, id, node, kind, string.sub(value, rest))
     cache[field] = value
   end
   return value
@@ -104,7 +106,8 @@ function stage.flush(head, expires_at)
     local value = journal[i] == cache and cache[field]
     if value then
       if type(value) == 'table' then
-        value = pack(value.revision, value.size, value.count, value.id, value.node, value.kind, value.text)
+        local node = value.node
+        value = pack(RECORD, value.revision, value.size, value.count, value.id, #node, node, value.kind) .. value.text
       end
       arguments[n + 1], arguments[n + 2], n, cache[field] = field, value, n + 2, nil
     elseif journal[i] == cache and cache[field] == false then
