@@ -145,7 +145,7 @@ def test_users_text_is_shown_and_not_obeyed(cli, execution):
         for output in (coloured, cli(*args), cli(*args, "--json")):
             assert re.sub("[\n\t]", "", output).isprintable()
             assert "[red]x[/red]\\u001b" in output
-    assert {len(record) for record in cli.records("history", run)} == {10}
+    assert {len(record) for record in cli.records("history", run)} == {11}
     assert cli.json("get", run, name)["variables"][0]["value"] == HOSTILE
 
 

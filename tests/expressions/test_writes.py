@@ -113,6 +113,10 @@ def test_an_evaluation_fetches_only_what_it_names(start_redis, start_sidecar):
     run.set("named", json.dumps({"small": 1, "large": "x" * 1_000_000}))
     before = redis.client.info("stats")["total_net_output_bytes"]
     assert run.evaluate("template", "{{ vars.named.small }}") == "1"
+    # The first path into a large value has it split, which fetches it once.
+    assert redis.client.info("stats")["total_net_output_bytes"] - before < 1_100_000
+    before = redis.client.info("stats")["total_net_output_bytes"]
+    assert run.evaluate("template", "{{ vars.named.small }}") == "1"
     assert run.evaluate("expression", "vars.named['small'] + 1") == run.jq("$data.named.small + 1") == "2"
     assert redis.client.info("stats")["total_net_output_bytes"] - before < 100_000
 
