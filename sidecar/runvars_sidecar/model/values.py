@@ -21,7 +21,7 @@ _SPLITTERS: dict[int, Any] = {ord("["): _raw_elements, ord("{"): _raw_members}
 _LONG_DIGITS = 209  # With fewer, a number needs an exponent of three digits to pass 1e308.
 _SHAPE_OF_NUMBERS = bytes.maketrans(b"123456789E", b"000000000e")
 _BRACKETS_AS_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
-_ALL_BUT_OPENERS = bytes(set(range(256)) - set(b"[{"))
+_ALL_BUT_STRUCTURE_AND_ESCAPES = bytes(set(range(256)) - set(b'[{]}"\\/bfnrtu'))
 _ALL_BUT_BRACKETS_AND_QUOTES = bytes(set(range(256)) - set(b'[{]}"'))
 _KINDS = {"{": "an object", "[": "an array", '"': "a string", "t": "a boolean", "f": "a boolean", "n": "null"}
 
@@ -39,11 +39,12 @@ def compact(text: str, what: str, limits: Limits) -> str:
         if len(text) <= 2 * limits.max_json_depth and len(text) < _LONG_DIGITS:
             return msgspec.json.format(text, indent=-1) if type(_decode(text)) in (list, dict) else text.strip()
         # Making Python objects of a large value takes ten times as long as all of this.
-        data = msgspec.json.format(text.encode(), indent=-1)
+        given = text.encode()
+        data = msgspec.json.format(given, indent=-1)
         if data[0] != ord('"'):
             _check_depth(data, what, limits)
             _check_range(data, what)
-        return text if text.isascii() and len(data) == len(text) else data.decode()
+        return text if len(data) == len(given) else data.decode()
     except msgspec.ValidationError:
         raise _beyond_a_double(what) from None
     except msgspec.DecodeError as error:
@@ -55,7 +56,8 @@ def compact(text: str, what: str, limits: Limits) -> str:
 
 
 def _check_depth(data: bytes, what: str, limits: Limits) -> None:
-    if len(data.translate(None, _ALL_BUT_OPENERS)) <= limits.max_json_depth:
+    data = data.translate(None, _ALL_BUT_STRUCTURE_AND_ESCAPES)
+    if data.count(b"[") + data.count(b"{") <= limits.max_json_depth:
         return
     unescaped = data.replace(b"\\\\", b"").replace(b'\\"', b"")
     marks = unescaped.translate(_BRACKETS_AS_STEPS, _ALL_BUT_BRACKETS_AND_QUOTES).replace(b'""', b"")
@@ -106,7 +108,7 @@ def raw_members(text: str) -> dict[str, msgspec.Raw]:
     """The members of a compact object, each value as the bytes of its JSON. A repeated key is refused."""
     found = _raw_members(text)
     # A repeat would have been dropped, so the length tells. Escapes spelled another way change it too.
-    if len(_encode(found)) != len(text.encode()):
+    if len(_encode(found)) != (len(text) if text.isascii() else len(text.encode())):
         pairs = json.loads(text, object_pairs_hook=lambda pairs: pairs, parse_int=str, parse_float=str)
         if len(pairs) != len(found):
             ((key, _),) = Counter(key for key, _ in pairs).most_common(1)

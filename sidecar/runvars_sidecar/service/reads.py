@@ -35,7 +35,8 @@ def read(runtime: Runtime, call: Call) -> Work | None:
         response = read_pb2.ReadResponse()
         size = 0
         for name, want, answer in zip(asked, wants, answers, strict=False):
-            if answer and not answer[3] and (value := want.part_of(layout.as_json(answer[2]), narrowed=True)):
+            stored = layout.joined(answer[2]) if answer and not answer[3] else ""
+            if stored and (value := want.part_of(layout.as_json(stored), narrowed=layout.is_in_lines(stored))):
                 variable = response.variables.add()
                 variable.name, variable.value_json, variable.revision = name, value, answer[1]
                 if answer[0] < len(call.scope):

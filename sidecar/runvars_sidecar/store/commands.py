@@ -39,7 +39,7 @@ def mutation(operation: int, scope: Scope, name: str, value: str, local: bool, i
 
 
 def split_where_grown(mutations: list[Mutation]) -> list[Mutation]:
-    """The mutations, with any large value that one sets and another may add to already split."""
+    """The mutations, with any value that one sets and another may add to already split."""
     grown = {name for operation, _, _, name, *_ in mutations if operation in (APPEND, MERGE)}
     return [
         (*each[:5], *layout.split(each[5]))

@@ -5,7 +5,6 @@ import msgspec
 from runvars_sidecar.model import values
 
 _BLOCK, _SHORT_VALUE, _SMALL_BLOCK = 128, 256, 8192
-_SPLIT_AT_ONCE = 4096
 _encode = msgspec.json.Encoder().encode
 
 Stored = tuple[str, str, int, int, list[str]]
@@ -13,12 +12,10 @@ Stored = tuple[str, str, int, int, list[str]]
 
 
 def stored(value: str) -> Stored:
-    """Compact JSON in the form that a Set sends. A large value stays as it is until a part of it is needed."""
-    if value[0] in "[{" and len(value) <= _SPLIT_AT_ONCE:
-        in_lines = split(value)
-        if not in_lines[4]:
-            return in_lines
-    elif value[0] == "{":
+    """Compact JSON in the form that a Set sends. It stays as it is until something needs it in lines."""
+    if value in ("[]", "{}"):
+        return "", value[0], 2, 0, []
+    if value[0] == "{":
         values.raw_members(value)  # A repeated key must be refused now, not when it is split.
     return value, "", 0, 0, []
 
@@ -72,20 +69,23 @@ def joined(text: str | list[str]) -> str:
     return text if isinstance(text, str) else "".join(text)
 
 
+def is_in_lines(text: str) -> bool:
+    """Whether a stored value is in lines, and so whether the script could narrow it to what was wanted."""
+    return text[:2] in ("[\n", "{\n", "[", "{")
+
+
 def as_json(value: str | list[str]) -> str:
     """The JSON for a stored value."""
-    text = value if isinstance(value, str) else "".join(value)
-    if text[1:2] not in ("\n", ""):
+    text = joined(value)
+    if not is_in_lines(text):
         return text
-    if text.startswith("["):
+    if text[0] == "[":
         return "[" + text[2:].replace("\n", ",") + "]"
-    if text.startswith("{"):
-        return "{" + text[2:].replace("\n", ",").replace("\t", ":") + "}"
-    return text
+    return "{" + text[2:].replace("\n", ",").replace("\t", ":") + "}"
 
 
 def lines_of(text: str) -> list[str]:
     """A stored array's or object's kind, followed by its lines."""
-    if text[1:2] in ("\n", ""):
+    if is_in_lines(text):
         return text.split("\n")
     return [text[0], *(str(line, "utf-8") for line in _lines(text))]

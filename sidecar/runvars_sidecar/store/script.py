@@ -7,12 +7,16 @@ from importlib import resources
 from typing import NamedTuple
 
 # A module's functions are created on every run of the script, so each is set up only when it is first needed.
-_PRELUDE = """local loaders, loaded = {}, {}
-local function require(name)
+_BUNDLE = """#!lua{flags}
+local loaded, require = {{}}
+local function load_module(name)
+{modules}end
+function require(name)
   local module = loaded[name]
-  if not module then module = loaders[name]() loaded[name] = module end
+  if not module then module = load_module(name) loaded[name] = module end
   return module
 end
+return load_module('main')
 """
 
 
@@ -26,10 +30,9 @@ def script(*, when_full: bool) -> Script:
     """The script. Redis refuses the usual one whole when it is out of memory, and lets the other in."""
     files = sorted(resources.files(__package__).joinpath("lua").iterdir(), key=lambda file: file.name)
     modules = "".join(
-        f"loaders.{file.name.removesuffix('.lua')} = function()\n{_code(file.read_text('utf-8'))}end\n"
-        for file in files
+        f"if name == '{file.name.removesuffix('.lua')}' then\n{_code(file.read_text('utf-8'))}end\n" for file in files
     )
-    source = f"#!lua{' flags=allow-oom' if when_full else ''}\n{_PRELUDE}{modules}return loaders.main()\n".encode()
+    source = _BUNDLE.format(flags=" flags=allow-oom" if when_full else "", modules=modules).encode()
     return Script(source, hashlib.sha1(source, usedforsecurity=False).hexdigest().encode())
 
 

@@ -132,7 +132,8 @@ class Snapshot:
                     found = await self._as_it_was(want)
                 elif answer:
                     found = Found(layout.as_json(stored), want.scope[: len(want.scope) - answer[0]], answer[1])
-                for part in parts_of(found, same, narrowed=not changed) if found else [None] * len(same):
+                narrowed = not changed and layout.is_in_lines(stored or "")
+                for part in parts_of(found, same, narrowed=narrowed) if found else [None] * len(same):
                     yield part
                 done += len(same)
 

@@ -6,7 +6,7 @@
 -- A watch also asks to be woken by the next events, for some seconds.
 
 local execution = require('execution')
-local history = require('history')
+local kept = require('kept_events')
 local run = require('run')
 
 local ROOM, MOST = 1024 * 1024, 1000
@@ -33,7 +33,7 @@ return function(command)
   if not execution.descends_from(command[2]) then return { 'STATE_LOST' } end
   if watch then register_watch(h) end
 
-  local oldest, events = history.oldest(h), {}
+  local oldest, events = kept.oldest(h), {}
   -- Past keep_history, what is left is there only for the watches that were open.
   if h.state == execution.COMPLETED and not watch and run.microseconds >= h.changed_us + h.keep_history * 1000 then
     oldest = h.revision + 1
@@ -43,8 +43,8 @@ return function(command)
   local room, lost = ROOM, false
   local start, direction = first - oldest, 1
   if newest_first then start, direction = last - oldest, -1 end
-  history.walk(start, math.min(last - first + 1, MOST), direction, function(entry)
-    local packed = history.event_of(entry)
+  kept.walk(start, math.min(last - first + 1, MOST), direction, function(entry)
+    local packed = kept.event_of(entry)
     lost = not packed
     if lost then return true end
     local event = cmsgpack.unpack(packed)

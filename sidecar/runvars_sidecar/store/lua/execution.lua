@@ -116,7 +116,7 @@ function execution.descends_from(token)
   local last = h.revision
   if epoch ~= h.epoch and execution.live then last = tonumber(stage.get('e' .. epoch) or 0) end
   if revision > last then return false end
-  local made_at = history.time_of(h, revision)
+  local made_at = require('kept_events').time_of(h, revision)
   if made_at and made_at ~= tonumber(time, 16) then return false end
   accepted_token = token
   return true

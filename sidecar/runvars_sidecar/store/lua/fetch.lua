@@ -44,7 +44,7 @@ local function by_name(wants)
       found[i] = false
     elseif record.kind ~= '' and (want[4] or want[5] or record.size > SMALL) then
       found[i] = { distance, record.revision, narrowed(record, want) }
-    elseif (want[4] or want[5]) and variables.unsplit_kind(record) then
+    elseif (want[4] or want[5]) and record.size > SMALL and variables.unsplit_kind(record) then
       return require('split').ask({ record, place, want[3] }, wants, narrowing)
     else
       found[i], room = { distance, record.revision, variables.whole(record), false }, room - record.size

@@ -8,7 +8,7 @@
 --   p<id>l<tag>        a long value, which its line replaces with \1 tag
 --   p<id>k\n"key"\t    the number of the block that holds this key
 --
--- layout.py builds the same form for a whole value: at once for a small one, and otherwise see split.lua.
+-- layout.py builds the same form for a whole value; split.lua says when.
 -- Functions that write change the record they are given.
 
 local run = require('run')

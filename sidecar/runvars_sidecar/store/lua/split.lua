@@ -1,4 +1,5 @@
--- Turning a large array or object from the JSON that a Set left into lines, when something first needs a part of it.
+-- Turning an array or object from the JSON that a Set left into lines, when it first grows or, if it is large,
+-- when a part of it is first read.
 --
 -- Only the sidecar can parse it. So the command that needs it goes unanswered, the batch's reply carries the values as
 -- {scope, name, revision, JSON}, and the sidecar sends this command first. Meanwhile a lease keeps other writers off.
