@@ -3,6 +3,7 @@
 It does no I/O and is not thread-safe. The pipeline calls it under one lock.
 """
 
+import functools
 import heapq
 import random
 import secrets
@@ -38,21 +39,21 @@ class Pending:
     """One call, from when it is submitted until it has an `outcome`: its reply's message, or an exception."""
 
     # Most calls never change these, so they cost nothing to set up.
-    outcome: Any = None
-    sequence = 0
-    first_sent = 0.0
-    on_stream = False
     in_doubt = False
     refusals = 0
     last_refusal: RunvarsError | None = None
 
     def __init__(self, call: Call, kind: str, session: Session, size: int, deadline: float, waiter: Any) -> None:
-        self.call = call
+        self.request = call.SerializeToString()
         self.kind = kind
         self.session = session
         self.size = size
         self.deadline = deadline
         self.waiter = waiter
+        self.outcome: Any = None
+        self.sequence = 0
+        self.first_sent = 0.0
+        self.on_stream = False
 
 
 class Ledger:
@@ -88,28 +89,39 @@ class Ledger:
 
     def next_frame(self, now: float) -> PipelineRequest | None:
         """The frame to write now, if any. Its calls count as sent."""
-        calls: list[Call] = []
-        size = 0
-        while len(calls) < FRAME_CALLS:
-            resend = bool(self._resends) and self._resends[0][0] <= now
-            if not resend and not self._unsent:
-                break
-            pending = self.unanswered.get(self._resends[0][1] if resend else self._unsent[0])
-            if pending is not None and pending.deadline > now:
-                if calls and size + pending.size > FRAME_BYTES:
-                    break
-                if not resend and not self._admit(pending, now):
-                    break
-                calls.append(self._stamp(pending, now))
-                size += pending.size
-            if resend:
-                heapq.heappop(self._resends)
+        parts: list[bytes] = []
+        resends, unsent, stamp = self._resends, self._unsent, Call()
+        count = size = 0
+        while count < FRAME_CALLS:
+            if resend := resends and resends[0][0] <= now:
+                pending = self.unanswered.get(resends[0][1])
+            elif unsent:
+                pending = self.unanswered.get(unsent[0])
             else:
-                self._unsent.popleft()
-        if not calls and not self._cancelled:
+                break
+            if pending is not None and pending.deadline > now:
+                size += pending.size
+                if (count and size > FRAME_BYTES) or not (resend or self._admit(pending, now)):
+                    break
+                count += 1
+                pending.on_stream = True
+                stamp.sequence = pending.sequence
+                stamp.lowest_unanswered = self._by_execution[pending.session.execution][0]
+                stamp.timeout_ms = int((pending.deadline - now) * 1000) + 1
+                stamp.resent_after_ms = int((now - pending.first_sent) * 1000) + 1 if pending.in_doubt else 0
+                # Two encodings of a message, end to end, are read as one. That is quicker than copying each Call.
+                head = stamp.SerializeToString()
+                parts += (_call_prefix(len(head) + len(pending.request)), head, pending.request)
+            if resend:
+                heapq.heappop(resends)
+            else:
+                unsent.popleft()
+        if not count and not self._cancelled:
             return None
-        cancelled, self._cancelled = self._cancelled, []
-        return PipelineRequest(client_id=self._client_id, calls=calls, cancelled=cancelled)
+        frame = PipelineRequest(client_id=self._client_id, cancelled=self._cancelled)
+        frame.MergeFromString(b"".join(parts))
+        self._cancelled.clear()
+        return frame
 
     def _admit(self, pending: Pending, now: float) -> bool:
         """Give a call a place in the window, which it keeps through every resend."""
@@ -119,16 +131,6 @@ class Ledger:
         self._window_bytes += pending.size
         pending.first_sent = now
         return True
-
-    def _stamp(self, pending: Pending, now: float) -> Call:
-        call = pending.call
-        call.sequence = pending.sequence
-        call.lowest_unanswered = self._by_execution[pending.session.execution][0]
-        call.timeout_ms = int((pending.deadline - now) * 1000) + 1
-        if pending.in_doubt:
-            call.resent_after_ms = int((now - pending.first_sent) * 1000) + 1
-        pending.on_stream = True
-        return call
 
     def answer(self, replies: Iterable[Reply], now: float) -> list[Pending]:
         """Take in a frame of replies."""
@@ -207,6 +209,16 @@ class Ledger:
         return pending
 
 
+@functools.lru_cache(maxsize=1024)
+def _call_prefix(length: int) -> bytes:
+    """What goes before a Call of this many bytes in a PipelineRequest: the field's tag, and the length as a varint."""
+    prefix = [PipelineRequest.CALLS_FIELD_NUMBER << 3 | 2]
+    while length > 0x7F:
+        prefix.append(length & 0x7F | 0x80)
+        length >>= 7
+    return bytes([*prefix, length])
+
+
 def _follow_token(pending: Pending, reply: Any) -> None:
     """Take a reply's state token only if it vouches for the session's, which would otherwise never be checked.
 
@@ -217,7 +229,7 @@ def _follow_token(pending: Pending, reply: Any) -> None:
         session.state_token = ""
     elif kind not in _TOKENLESS and (token := reply.state_token) and token != (held := session.state_token):
         follows = token > held and token.partition(".")[0] == held.partition(".")[0]
-        if follows or held == getattr(pending.call, kind).context.state_token:
+        if follows or held == getattr(Call.FromString(pending.request), kind).context.state_token:
             session.state_token = token
 
 

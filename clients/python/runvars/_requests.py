@@ -7,7 +7,7 @@ from typing import Final, Self, TypeAlias, TypedDict, Unpack
 
 from runvars._results import Operation, Row
 from runvars._settings import Duration
-from runvars._values import Expression, Jq, Template, Text, encode
+from runvars._values import COMPUTED, Expression, Template, Text, encode
 from runvars.errors import InvalidRequestError
 from runvars.v1 import evaluation_pb2
 from runvars.v1.context_pb2 import CallContext
@@ -177,7 +177,9 @@ def fill_target(target: Target, name: Name, local: bool, if_revision: int | None
 
 
 def fill_operand(operand: Operand, value: object) -> None:
-    if not isinstance(value, (Template, Text, Expression, Jq)):
+    if type(value) is int and value.bit_length() <= 64:  # Most increments; nothing about it can be refused.
+        operand.json = str(value)
+    elif not isinstance(value, COMPUTED):
         operand.json = encode(value)
     elif isinstance(value, Template):
         operand.template = value.source

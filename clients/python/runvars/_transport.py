@@ -8,6 +8,7 @@ import threading
 import weakref
 from abc import ABC, abstractmethod
 from collections import defaultdict
+from collections.abc import Awaitable, Iterable
 from time import monotonic
 from typing import Any
 
@@ -21,8 +22,7 @@ from runvars.errors import LimitExceededError
 from runvars.v1.pipeline_pb2 import Call
 
 _LARGEST_CALL = (4 << 20) - (64 << 10)  # A gRPC message, less room for the frame around the call.
-_TICKS_PER_SECOND = 100
-_Tick = tuple[asyncio.AbstractEventLoop, int]
+_ALARM_SECONDS = 0.01
 
 
 class Transport(ABC):
@@ -45,8 +45,8 @@ class Transport(ABC):
         weakref.finalize(self, self._pipeline.release).atexit = False
 
     @abstractmethod
-    async def send(self, call: Call, kind: str, session: Session, timeout: Duration | None) -> Any:
-        """The reply to a call whose request is in the field named `kind`."""
+    async def _exchange(self, pending: Pending) -> Any:
+        """Give a call its waiter, submit it, and return or raise its outcome."""
 
     @staticmethod
     @abstractmethod
@@ -61,7 +61,8 @@ class Transport(ABC):
         """The monotonic time at which a call that starts now ends."""
         return monotonic() + (self._settings.timeout if timeout is None else timeout_seconds(timeout))
 
-    def _prepare(self, call: Call, kind: str, session: Session, timeout: Duration | None, waiter: object) -> Pending:
+    def send(self, call: Call, kind: str, session: Session, timeout: Duration | None) -> Awaitable[Any]:
+        """The reply to a call whose request is in the field named `kind`. Nothing is sent until it is awaited."""
         if (span := get_current_span()) is not INVALID_SPAN and (parent := span.get_span_context()).is_valid:
             call.traceparent = f"00-{parent.trace_id:032x}-{parent.span_id:016x}-{parent.trace_flags:02x}"
             if parent.trace_state:
@@ -71,16 +72,15 @@ class Transport(ABC):
                 f"The request is {size:,} bytes, more than a gRPC message holds; store a reference instead.",
                 {"limit": str(_LARGEST_CALL), "size": str(size)},
             )
-        return Pending(call, kind, session, size, self.deadline(timeout), waiter)
+        return self._exchange(Pending(call, kind, session, size, self.deadline(timeout), None))
 
 
 class BlockingTransport(Transport):
     """Its `send` blocks the thread and never suspends, so a coroutine over it needs no event loop."""
 
-    async def send(self, call: Call, kind: str, session: Session, timeout: Duration | None) -> Any:
-        answered = threading.Lock()
+    async def _exchange(self, pending: Pending) -> Any:
+        answered = pending.waiter = threading.Lock()
         answered.acquire()
-        pending = self._prepare(call, kind, session, timeout, answered)
         try:
             self._pipeline.submit(pending)
             answered.acquire(timeout=max(pending.deadline - monotonic(), 0))
@@ -97,55 +97,66 @@ class BlockingTransport(Transport):
             pending.waiter.release()
 
 
+class _Alarm:
+    """One timer for calls of one loop whose deadlines are close together. Only that loop's thread changes it."""
+
+    def __init__(self, loop: asyncio.AbstractEventLoop, deadline: float) -> None:
+        self.loop: asyncio.AbstractEventLoop | None = loop
+        self.earliest = deadline
+        self.latest = deadline + _ALARM_SECONDS
+        self.waiters: set[asyncio.Future[None]] = set()
+        self._timer: asyncio.TimerHandle | None = loop.call_later(self.latest - monotonic(), self.ring)
+
+    def ring(self) -> None:
+        """Wake whoever still waits, and let go of the loop, so that no later call joins."""
+        if self._timer:
+            self._timer.cancel()
+        self.loop = self._timer = None
+        _resolve(self.waiters)
+
+
 class AsyncioTransport(Transport):
-    """Serves any number of event loops. Calls whose deadlines fall in the same tick share one timer."""
+    """Serves any number of event loops."""
 
     def _begin(self) -> None:
         super()._begin()
-        self._timers: dict[_Tick, tuple[asyncio.TimerHandle, set[Pending]]] = {}
+        self._alarm: _Alarm | None = None
 
-    async def send(self, call: Call, kind: str, session: Session, timeout: Duration | None) -> Any:
+    async def _exchange(self, pending: Pending) -> Any:
         loop = asyncio.get_running_loop()
-        answered = loop.create_future()
-        pending = self._prepare(call, kind, session, timeout, answered)
+        answered = pending.waiter = loop.create_future()
         self._pipeline.submit(pending)
-        tick = int(pending.deadline * _TICKS_PER_SECOND) + 1
-        key = (loop, tick)
-        if (entry := self._timers.get(key)) is None:
-            timer = loop.call_later(tick / _TICKS_PER_SECOND - monotonic(), self._expire, key)
-            entry = self._timers[key] = (timer, set())
-        timer, due = entry
-        due.add(pending)
+        alarm = self._alarm
+        if alarm is None or alarm.loop is not loop or not alarm.earliest <= pending.deadline <= alarm.latest:
+            alarm = self._alarm = _Alarm(loop, pending.deadline)
+        waiters = alarm.waiters
+        waiters.add(answered)
         try:
             await answered
         finally:
             if pending.outcome is None:
                 self._pipeline.abandon(pending)
-            due.remove(pending)
-            if not due and self._timers.get(key) is entry:
-                timer.cancel()
-                del self._timers[key]
+            waiters.remove(answered)
+            if not waiters:
+                alarm.ring()
         if isinstance(pending.outcome, Exception):
             raise pending.outcome
         return pending.outcome
-
-    def _expire(self, key: _Tick) -> None:
-        _resolve(self._timers.pop(key)[1])
 
     @staticmethod
     def _wake(finished: list[Pending]) -> None:
         by_loop = defaultdict(list)
         for pending in finished:
-            by_loop[pending.waiter.get_loop()].append(pending)
-        for loop, calls in by_loop.items():
+            by_loop[pending.waiter.get_loop()].append(pending.waiter)
+        for loop, waiters in by_loop.items():
             with contextlib.suppress(RuntimeError):  # The loop has closed, so nobody waits.
-                loop.call_soon_threadsafe(_resolve, calls)
+                loop.call_soon_threadsafe(_resolve, waiters)
 
 
-def _resolve(calls: list[Pending] | set[Pending]) -> None:
-    for pending in calls:
-        if not pending.waiter.done():
-            pending.waiter.set_result(None)
+def _resolve(waiters: Iterable[asyncio.Future[None]]) -> None:
+    for waiter in waiters:
+        if not waiter.done():
+            waiter.set_result(None)
 
 
 _transports: weakref.WeakSet[Transport] = weakref.WeakSet()

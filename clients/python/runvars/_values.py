@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
 from json.encoder import encode_basestring
-from typing import Any
+from typing import Any, Final
 
 from runvars.errors import InvalidValueError
 
@@ -46,6 +46,9 @@ class RawJson:
     text: str
 
 
+COMPUTED: Final = (Template, Text, Expression, Jq)
+
+
 def encode(value: object) -> str:
     """The JSON text of a value. What JSON cannot hold raises InvalidValueError and is never converted."""
     try:
@@ -83,7 +86,7 @@ def _encode(value: object) -> str:
         # Unchecked, a fragment such as `1,"admin":true` would change the value around it.
         json.loads(value.text, parse_int=str, parse_constant=_not_a_number)
         return value.text
-    if isinstance(value, (Template, Text, Expression, Jq)):
+    if isinstance(value, COMPUTED):
         raise ValueError(f"{type(value).__name__}(...) is evaluated only as the whole value of a write")
     raise ValueError(f"it has a {type(value).__name__}; use str, int, float, Decimal, bool, None, list or dict")
 

@@ -6,6 +6,7 @@ Steps are coroutines for both. Those of the blocking client never suspend, so `l
 import asyncio
 import contextlib
 import dataclasses
+import functools
 import inspect
 import json
 import sys
@@ -112,10 +113,9 @@ class Driver:
         handle, options = self.handle(step), arguments(step)
         if step["op"] in MUTATIONS:
             change, method = mutation(step), getattr(handle, step["op"])
-            values, options = operand(step), options | target(step)
-            return lambda: method(change.name, *values, **options)
+            return functools.partial(method, change.name, *operand(step), **options, **target(step))
         if step["op"] == "get":
-            return lambda: handle.get(step["name"], None, **options)
+            return functools.partial(handle.get, step["name"], None, **options)
         return lambda: self.perform(step)
 
     async def connect(self, step):

@@ -79,7 +79,10 @@ class VariableCalls(Handle):
     def _mutate(self, kind: str, name: Name, value: object, options: MutationOptions) -> Awaitable[Any]:
         call = Call()
         request = getattr(call, kind)
-        fill_target(request.variable, name, options.pop("local", False), options.pop("if_revision", None))
+        if type(name) is str and not options:
+            request.variable.name = name
+        else:
+            fill_target(request.variable, name, options.pop("local", False), options.pop("if_revision", None))
         if value is not UNSET:
             fill_operand(request.by if kind == "increment" else request.value, value)
         return self._send(call, kind, request.context, options)
