@@ -13,6 +13,8 @@ LANGUAGES = {
     "java": "Java",
 }
 CALLERS = 64
+WARM_UPS = {"typescript": 4, "java": 16}
+"""A first run's length, in timed runs, for client and stub alike. On one shared core a JVM compiles for about 12 s."""
 STEPS = {"increment": {"op": "increment", "name": "n"}, "read": {"op": "get", "name": "n"}}
 
 
@@ -31,9 +33,9 @@ def rows(lab):
 def warm_driver(lab, language, system, step=STEPS["increment"], stub=False):
     """The language's driver, after a first run long enough for a compiler that works at run time."""
     driver = lab.driver(language, system)
-    if language in ("java", "typescript"):
+    if language in WARM_UPS:
         step = step | {"execution": new_execution()}
-        warm_up = partial(driver.load, step=step, callers=CALLERS, seconds=4 * lab.seconds, stub=stub)
+        warm_up = partial(driver.load, step=step, callers=CALLERS, seconds=WARM_UPS[language] * lab.seconds, stub=stub)
         lab.keep((driver, step["op"], stub), warm_up)
     return driver
 
