@@ -277,6 +277,10 @@ final class Pipeline {
       streamIsAccepted = true;
       stream.request(1);
       frame.getRepliesList().forEach(Pipeline.this::receive);
+      if (frame.getRepliesCount() > 1) {
+        // Callers just woken may be waiting for this core. If they run first, their next calls share one frame.
+        Thread.yield();
+      }
       scheduleFlush();
     }
 
