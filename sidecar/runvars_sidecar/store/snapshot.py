@@ -16,7 +16,8 @@ from runvars_sidecar.store.refusals import history_trimmed
 from runvars_sidecar.store.store import Patience, Store
 from runvars_sidecar.store.wants import Found, Want, parts_of
 
-WANTS_AT_ONCE = 2000
+_WANTS_AT_ONCE = 2000
+_ASKED_AT_ONCE = 512 * 1024
 _KEYS_AT_ONCE = 2000
 
 
@@ -115,9 +116,9 @@ class Snapshot:
         """What each want finds, in order. Neighbours that lead into the same value share its fetching and parsing."""
         done = 0
         while done < len(wants):
-            groups = [
-                (asked, list(same)) for asked, same in groupby(wants[done : done + WANTS_AT_ONCE], Want.for_script)
-            ]
+            # Each want carries its scope, which may be long.
+            most = min(_WANTS_AT_ONCE, _ASKED_AT_ONCE // len(keys.variable_key(*wants[done][:2])) + 1)
+            groups = [(asked, list(same)) for asked, same in groupby(wants[done : done + most], Want.for_script)]
             answers, _ = await self._step([asked for asked, _ in groups], [])
             at = 0
             while at < len(answers):

@@ -12,7 +12,7 @@ local variables = require('variables')
 
 local record_of, find = stage.record, string.find
 local SET, INCREMENT, APPEND, DELETE = 1, 2, 3, 5
-local MERGED_AT_ONCE, MERGING_BUDGET = 2000, 4 * run.BUDGET -- keys and work in one call; more is left to a chore
+local MERGED_AT_ONCE, MERGING_BUDGET = 2000, 3 * run.BUDGET -- keys and work in one call; more is left to a chore
 
 -- What the mutations of one call share. Until its chores are done, an object's keys can't be looked up and its text
 -- is not yet its value; `unsettled` has, by id, the most that they may add to it.
