@@ -43,8 +43,8 @@ class Pending:
     refusals = 0
     last_refusal: RunvarsError | None = None
 
-    def __init__(self, call: Call, kind: str, session: Session, size: int, deadline: float, waiter: Any) -> None:
-        self.request = call.SerializeToString()
+    def __init__(self, request: bytes, kind: str, session: Session, size: int, deadline: float, waiter: Any) -> None:
+        self.request = request
         self.kind = kind
         self.session = session
         self.size = size
@@ -87,8 +87,8 @@ class Ledger:
         """When the first call that is backing off comes due."""
         return self._resends[0][0] if self._resends else None
 
-    def next_frame(self, now: float) -> PipelineRequest | None:
-        """The frame to write now, if any. Its calls count as sent."""
+    def next_frame(self, now: float) -> bytes | None:
+        """The encoded frame to write now, if any. Its calls count as sent."""
         parts: list[bytes] = []
         resends, unsent, stamp = self._resends, self._unsent, Call()
         count = size = 0
@@ -118,10 +118,9 @@ class Ledger:
                 unsent.popleft()
         if not count and not self._cancelled:
             return None
-        frame = PipelineRequest(client_id=self._client_id, cancelled=self._cancelled)
-        frame.MergeFromString(b"".join(parts))
+        parts.append(PipelineRequest(client_id=self._client_id, cancelled=self._cancelled).SerializeToString())
         self._cancelled.clear()
-        return frame
+        return b"".join(parts)
 
     def _admit(self, pending: Pending, now: float) -> bool:
         """Give a call a place in the window, which it keeps through every resend."""

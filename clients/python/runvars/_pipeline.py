@@ -102,7 +102,7 @@ class Pipeline:
                     frame, due = ledger.next_frame(time.monotonic()), ledger.next_resend()
                     attempt.writer_asleep = frame is None
             if frame is not None:
-                yield frame.SerializeToString()
+                yield frame
                 continue
             with contextlib.suppress(queue.Empty):
                 attempt.bell.get(timeout=None if due is None else max(due - time.monotonic(), 0))

@@ -67,12 +67,13 @@ class Transport(ABC):
             call.traceparent = f"00-{parent.trace_id:032x}-{parent.span_id:016x}-{parent.trace_flags:02x}"
             if parent.trace_state:
                 call.tracestate = parent.trace_state.to_header()
-        if (size := call.ByteSize()) > _LARGEST_CALL:
+        request = call.SerializeToString()
+        if (size := len(request)) > _LARGEST_CALL:
             raise LimitExceededError(
                 f"The request is {size:,} bytes, more than a gRPC message holds; store a reference instead.",
                 {"limit": str(_LARGEST_CALL), "size": str(size)},
             )
-        return self._exchange(Pending(call, kind, session, size, self.deadline(timeout), None))
+        return self._exchange(Pending(request, kind, session, size, self.deadline(timeout), None))
 
 
 class BlockingTransport(Transport):
