@@ -8,6 +8,7 @@ import grpc
 import pytest
 
 import runvars
+from runvars.v1.mutation_pb2 import IncrementRequest
 from tests.core.pipeline import Pipeline, increment, outcome
 from tests.core.run import Run
 from tests.faults import overload
@@ -97,3 +98,11 @@ def test_callers_that_never_finish_their_requests_hold_nobody_up(stub, execution
     for _ in stalled:
         silence.put(None)
     assert {Refused(call.exception()).reason for call in stalled} == {"INVALID_REQUEST"}
+
+
+def test_a_burst_of_unary_calls_is_served_whole(stub, execution):
+    request = IncrementRequest(context={"execution": execution}, variable={"name": "n"}).SerializeToString()
+    method = stub.channel.unary_unary("/runvars.v1.VariableService/Increment")
+    calls = [method.future(request, timeout=120, wait_for_ready=True) for _ in range(5000)]
+    assert {call.code() for call in calls} == {grpc.StatusCode.OK}
+    assert Run(stub, execution).get("n") == "5000"

@@ -78,12 +78,16 @@ def _store_options(settings: Settings, redis_url: str, telemetry: Telemetry) -> 
 
 
 def _grpc_server(settings: Settings) -> grpc.aio.Server:
+    unaccepted = settings.limits.max_pending_calls + settings.limits.max_streams
     return grpc.aio.server(
         options=[
             ("grpc.so_reuseport", 0),  # Otherwise two sidecars would share a port without a word.
             # Far past the limit, so that a request which is too large gets our reason and not gRPC's.
             ("grpc.max_receive_message_length", min(11 * settings.limits.max_request_bytes + 2**20, 2**31 - 1)),
             ("grpc.http2.bdp_probe", 0),  # Otherwise every waiting call may have megabytes buffered.
+            # Otherwise gRPC cancels calls of a burst, with no reason, once 1,000 wait to be accepted.
+            ("grpc.server.max_pending_requests", unaccepted),
+            ("grpc.server.max_pending_requests_hard_limit", unaccepted),
             ("grpc.keepalive_time_ms", 60_000),
             ("grpc.http2.min_ping_interval_without_data_ms", 5_000),
             ("grpc.keepalive_permit_without_calls", 1),

@@ -6,18 +6,19 @@ from collections import deque
 from runvars_sidecar.model.errors import Reason, Refusal
 from runvars_sidecar.service.status import Context
 
-_AT_ONCE = 12
-_PATIENCE = 0.25
+_AT_ONCE = 6
+_TICK, _PATIENCE_TICKS = 0.01, 20
 
 
 class Intake:
-    """The others wait unread, held back by HTTP/2's flow control. Senders that stall lose their places."""
+    """The others wait unread, held back by HTTP/2's flow control. If all senders stall, they lose their places."""
 
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
         self._receiving: set[Context] = set()
         self._waiting: deque[tuple[Context, asyncio.Future[None]]] = deque()
         self._timer: asyncio.TimerHandle | None = None
+        self._idle_ticks = 0
 
     async def receive(self, context: Context) -> bytes:
         """The call's one request."""
@@ -27,11 +28,12 @@ class Intake:
             else:
                 turn = self._loop.create_future()
                 self._waiting.append((context, turn))
-                self._timer = self._timer or self._loop.call_later(_PATIENCE, self._evict, set(self._receiving))
+                self._timer = self._timer or self._loop.call_later(_TICK, self._tick)
                 await turn
             data = await context.read()
         finally:
             self._receiving.discard(context)
+            self._idle_ticks = 0
             if self._waiting:
                 self._let_in()
         if not isinstance(data, bytes):
@@ -45,7 +47,11 @@ class Intake:
                 self._receiving.add(context)
                 turn.set_result(None)
 
-    def _evict(self, receiving_then: set[Context]) -> None:
-        self._receiving -= receiving_then
-        self._let_in()
-        self._timer = self._loop.call_later(_PATIENCE, self._evict, set(self._receiving)) if self._waiting else None
+    def _tick(self) -> None:
+        """Counts turns of the event loop rather than time, or a sidecar that is behind would blame the senders."""
+        self._idle_ticks += 1
+        if self._idle_ticks >= _PATIENCE_TICKS:
+            self._idle_ticks = 0
+            self._receiving.clear()
+            self._let_in()
+        self._timer = self._loop.call_later(_TICK, self._tick) if self._waiting else None

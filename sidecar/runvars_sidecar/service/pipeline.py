@@ -20,7 +20,7 @@ from runvars_sidecar.telemetry.wire import varint
 
 _FRAME_BYTES = MIB
 _STOP_READING_AT = 4 * MIB
-_UNSENT_ON_ALL_STREAMS = 12 * MIB
+_UNSENT_ON_ALL_STREAMS = 10 * MIB
 
 _RPCS = {rpc.operation: rpc for rpc in RPCS}
 _REPLY_FIELDS: Any = pipeline_pb2.Reply.DESCRIPTOR.fields_by_name

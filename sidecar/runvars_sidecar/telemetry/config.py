@@ -101,7 +101,7 @@ def sampling() -> Sampling:
 
 def batching() -> Batching:
     """What the OTEL_BSP_* variables ask for. The defaults are larger than the SDK's, as every mutation has a span."""
-    queue_size = int(_number("OTEL_BSP_MAX_QUEUE_SIZE", 65_536))
+    queue_size = int(_number("OTEL_BSP_MAX_QUEUE_SIZE", 32_768))
     # Waking the exporter only when the queue is full would drop the spans that come before it runs.
     batch_size = int(_number("OTEL_BSP_MAX_EXPORT_BATCH_SIZE", min(8192, (queue_size + 1) // 2), most=queue_size))
     return Batching(queue_size, batch_size, _milliseconds("OTEL_BSP_SCHEDULE_DELAY", 1000))
