@@ -64,11 +64,6 @@ class Pager:
         self._turns = asyncio.Semaphore(_READS_AT_ONCE)
         self._parked: dict[str, _Reading] = {}
 
-    @staticmethod
-    def fits(response: read_pb2.ReadResponse, value_characters: int) -> bool:
-        """Whether a reply with a few variables can go as one page."""
-        return value_characters * 4 < PAGE_BYTES // 8 or response.ByteSize() <= PAGE_BYTES
-
     async def read(self, call: Call, wants: list[Want], snapshot_at: tuple[str, int] | None = None) -> None:
         """Answer with one page. `snapshot_at` is the state token and revision of a step that was already taken."""
         request: read_pb2.ReadRequest = call.request

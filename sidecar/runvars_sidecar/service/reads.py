@@ -1,24 +1,26 @@
 """Read. A few named values that fit one step are answered at once, and all else goes to the pager."""
 
+from functools import partial
+
 from runvars.v1 import read_pb2
 from runvars_sidecar.model import names
 from runvars_sidecar.model.errors import Reason, Refusal
 from runvars_sidecar.model.limits import Limits
 from runvars_sidecar.service.call import Call, Runtime, Work
-from runvars_sidecar.store import layout
-from runvars_sidecar.store.commands import LARGEST_NUMBER, Fetch, Outcome, State
+from runvars_sidecar.service.page_tokens import PAGE_BYTES
+from runvars_sidecar.service.paging import Pager
+from runvars_sidecar.store.commands import LARGEST_NUMBER, Fetch, Outcome
 from runvars_sidecar.store.wants import Want
 
 _NAMES_AT_ONCE = 32
 _LONGEST_PATH = 65536
+_SURELY_FITS = PAGE_BYTES // 32  # Characters of values, leaving room for the longest names and scopes.
 
 
 def read(runtime: Runtime, call: Call) -> Work | None:
     request: read_pb2.ReadRequest = call.request
     asked = request.names[:]
     wants = _wants(call, asked, runtime.limits)
-    context = request.context
-    token = context.state_token
     call.steps = (("read", asked[0] if len(asked) == 1 else "", ""),)
     if (
         not 0 < len(wants) <= _NAMES_AT_ONCE
@@ -27,34 +29,34 @@ def read(runtime: Runtime, call: Call) -> Work | None:
         or request.HasField("at_revision")
     ):
         return runtime.pager.read(call, wants)
-
-    def answer(call: Call, outcome: Outcome, token: str) -> None:
-        _, revision, state, _, _, answers, _ = outcome
-        if not State.ABSENT < state < State.COMPLETED:
-            answers = [False] * len(wants)
-        response = read_pb2.ReadResponse()
-        size = 0
-        for name, want, answer in zip(asked, wants, answers, strict=False):
-            stored = layout.joined(answer[2]) if answer and not answer[3] else ""
-            if stored and (value := want.part_of(layout.as_json(stored), narrowed=layout.is_in_lines(stored))):
-                variable = response.variables.add()
-                variable.name, variable.value_json, variable.revision = name, value, answer[1]
-                if answer[0] < len(call.scope):
-                    variable.scope.extend(call.scope[: len(call.scope) - answer[0]])
-                size += len(value)
-            else:
-                response.missing.append(name)
-        # Only the last answer can have been cut short.
-        if len(answers) < len(wants) or (answers[-1] and answers[-1][3]) or not runtime.pager.fits(response, size):
-            call.overseer.spawn(call, runtime.pager.read(call, wants, (token, revision)))
-            return
-        response.revision, response.state, response.state_token = revision, state, token
-        call.succeed(response, revision)
-
-    call.then = answer
-    command = Fetch(token, context.must_exist, request.peek, [want.for_script() for want in wants], [])
+    context = request.context
+    call.then = partial(_answer, runtime.pager, asked, wants)
+    command = Fetch(context.state_token, context.must_exist, request.peek, list(map(Want.for_script, wants)), [])
     runtime.store.submit(call.execution, command, call, call.size)
     return None
+
+
+def _answer(pager: Pager, asked: list[str], wants: list[Want], call: Call, outcome: Outcome, token: str) -> None:
+    _, revision, state, _, _, answers, _ = outcome
+    response, size = read_pb2.ReadResponse(), 0
+    if not answers:  # The execution is absent or has ended.
+        response.missing.extend(asked)
+    for i, answer in enumerate(answers):
+        if answer and not answer[3] and (value := wants[i].part_of_stored(answer[2])):
+            variable = response.variables.add()
+            variable.name, variable.value_json, variable.revision = asked[i], value, answer[1]
+            if answer[0] < len(call.scope):
+                variable.scope.extend(call.scope[: len(call.scope) - answer[0]])
+            size += len(value)
+        else:
+            response.missing.append(asked[i])
+    # Only the last answer can have been cut short.
+    cut_short = answers and (len(answers) < len(wants) or (answers[-1] and answers[-1][3]))
+    if cut_short or (size > _SURELY_FITS and response.ByteSize() > PAGE_BYTES):
+        call.overseer.spawn(call, pager.read(call, wants, (token, revision)))
+        return
+    response.revision, response.state, response.state_token = revision, state, token
+    call.succeed(response, revision)
 
 
 def _wants(call: Call, asked: list[str], limits: Limits) -> list[Want]:

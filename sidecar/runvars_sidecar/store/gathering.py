@@ -7,7 +7,7 @@ Waiting costs nothing while the sidecar has other work. A wait that finds it idl
 import asyncio
 import time
 
-_SMALL = 8
+SMALL_WRITE = 8
 _WAIT = 0.002
 _BUSY = 0.8
 _OFF_FOR = 0.1
@@ -25,7 +25,7 @@ class Gathering:
         self._overlapped = overlapped
 
     def is_worth_it(self, commands: int) -> bool:
-        return self._overlapped and 0 < commands < _SMALL and time.monotonic() >= self._off_until
+        return self._overlapped and 0 < commands < SMALL_WRITE and time.monotonic() >= self._off_until
 
     async def wait(self) -> None:
         began, used = time.monotonic(), time.process_time()

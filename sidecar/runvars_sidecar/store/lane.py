@@ -72,7 +72,8 @@ class Lane:
 
     def put_back(self, answered: int = 0) -> None:
         """Return the batch's unanswered commands to the front."""
-        self.waiting.extendleft(reversed(self.batch[answered:]))
+        if answered < len(self.batch):
+            self.waiting.extendleft(reversed(self.batch[answered:]))
         self.batch = []
 
     def fail(self, cause: str, now: float, patience: float, *, maybe_applied: bool) -> None:

@@ -13,7 +13,7 @@ from redis.asyncio.connection import AbstractConnection
 
 from runvars_sidecar.store.commands import only_observes
 from runvars_sidecar.store.connection import Address, address_text, ask
-from runvars_sidecar.store.gathering import Gathering
+from runvars_sidecar.store.gathering import SMALL_WRITE, Gathering
 from runvars_sidecar.store.lane import Answers, Lane
 from runvars_sidecar.store.options import StoreOptions
 from runvars_sidecar.store.server_facts import NotPrimary, Unfit
@@ -83,7 +83,7 @@ class Link:
         while True:
             sent: list[Lane] = []
             try:
-                if self._gathering.is_worth_it(self._waiting()):
+                if len(self._ready) < SMALL_WRITE and self._gathering.is_worth_it(self._waiting()):
                     self._hand_out()
                     await self._gathering.wait()
                 with self._watchdog:

@@ -46,6 +46,13 @@ class Want(NamedTuple):
             raise Refusal(Reason.TYPE_MISMATCH, f"{name} holds {values.kind_of(text)}, and a slice needs an array.")
         return text if narrowed and not self.path else values.sliced(text, *self.slice)
 
+    def part_of_stored(self, stored: str | list[str]) -> str | None:
+        """The JSON that is wanted, from the script's whole answer to this want."""
+        text = layout.joined(stored)
+        if layout.is_in_lines(text):
+            return self.part_of(layout.as_json(text), narrowed=True)
+        return self.part_of(text) if self.path or self.slice else text
+
 
 class Found(NamedTuple):
     """A variable that was there. `value` is None if the path leads nowhere in it."""
