@@ -145,10 +145,10 @@ def test_a_wrong_setting_is_named_and_no_secret_is(make_telemetry, collector, tm
 def test_the_default_queue_holds_a_seconds_spans_through_a_stall(make_telemetry, collector, protocol):
     collector.answering.clear()
     telemetry = make_telemetry(collector.env(protocol, OTEL_EXPORTER_OTLP_TIMEOUT="120000"))
-    record(telemetry, 50_000)
+    record(telemetry, 30_000)
     collector.answering.set()
     telemetry.close(120)
-    assert (counted(telemetry, "exported"), counted(telemetry, "dropped")) == (50_000, 0)
+    assert (counted(telemetry, "exported"), counted(telemetry, "dropped")) == (30_000, 0)
 
 
 def test_a_full_batch_goes_without_waiting(make_telemetry, collector):

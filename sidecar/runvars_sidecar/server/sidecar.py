@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import gc
+import itertools
 import logging
 import re
 import signal
@@ -37,6 +38,7 @@ log = logging.getLogger(__name__)
 
 _VARIABLES, _PIPELINE = "runvars.v1.VariableService", "runvars.v1.PipelineService"
 _FLUSH_TIMEOUT = 3.0
+_TICKS_PER_FULL_COLLECTION = 20
 
 
 def run(settings: Settings) -> None:
@@ -143,10 +145,12 @@ async def _serve(settings: Settings, options: StoreOptions, telemetry: Telemetry
             connected.result()
             where = {"listen": ",".join(addresses), "admin": admin, "namespace": settings.namespace}
             log.info("serving", extra=where | {"version": __version__})
+        ticks = itertools.count(1)
         while not stop.is_set():
             await _set_health(checker, serving=ready())
             await asyncio.wait([stopped], timeout=0.25)
-            gc.collect(1)  # The thresholds count objects, and a few may hold megabytes.
+            # The collector's thresholds count objects, and a few may hold megabytes, as a failed export's do.
+            gc.collect(1 if next(ticks) % _TICKS_PER_FULL_COLLECTION else 2)
 
         log.info("stopping", extra={"calls": dispatcher.pending})
         await checker.enter_graceful_shutdown()
