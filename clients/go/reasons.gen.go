@@ -36,7 +36,7 @@ const (
 	ErrHistoryTrimmed Reason = 15
 	// ErrOverloaded: the sidecar has too much work. Nothing was applied; back off and send it again.
 	ErrOverloaded Reason = 16
-	// ErrStoreFull: Redis is out of memory. Reads and completion still work.
+	// ErrStoreFull: Redis is out of memory. Reads, and writes that end a run or free space, still work.
 	ErrStoreFull Reason = 17
 	// ErrStoreUnavailable: Redis cannot be reached. Nothing was applied, so any proxy may send it again.
 	ErrStoreUnavailable Reason = 18
@@ -52,4 +52,6 @@ const (
 	ErrUnsupportedFormat Reason = 23
 	// ErrInternal: a fault in the sidecar, whose log has the details.
 	ErrInternal Reason = 24
+	// ErrResultTrimmed: the idempotency key's first call was applied, but its large result is no longer kept. Nothing changed.
+	ErrResultTrimmed Reason = 25
 )

@@ -106,6 +106,12 @@ class HistoryTrimmedError(RunvarsError):
     reason = "HISTORY_TRIMMED"
 
 
+class ResultTrimmedError(RunvarsError):
+    """The idempotency key's first call was applied, but its large result is no longer kept. Nothing changed."""
+
+    reason = "RESULT_TRIMMED"
+
+
 class OverloadedError(RunvarsError):
     """The sidecar had too much work until the deadline. Nothing was applied."""
 

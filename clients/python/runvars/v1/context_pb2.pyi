@@ -6,7 +6,7 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class CallContext(_message.Message):
-    __slots__ = ("execution", "scope", "node", "caller", "idempotency_key", "first_wins", "must_exist", "state_token", "data_json", "jq")
+    __slots__ = ("execution", "scope", "node", "caller", "idempotency_key", "first_wins", "must_exist", "state_token", "data_json", "jq", "remembered_token")
     EXECUTION_FIELD_NUMBER: _ClassVar[int]
     SCOPE_FIELD_NUMBER: _ClassVar[int]
     NODE_FIELD_NUMBER: _ClassVar[int]
@@ -17,6 +17,7 @@ class CallContext(_message.Message):
     STATE_TOKEN_FIELD_NUMBER: _ClassVar[int]
     DATA_JSON_FIELD_NUMBER: _ClassVar[int]
     JQ_FIELD_NUMBER: _ClassVar[int]
+    REMEMBERED_TOKEN_FIELD_NUMBER: _ClassVar[int]
     execution: str
     scope: _containers.RepeatedScalarFieldContainer[str]
     node: str
@@ -27,7 +28,8 @@ class CallContext(_message.Message):
     state_token: str
     data_json: str
     jq: JqInputs
-    def __init__(self, execution: _Optional[str] = ..., scope: _Optional[_Iterable[str]] = ..., node: _Optional[str] = ..., caller: _Optional[str] = ..., idempotency_key: _Optional[str] = ..., first_wins: bool = ..., must_exist: bool = ..., state_token: _Optional[str] = ..., data_json: _Optional[str] = ..., jq: _Optional[_Union[JqInputs, _Mapping]] = ...) -> None: ...
+    remembered_token: str
+    def __init__(self, execution: _Optional[str] = ..., scope: _Optional[_Iterable[str]] = ..., node: _Optional[str] = ..., caller: _Optional[str] = ..., idempotency_key: _Optional[str] = ..., first_wins: bool = ..., must_exist: bool = ..., state_token: _Optional[str] = ..., data_json: _Optional[str] = ..., jq: _Optional[_Union[JqInputs, _Mapping]] = ..., remembered_token: _Optional[str] = ...) -> None: ...
 
 class JqInputs(_message.Message):
     __slots__ = ("task_input_json", "env", "bindings_json")

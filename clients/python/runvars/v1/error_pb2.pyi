@@ -33,6 +33,7 @@ class ErrorReason(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     ERROR_REASON_DEADLINE_EXCEEDED: _ClassVar[ErrorReason]
     ERROR_REASON_UNSUPPORTED_FORMAT: _ClassVar[ErrorReason]
     ERROR_REASON_INTERNAL: _ClassVar[ErrorReason]
+    ERROR_REASON_RESULT_TRIMMED: _ClassVar[ErrorReason]
 ERROR_REASON_UNSPECIFIED: ErrorReason
 ERROR_REASON_INVALID_REQUEST: ErrorReason
 ERROR_REASON_INVALID_NAME: ErrorReason
@@ -58,6 +59,7 @@ ERROR_REASON_BAD_TOKEN: ErrorReason
 ERROR_REASON_DEADLINE_EXCEEDED: ErrorReason
 ERROR_REASON_UNSUPPORTED_FORMAT: ErrorReason
 ERROR_REASON_INTERNAL: ErrorReason
+ERROR_REASON_RESULT_TRIMMED: ErrorReason
 
 class Error(_message.Message):
     __slots__ = ("reason", "message", "metadata", "resend")

@@ -46,7 +46,7 @@ LIFECYCLE_COMPLETED: Lifecycle
 LIFECYCLE_EXPIRED: Lifecycle
 
 class Execution(_message.Message):
-    __slots__ = ("id", "state", "reason", "workflow", "revision", "started_at", "changed_at", "expires_in", "size_bytes")
+    __slots__ = ("id", "state", "reason", "workflow", "revision", "started_at", "changed_at", "expires_in", "size_bytes", "history_bytes")
     ID_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
     REASON_FIELD_NUMBER: _ClassVar[int]
@@ -56,6 +56,7 @@ class Execution(_message.Message):
     CHANGED_AT_FIELD_NUMBER: _ClassVar[int]
     EXPIRES_IN_FIELD_NUMBER: _ClassVar[int]
     SIZE_BYTES_FIELD_NUMBER: _ClassVar[int]
+    HISTORY_BYTES_FIELD_NUMBER: _ClassVar[int]
     id: str
     state: State
     reason: str
@@ -65,10 +66,11 @@ class Execution(_message.Message):
     changed_at: _timestamp_pb2.Timestamp
     expires_in: _duration_pb2.Duration
     size_bytes: int
-    def __init__(self, id: _Optional[str] = ..., state: _Optional[_Union[State, str]] = ..., reason: _Optional[str] = ..., workflow: _Optional[str] = ..., revision: _Optional[int] = ..., started_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., changed_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., expires_in: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., size_bytes: _Optional[int] = ...) -> None: ...
+    history_bytes: int
+    def __init__(self, id: _Optional[str] = ..., state: _Optional[_Union[State, str]] = ..., reason: _Optional[str] = ..., workflow: _Optional[str] = ..., revision: _Optional[int] = ..., started_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., changed_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., expires_in: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., size_bytes: _Optional[int] = ..., history_bytes: _Optional[int] = ...) -> None: ...
 
 class RecordLifecycleRequest(_message.Message):
-    __slots__ = ("context", "lifecycle", "reason", "ttl", "keep_history", "workflow", "workflow_input_json", "must_be_new")
+    __slots__ = ("context", "lifecycle", "reason", "ttl", "keep_history", "workflow", "workflow_input_json", "must_be_new", "if_state")
     CONTEXT_FIELD_NUMBER: _ClassVar[int]
     LIFECYCLE_FIELD_NUMBER: _ClassVar[int]
     REASON_FIELD_NUMBER: _ClassVar[int]
@@ -77,6 +79,7 @@ class RecordLifecycleRequest(_message.Message):
     WORKFLOW_FIELD_NUMBER: _ClassVar[int]
     WORKFLOW_INPUT_JSON_FIELD_NUMBER: _ClassVar[int]
     MUST_BE_NEW_FIELD_NUMBER: _ClassVar[int]
+    IF_STATE_FIELD_NUMBER: _ClassVar[int]
     context: _context_pb2.CallContext
     lifecycle: Lifecycle
     reason: str
@@ -85,17 +88,20 @@ class RecordLifecycleRequest(_message.Message):
     workflow: str
     workflow_input_json: str
     must_be_new: bool
-    def __init__(self, context: _Optional[_Union[_context_pb2.CallContext, _Mapping]] = ..., lifecycle: _Optional[_Union[Lifecycle, str]] = ..., reason: _Optional[str] = ..., ttl: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., keep_history: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., workflow: _Optional[str] = ..., workflow_input_json: _Optional[str] = ..., must_be_new: bool = ...) -> None: ...
+    if_state: _containers.RepeatedScalarFieldContainer[State]
+    def __init__(self, context: _Optional[_Union[_context_pb2.CallContext, _Mapping]] = ..., lifecycle: _Optional[_Union[Lifecycle, str]] = ..., reason: _Optional[str] = ..., ttl: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., keep_history: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., workflow: _Optional[str] = ..., workflow_input_json: _Optional[str] = ..., must_be_new: bool = ..., if_state: _Optional[_Iterable[_Union[State, str]]] = ...) -> None: ...
 
 class RecordLifecycleResponse(_message.Message):
-    __slots__ = ("execution", "state_token", "replayed")
+    __slots__ = ("execution", "state_token", "replayed", "skipped")
     EXECUTION_FIELD_NUMBER: _ClassVar[int]
     STATE_TOKEN_FIELD_NUMBER: _ClassVar[int]
     REPLAYED_FIELD_NUMBER: _ClassVar[int]
+    SKIPPED_FIELD_NUMBER: _ClassVar[int]
     execution: Execution
     state_token: str
     replayed: bool
-    def __init__(self, execution: _Optional[_Union[Execution, _Mapping]] = ..., state_token: _Optional[str] = ..., replayed: bool = ...) -> None: ...
+    skipped: bool
+    def __init__(self, execution: _Optional[_Union[Execution, _Mapping]] = ..., state_token: _Optional[str] = ..., replayed: bool = ..., skipped: bool = ...) -> None: ...
 
 class GetExecutionRequest(_message.Message):
     __slots__ = ("execution",)
@@ -110,10 +116,14 @@ class GetExecutionResponse(_message.Message):
     def __init__(self, execution: _Optional[_Union[Execution, _Mapping]] = ...) -> None: ...
 
 class DeleteExecutionRequest(_message.Message):
-    __slots__ = ("execution",)
+    __slots__ = ("execution", "state_token", "scope")
     EXECUTION_FIELD_NUMBER: _ClassVar[int]
+    STATE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    SCOPE_FIELD_NUMBER: _ClassVar[int]
     execution: str
-    def __init__(self, execution: _Optional[str] = ...) -> None: ...
+    state_token: str
+    scope: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, execution: _Optional[str] = ..., state_token: _Optional[str] = ..., scope: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class DeleteExecutionResponse(_message.Message):
     __slots__ = ("existed",)

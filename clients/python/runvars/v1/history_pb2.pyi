@@ -100,16 +100,18 @@ class GetHistoryResponse(_message.Message):
     def __init__(self, events: _Optional[_Iterable[_Union[Event, _Mapping]]] = ..., next_page_token: _Optional[str] = ..., oldest_revision: _Optional[int] = ...) -> None: ...
 
 class WatchRequest(_message.Message):
-    __slots__ = ("execution", "after_revision", "filter", "state_token")
+    __slots__ = ("execution", "after_revision", "filter", "state_token", "remembered_token")
     EXECUTION_FIELD_NUMBER: _ClassVar[int]
     AFTER_REVISION_FIELD_NUMBER: _ClassVar[int]
     FILTER_FIELD_NUMBER: _ClassVar[int]
     STATE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    REMEMBERED_TOKEN_FIELD_NUMBER: _ClassVar[int]
     execution: str
     after_revision: int
     filter: EventFilter
     state_token: str
-    def __init__(self, execution: _Optional[str] = ..., after_revision: _Optional[int] = ..., filter: _Optional[_Union[EventFilter, _Mapping]] = ..., state_token: _Optional[str] = ...) -> None: ...
+    remembered_token: str
+    def __init__(self, execution: _Optional[str] = ..., after_revision: _Optional[int] = ..., filter: _Optional[_Union[EventFilter, _Mapping]] = ..., state_token: _Optional[str] = ..., remembered_token: _Optional[str] = ...) -> None: ...
 
 class WatchResponse(_message.Message):
     __slots__ = ("events", "state_token", "revision")

@@ -44,9 +44,12 @@ type CallContext struct {
 	// What `data` and `row` mean in templates and expressions.
 	DataJson string `protobuf:"bytes,9,opt,name=data_json,json=dataJson,proto3" json:"data_json,omitempty"`
 	// What jq programs see besides the execution's state.
-	Jq            *JqInputs `protobuf:"bytes,10,opt,name=jq,proto3" json:"jq,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Jq *JqInputs `protobuf:"bytes,10,opt,name=jq,proto3" json:"jq,omitempty"`
+	// A token that the caller's process has seen under this id, perhaps from an earlier run. A loss
+	// gives STATE_LOST, but a run that was deleted, or may have ended and been forgotten, does not.
+	RememberedToken string `protobuf:"bytes,11,opt,name=remembered_token,json=rememberedToken,proto3" json:"remembered_token,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *CallContext) Reset() {
@@ -149,6 +152,13 @@ func (x *CallContext) GetJq() *JqInputs {
 	return nil
 }
 
+func (x *CallContext) GetRememberedToken() string {
+	if x != nil {
+		return x.RememberedToken
+	}
+	return ""
+}
+
 // The inputs of a jq program that come from the caller.
 type JqInputs struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -218,7 +228,7 @@ var File_runvars_v1_context_proto protoreflect.FileDescriptor
 const file_runvars_v1_context_proto_rawDesc = "" +
 	"\n" +
 	"\x18runvars/v1/context.proto\x12\n" +
-	"runvars.v1\"\xb8\x02\n" +
+	"runvars.v1\"\xe3\x02\n" +
 	"\vCallContext\x12\x1c\n" +
 	"\texecution\x18\x01 \x01(\tR\texecution\x12\x14\n" +
 	"\x05scope\x18\x02 \x03(\tR\x05scope\x12\x12\n" +
@@ -233,7 +243,8 @@ const file_runvars_v1_context_proto_rawDesc = "" +
 	"stateToken\x12\x1b\n" +
 	"\tdata_json\x18\t \x01(\tR\bdataJson\x12$\n" +
 	"\x02jq\x18\n" +
-	" \x01(\v2\x14.runvars.v1.JqInputsR\x02jq\"\xa9\x02\n" +
+	" \x01(\v2\x14.runvars.v1.JqInputsR\x02jq\x12)\n" +
+	"\x10remembered_token\x18\v \x01(\tR\x0frememberedToken\"\xa9\x02\n" +
 	"\bJqInputs\x12&\n" +
 	"\x0ftask_input_json\x18\x01 \x01(\tR\rtaskInputJson\x12/\n" +
 	"\x03env\x18\x02 \x03(\v2\x1d.runvars.v1.JqInputs.EnvEntryR\x03env\x12K\n" +

@@ -61,7 +61,7 @@ const (
 	ErrorReason_ERROR_REASON_HISTORY_TRIMMED ErrorReason = 15
 	// RESOURCE_EXHAUSTED: the sidecar has too much work. Nothing was applied; back off and send it again.
 	ErrorReason_ERROR_REASON_OVERLOADED ErrorReason = 16
-	// RESOURCE_EXHAUSTED: Redis is out of memory. Reads and completion still work.
+	// RESOURCE_EXHAUSTED: Redis is out of memory. Reads, and writes that end a run or free space, still work.
 	ErrorReason_ERROR_REASON_STORE_FULL ErrorReason = 17
 	// UNAVAILABLE: Redis cannot be reached. Nothing was applied, so any proxy may send it again.
 	ErrorReason_ERROR_REASON_STORE_UNAVAILABLE ErrorReason = 18
@@ -77,6 +77,8 @@ const (
 	ErrorReason_ERROR_REASON_UNSUPPORTED_FORMAT ErrorReason = 23
 	// INTERNAL: a fault in the sidecar, whose log has the details.
 	ErrorReason_ERROR_REASON_INTERNAL ErrorReason = 24
+	// OUT_OF_RANGE: the idempotency key's first call was applied, but its large result is no longer kept. Nothing changed.
+	ErrorReason_ERROR_REASON_RESULT_TRIMMED ErrorReason = 25
 )
 
 // Enum value maps for ErrorReason.
@@ -107,6 +109,7 @@ var (
 		22: "ERROR_REASON_DEADLINE_EXCEEDED",
 		23: "ERROR_REASON_UNSUPPORTED_FORMAT",
 		24: "ERROR_REASON_INTERNAL",
+		25: "ERROR_REASON_RESULT_TRIMMED",
 	}
 	ErrorReason_value = map[string]int32{
 		"ERROR_REASON_UNSPECIFIED":            0,
@@ -134,6 +137,7 @@ var (
 		"ERROR_REASON_DEADLINE_EXCEEDED":      22,
 		"ERROR_REASON_UNSUPPORTED_FORMAT":     23,
 		"ERROR_REASON_INTERNAL":               24,
+		"ERROR_REASON_RESULT_TRIMMED":         25,
 	}
 )
 
@@ -171,7 +175,7 @@ type Error struct {
 	Reason ErrorReason `protobuf:"varint,1,opt,name=reason,proto3,enum=runvars.v1.ErrorReason" json:"reason,omitempty"`
 	// What happened and what to do, for people to read.
 	Message string `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
-	// The same as ErrorInfo's metadata on a unary call.
+	// The same as ErrorInfo's metadata on a unary call. With `resend`, `cause` says briefly what is in the way.
 	Metadata map[string]string `protobuf:"bytes,3,rep,name=metadata,proto3" json:"metadata,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Whether the cause may pass: back off, then send the call again under the same sequence number.
 	Resend        bool `protobuf:"varint,4,opt,name=resend,proto3" json:"resend,omitempty"`
@@ -250,7 +254,7 @@ const file_runvars_v1_error_proto_rawDesc = "" +
 	"\x06resend\x18\x04 \x01(\bR\x06resend\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01*\xda\x06\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01*\xfb\x06\n" +
 	"\vErrorReason\x12\x1c\n" +
 	"\x18ERROR_REASON_UNSPECIFIED\x10\x00\x12 \n" +
 	"\x1cERROR_REASON_INVALID_REQUEST\x10\x01\x12\x1d\n" +
@@ -277,7 +281,8 @@ const file_runvars_v1_error_proto_rawDesc = "" +
 	"\x16ERROR_REASON_BAD_TOKEN\x10\x15\x12\"\n" +
 	"\x1eERROR_REASON_DEADLINE_EXCEEDED\x10\x16\x12#\n" +
 	"\x1fERROR_REASON_UNSUPPORTED_FORMAT\x10\x17\x12\x19\n" +
-	"\x15ERROR_REASON_INTERNAL\x10\x18B\x96\x01\n" +
+	"\x15ERROR_REASON_INTERNAL\x10\x18\x12\x1f\n" +
+	"\x1bERROR_REASON_RESULT_TRIMMED\x10\x19B\x96\x01\n" +
 	"\x0ecom.runvars.v1B\n" +
 	"ErrorProtoP\x01Z/runvars.example/client/gen/runvars/v1;runvarsv1\xa2\x02\x03RXX\xaa\x02\n" +
 	"Runvars.V1\xca\x02\n" +

@@ -108,7 +108,7 @@ const (
 	Lifecycle_LIFECYCLE_FAILED Lifecycle = 4
 	// Keeps everything for the lifetime.
 	Lifecycle_LIFECYCLE_CANCELLED Lifecycle = 5
-	// Deletes variables, receipts and, unless it is kept, history. It may be repeated.
+	// Deletes variables, receipts and, unless it is kept, history. It may be repeated. It is refused from a scope.
 	Lifecycle_LIFECYCLE_COMPLETED Lifecycle = 6
 	// The lifetime ran out. Only Watch sends this.
 	Lifecycle_LIFECYCLE_EXPIRED Lifecycle = 7
@@ -184,8 +184,10 @@ type Execution struct {
 	ChangedAt *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=changed_at,json=changedAt,proto3" json:"changed_at,omitempty"`
 	// How long it lasts if unused or, once it has ended, how long its marker lasts.
 	ExpiresIn *durationpb.Duration `protobuf:"bytes,8,opt,name=expires_in,json=expiresIn,proto3" json:"expires_in,omitempty"`
-	// What its variables and receipts count toward the size limit.
-	SizeBytes     uint64 `protobuf:"varint,9,opt,name=size_bytes,json=sizeBytes,proto3" json:"size_bytes,omitempty"`
+	// What its variables, its receipts and the results kept for replays count toward the size limit.
+	SizeBytes uint64 `protobuf:"varint,9,opt,name=size_bytes,json=sizeBytes,proto3" json:"size_bytes,omitempty"`
+	// What its history takes besides that: the events, and the large old values that they show.
+	HistoryBytes  uint64 `protobuf:"varint,10,opt,name=history_bytes,json=historyBytes,proto3" json:"history_bytes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -283,6 +285,13 @@ func (x *Execution) GetSizeBytes() uint64 {
 	return 0
 }
 
+func (x *Execution) GetHistoryBytes() uint64 {
+	if x != nil {
+		return x.HistoryBytes
+	}
+	return 0
+}
+
 // The request of RecordLifecycle.
 type RecordLifecycleRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -301,7 +310,10 @@ type RecordLifecycleRequest struct {
 	// With STARTED: the workflow's input, which jq programs see as `$input`.
 	WorkflowInputJson string `protobuf:"bytes,7,opt,name=workflow_input_json,json=workflowInputJson,proto3" json:"workflow_input_json,omitempty"`
 	// With STARTED: refuses with EXECUTION_EXISTS when the execution exists.
-	MustBeNew     bool `protobuf:"varint,8,opt,name=must_be_new,json=mustBeNew,proto3" json:"must_be_new,omitempty"`
+	MustBeNew bool `protobuf:"varint,8,opt,name=must_be_new,json=mustBeNew,proto3" json:"must_be_new,omitempty"`
+	// Records the event only if the execution is in one of these states, and otherwise skips it.
+	// The execution must then exist.
+	IfState       []State `protobuf:"varint,9,rep,packed,name=if_state,json=ifState,proto3,enum=runvars.v1.State" json:"if_state,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -392,6 +404,13 @@ func (x *RecordLifecycleRequest) GetMustBeNew() bool {
 	return false
 }
 
+func (x *RecordLifecycleRequest) GetIfState() []State {
+	if x != nil {
+		return x.IfState
+	}
+	return nil
+}
+
 // The reply to RecordLifecycle.
 type RecordLifecycleResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -400,7 +419,9 @@ type RecordLifecycleResponse struct {
 	// Stands for the state so far. Send it back in CallContext.
 	StateToken string `protobuf:"bytes,2,opt,name=state_token,json=stateToken,proto3" json:"state_token,omitempty"`
 	// Whether this is the result of an earlier call, which changed nothing this time.
-	Replayed      bool `protobuf:"varint,3,opt,name=replayed,proto3" json:"replayed,omitempty"`
+	Replayed bool `protobuf:"varint,3,opt,name=replayed,proto3" json:"replayed,omitempty"`
+	// Whether `if_state` did not hold, so that nothing changed and no idempotency key was used up.
+	Skipped       bool `protobuf:"varint,4,opt,name=skipped,proto3" json:"skipped,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -452,6 +473,13 @@ func (x *RecordLifecycleResponse) GetStateToken() string {
 func (x *RecordLifecycleResponse) GetReplayed() bool {
 	if x != nil {
 		return x.Replayed
+	}
+	return false
+}
+
+func (x *RecordLifecycleResponse) GetSkipped() bool {
+	if x != nil {
+		return x.Skipped
 	}
 	return false
 }
@@ -552,7 +580,11 @@ func (x *GetExecutionResponse) GetExecution() *Execution {
 type DeleteExecutionRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The execution's id.
-	Execution     string `protobuf:"bytes,1,opt,name=execution,proto3" json:"execution,omitempty"`
+	Execution string `protobuf:"bytes,1,opt,name=execution,proto3" json:"execution,omitempty"`
+	// From any earlier reply. If a newer run has taken the id, the call gets STATE_LOST.
+	StateToken string `protobuf:"bytes,2,opt,name=state_token,json=stateToken,proto3" json:"state_token,omitempty"`
+	// The caller's scope. Any but the whole run is refused, since CloseScope was probably meant.
+	Scope         []string `protobuf:"bytes,3,rep,name=scope,proto3" json:"scope,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -592,6 +624,20 @@ func (x *DeleteExecutionRequest) GetExecution() string {
 		return x.Execution
 	}
 	return ""
+}
+
+func (x *DeleteExecutionRequest) GetStateToken() string {
+	if x != nil {
+		return x.StateToken
+	}
+	return ""
+}
+
+func (x *DeleteExecutionRequest) GetScope() []string {
+	if x != nil {
+		return x.Scope
+	}
+	return nil
 }
 
 // The reply to DeleteExecution.
@@ -774,7 +820,7 @@ var File_runvars_v1_execution_proto protoreflect.FileDescriptor
 const file_runvars_v1_execution_proto_rawDesc = "" +
 	"\n" +
 	"\x1arunvars/v1/execution.proto\x12\n" +
-	"runvars.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18runvars/v1/context.proto\"\xe3\x02\n" +
+	"runvars.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18runvars/v1/context.proto\"\x88\x03\n" +
 	"\tExecution\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12'\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x11.runvars.v1.StateR\x05state\x12\x16\n" +
@@ -788,7 +834,9 @@ const file_runvars_v1_execution_proto_rawDesc = "" +
 	"\n" +
 	"expires_in\x18\b \x01(\v2\x19.google.protobuf.DurationR\texpiresIn\x12\x1d\n" +
 	"\n" +
-	"size_bytes\x18\t \x01(\x04R\tsizeBytes\"\xef\x02\n" +
+	"size_bytes\x18\t \x01(\x04R\tsizeBytes\x12#\n" +
+	"\rhistory_bytes\x18\n" +
+	" \x01(\x04R\fhistoryBytes\"\x9d\x03\n" +
 	"\x16RecordLifecycleRequest\x121\n" +
 	"\acontext\x18\x01 \x01(\v2\x17.runvars.v1.CallContextR\acontext\x123\n" +
 	"\tlifecycle\x18\x02 \x01(\x0e2\x15.runvars.v1.LifecycleR\tlifecycle\x12\x16\n" +
@@ -797,18 +845,23 @@ const file_runvars_v1_execution_proto_rawDesc = "" +
 	"\fkeep_history\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\vkeepHistory\x12\x1a\n" +
 	"\bworkflow\x18\x06 \x01(\tR\bworkflow\x12.\n" +
 	"\x13workflow_input_json\x18\a \x01(\tR\x11workflowInputJson\x12\x1e\n" +
-	"\vmust_be_new\x18\b \x01(\bR\tmustBeNew\"\x8b\x01\n" +
+	"\vmust_be_new\x18\b \x01(\bR\tmustBeNew\x12,\n" +
+	"\bif_state\x18\t \x03(\x0e2\x11.runvars.v1.StateR\aifState\"\xa5\x01\n" +
 	"\x17RecordLifecycleResponse\x123\n" +
 	"\texecution\x18\x01 \x01(\v2\x15.runvars.v1.ExecutionR\texecution\x12\x1f\n" +
 	"\vstate_token\x18\x02 \x01(\tR\n" +
 	"stateToken\x12\x1a\n" +
-	"\breplayed\x18\x03 \x01(\bR\breplayed\"3\n" +
+	"\breplayed\x18\x03 \x01(\bR\breplayed\x12\x18\n" +
+	"\askipped\x18\x04 \x01(\bR\askipped\"3\n" +
 	"\x13GetExecutionRequest\x12\x1c\n" +
 	"\texecution\x18\x01 \x01(\tR\texecution\"K\n" +
 	"\x14GetExecutionResponse\x123\n" +
-	"\texecution\x18\x01 \x01(\v2\x15.runvars.v1.ExecutionR\texecution\"6\n" +
+	"\texecution\x18\x01 \x01(\v2\x15.runvars.v1.ExecutionR\texecution\"m\n" +
 	"\x16DeleteExecutionRequest\x12\x1c\n" +
-	"\texecution\x18\x01 \x01(\tR\texecution\"3\n" +
+	"\texecution\x18\x01 \x01(\tR\texecution\x12\x1f\n" +
+	"\vstate_token\x18\x02 \x01(\tR\n" +
+	"stateToken\x12\x14\n" +
+	"\x05scope\x18\x03 \x03(\tR\x05scope\"3\n" +
 	"\x17DeleteExecutionResponse\x12\x18\n" +
 	"\aexisted\x18\x01 \x01(\bR\aexisted\"\xbc\x01\n" +
 	"\x15ListExecutionsRequest\x12'\n" +
@@ -882,16 +935,17 @@ var file_runvars_v1_execution_proto_depIdxs = []int32{
 	1,  // 5: runvars.v1.RecordLifecycleRequest.lifecycle:type_name -> runvars.v1.Lifecycle
 	12, // 6: runvars.v1.RecordLifecycleRequest.ttl:type_name -> google.protobuf.Duration
 	12, // 7: runvars.v1.RecordLifecycleRequest.keep_history:type_name -> google.protobuf.Duration
-	2,  // 8: runvars.v1.RecordLifecycleResponse.execution:type_name -> runvars.v1.Execution
-	2,  // 9: runvars.v1.GetExecutionResponse.execution:type_name -> runvars.v1.Execution
-	0,  // 10: runvars.v1.ListExecutionsRequest.state:type_name -> runvars.v1.State
-	11, // 11: runvars.v1.ListExecutionsRequest.changed_since:type_name -> google.protobuf.Timestamp
-	2,  // 12: runvars.v1.ListExecutionsResponse.executions:type_name -> runvars.v1.Execution
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	0,  // 8: runvars.v1.RecordLifecycleRequest.if_state:type_name -> runvars.v1.State
+	2,  // 9: runvars.v1.RecordLifecycleResponse.execution:type_name -> runvars.v1.Execution
+	2,  // 10: runvars.v1.GetExecutionResponse.execution:type_name -> runvars.v1.Execution
+	0,  // 11: runvars.v1.ListExecutionsRequest.state:type_name -> runvars.v1.State
+	11, // 12: runvars.v1.ListExecutionsRequest.changed_since:type_name -> google.protobuf.Timestamp
+	2,  // 13: runvars.v1.ListExecutionsResponse.executions:type_name -> runvars.v1.Execution
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_runvars_v1_execution_proto_init() }

@@ -533,9 +533,11 @@ type WatchRequest struct {
 	// Which events to send. Lifecycle events are always sent.
 	Filter *EventFilter `protobuf:"bytes,3,opt,name=filter,proto3" json:"filter,omitempty"`
 	// From any earlier reply. If Redis no longer has that state, the watch gets STATE_LOST.
-	StateToken    string `protobuf:"bytes,4,opt,name=state_token,json=stateToken,proto3" json:"state_token,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	StateToken string `protobuf:"bytes,4,opt,name=state_token,json=stateToken,proto3" json:"state_token,omitempty"`
+	// As in CallContext.
+	RememberedToken string `protobuf:"bytes,5,opt,name=remembered_token,json=rememberedToken,proto3" json:"remembered_token,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *WatchRequest) Reset() {
@@ -592,6 +594,13 @@ func (x *WatchRequest) GetFilter() *EventFilter {
 func (x *WatchRequest) GetStateToken() string {
 	if x != nil {
 		return x.StateToken
+	}
+	return ""
+}
+
+func (x *WatchRequest) GetRememberedToken() string {
+	if x != nil {
+		return x.RememberedToken
 	}
 	return ""
 }
@@ -712,13 +721,14 @@ const file_runvars_v1_history_proto_rawDesc = "" +
 	"\x12GetHistoryResponse\x12)\n" +
 	"\x06events\x18\x01 \x03(\v2\x11.runvars.v1.EventR\x06events\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12'\n" +
-	"\x0foldest_revision\x18\x03 \x01(\x04R\x0eoldestRevision\"\xbd\x01\n" +
+	"\x0foldest_revision\x18\x03 \x01(\x04R\x0eoldestRevision\"\xe8\x01\n" +
 	"\fWatchRequest\x12\x1c\n" +
 	"\texecution\x18\x01 \x01(\tR\texecution\x12*\n" +
 	"\x0eafter_revision\x18\x02 \x01(\x04H\x00R\rafterRevision\x88\x01\x01\x12/\n" +
 	"\x06filter\x18\x03 \x01(\v2\x17.runvars.v1.EventFilterR\x06filter\x12\x1f\n" +
 	"\vstate_token\x18\x04 \x01(\tR\n" +
-	"stateTokenB\x11\n" +
+	"stateToken\x12)\n" +
+	"\x10remembered_token\x18\x05 \x01(\tR\x0frememberedTokenB\x11\n" +
 	"\x0f_after_revision\"w\n" +
 	"\rWatchResponse\x12)\n" +
 	"\x06events\x18\x01 \x03(\v2\x11.runvars.v1.EventR\x06events\x12\x1f\n" +

@@ -30,8 +30,10 @@ const (
 type PipelineServiceClient interface {
 	// Carries many calls in each frame. The sidecar sends one empty frame as soon as it accepts the
 	// stream, so a call that was held back until then is known not to have been sent. One
-	// execution's calls apply in the order sent, and a slow call holds up no other execution.
-	// When the stream breaks, open another and resend the unanswered calls in sequence order.
+	// execution's writes apply in the order of their sequence numbers, and a slow call holds up no
+	// other execution. Once a call is refused with `resend`, so are that execution's later calls on
+	// the stream, until it has been sent again or `lowest_unanswered` has passed it. When the stream
+	// breaks, open another and resend the unanswered calls in sequence order.
 	Pipeline(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[PipelineRequest, PipelineResponse], error)
 }
 
@@ -64,8 +66,10 @@ type PipelineService_PipelineClient = grpc.BidiStreamingClient[PipelineRequest, 
 type PipelineServiceServer interface {
 	// Carries many calls in each frame. The sidecar sends one empty frame as soon as it accepts the
 	// stream, so a call that was held back until then is known not to have been sent. One
-	// execution's calls apply in the order sent, and a slow call holds up no other execution.
-	// When the stream breaks, open another and resend the unanswered calls in sequence order.
+	// execution's writes apply in the order of their sequence numbers, and a slow call holds up no
+	// other execution. Once a call is refused with `resend`, so are that execution's later calls on
+	// the stream, until it has been sent again or `lowest_unanswered` has passed it. When the stream
+	// breaks, open another and resend the unanswered calls in sequence order.
 	Pipeline(grpc.BidiStreamingServer[PipelineRequest, PipelineResponse]) error
 	mustEmbedUnimplementedPipelineServiceServer()
 }

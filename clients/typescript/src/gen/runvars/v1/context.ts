@@ -28,7 +28,14 @@ export interface CallContext {
   /** What `data` and `row` mean in templates and expressions. */
   dataJson: string;
   /** What jq programs see besides the execution's state. */
-  jq?: JqInputs | undefined;
+  jq?:
+    | JqInputs
+    | undefined;
+  /**
+   * A token that the caller's process has seen under this id, perhaps from an earlier run. A loss
+   * gives STATE_LOST, but a run that was deleted, or may have ended and been forgotten, does not.
+   */
+  rememberedToken: string;
 }
 
 /** The inputs of a jq program that come from the caller. */
@@ -63,6 +70,7 @@ function createBaseCallContext(): CallContext {
     stateToken: "",
     dataJson: "",
     jq: undefined,
+    rememberedToken: "",
   };
 }
 
@@ -97,6 +105,9 @@ export const CallContext: MessageFns<CallContext> = {
     }
     if (message.jq !== undefined) {
       JqInputs.encode(message.jq, writer.uint32(82).fork()).join();
+    }
+    if (message.rememberedToken !== "") {
+      writer.uint32(90).string(message.rememberedToken);
     }
     return writer;
   },
@@ -192,6 +203,14 @@ export const CallContext: MessageFns<CallContext> = {
             }
 
             message.jq = JqInputs.decode(reader, reader.uint32());
+            continue;
+          }
+          case 11: {
+            if (tag !== 90) {
+              break;
+            }
+
+            message.rememberedToken = reader.string();
             continue;
           }
         }

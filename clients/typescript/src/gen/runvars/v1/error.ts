@@ -44,7 +44,7 @@ export enum ErrorReason {
   HISTORY_TRIMMED = 15,
   /** OVERLOADED - RESOURCE_EXHAUSTED: the sidecar has too much work. Nothing was applied; back off and send it again. */
   OVERLOADED = 16,
-  /** STORE_FULL - RESOURCE_EXHAUSTED: Redis is out of memory. Reads and completion still work. */
+  /** STORE_FULL - RESOURCE_EXHAUSTED: Redis is out of memory. Reads, and writes that end a run or free space, still work. */
   STORE_FULL = 17,
   /** STORE_UNAVAILABLE - UNAVAILABLE: Redis cannot be reached. Nothing was applied, so any proxy may send it again. */
   STORE_UNAVAILABLE = 18,
@@ -60,6 +60,8 @@ export enum ErrorReason {
   UNSUPPORTED_FORMAT = 23,
   /** INTERNAL - INTERNAL: a fault in the sidecar, whose log has the details. */
   INTERNAL = 24,
+  /** RESULT_TRIMMED - OUT_OF_RANGE: the idempotency key's first call was applied, but its large result is no longer kept. Nothing changed. */
+  RESULT_TRIMMED = 25,
 }
 
 /** A refusal on the Pipeline stream. */
@@ -68,7 +70,7 @@ export interface Error {
   reason: ErrorReason;
   /** What happened and what to do, for people to read. */
   message: string;
-  /** The same as ErrorInfo's metadata on a unary call. */
+  /** The same as ErrorInfo's metadata on a unary call. With `resend`, `cause` says briefly what is in the way. */
   metadata: { [key: string]: string };
   /** Whether the cause may pass: back off, then send the call again under the same sequence number. */
   resend: boolean;

@@ -39,7 +39,7 @@ export enum Lifecycle {
   FAILED = 4,
   /** CANCELLED - Keeps everything for the lifetime. */
   CANCELLED = 5,
-  /** COMPLETED - Deletes variables, receipts and, unless it is kept, history. It may be repeated. */
+  /** COMPLETED - Deletes variables, receipts and, unless it is kept, history. It may be repeated. It is refused from a scope. */
   COMPLETED = 6,
   /** EXPIRED - The lifetime ran out. Only Watch sends this. */
   EXPIRED = 7,
@@ -69,8 +69,10 @@ export interface Execution {
   expiresIn?:
     | Duration
     | undefined;
-  /** What its variables and receipts count toward the size limit. */
+  /** What its variables, its receipts and the results kept for replays count toward the size limit. */
   sizeBytes: number;
+  /** What its history takes besides that: the events, and the large old values that they show. */
+  historyBytes: number;
 }
 
 /** The request of RecordLifecycle. */
@@ -97,6 +99,11 @@ export interface RecordLifecycleRequest {
   workflowInputJson: string;
   /** With STARTED: refuses with EXECUTION_EXISTS when the execution exists. */
   mustBeNew: boolean;
+  /**
+   * Records the event only if the execution is in one of these states, and otherwise skips it.
+   * The execution must then exist.
+   */
+  ifState: State[];
 }
 
 /** The reply to RecordLifecycle. */
@@ -109,6 +116,8 @@ export interface RecordLifecycleResponse {
   stateToken: string;
   /** Whether this is the result of an earlier call, which changed nothing this time. */
   replayed: boolean;
+  /** Whether `if_state` did not hold, so that nothing changed and no idempotency key was used up. */
+  skipped: boolean;
 }
 
 /** The request of GetExecution. */
@@ -127,6 +136,10 @@ export interface GetExecutionResponse {
 export interface DeleteExecutionRequest {
   /** The execution's id. */
   execution: string;
+  /** From any earlier reply. If a newer run has taken the id, the call gets STATE_LOST. */
+  stateToken: string;
+  /** The caller's scope. Any but the whole run is refused, since CloseScope was probably meant. */
+  scope: string[];
 }
 
 /** The reply to DeleteExecution. */
@@ -171,6 +184,7 @@ function createBaseExecution(): Execution {
     changedAt: undefined,
     expiresIn: undefined,
     sizeBytes: 0,
+    historyBytes: 0,
   };
 }
 
@@ -202,6 +216,9 @@ export const Execution: MessageFns<Execution> = {
     }
     if (message.sizeBytes !== 0) {
       writer.uint32(72).uint64(message.sizeBytes);
+    }
+    if (message.historyBytes !== 0) {
+      writer.uint32(80).uint64(message.historyBytes);
     }
     return writer;
   },
@@ -291,6 +308,14 @@ export const Execution: MessageFns<Execution> = {
             message.sizeBytes = longToNumber(reader.uint64());
             continue;
           }
+          case 10: {
+            if (tag !== 80) {
+              break;
+            }
+
+            message.historyBytes = longToNumber(reader.uint64());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -314,6 +339,7 @@ function createBaseRecordLifecycleRequest(): RecordLifecycleRequest {
     workflow: "",
     workflowInputJson: "",
     mustBeNew: false,
+    ifState: [],
   };
 }
 
@@ -342,6 +368,13 @@ export const RecordLifecycleRequest: MessageFns<RecordLifecycleRequest> = {
     }
     if (message.mustBeNew !== false) {
       writer.uint32(64).bool(message.mustBeNew);
+    }
+    if (message.ifState.length !== 0) {
+      writer.uint32(74).fork();
+      for (const v of message.ifState) {
+        writer.int32(v);
+      }
+      writer.join();
     }
     return writer;
   },
@@ -423,6 +456,24 @@ export const RecordLifecycleRequest: MessageFns<RecordLifecycleRequest> = {
             message.mustBeNew = reader.bool();
             continue;
           }
+          case 9: {
+            if (tag === 72) {
+              message.ifState.push(reader.int32() as any);
+
+              continue;
+            }
+
+            if (tag === 74) {
+              const end2 = reader.uint32() + reader.pos;
+              while (reader.pos < end2) {
+                message.ifState.push(reader.int32() as any);
+              }
+
+              continue;
+            }
+
+            break;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -437,7 +488,7 @@ export const RecordLifecycleRequest: MessageFns<RecordLifecycleRequest> = {
 };
 
 function createBaseRecordLifecycleResponse(): RecordLifecycleResponse {
-  return { execution: undefined, stateToken: "", replayed: false };
+  return { execution: undefined, stateToken: "", replayed: false, skipped: false };
 }
 
 export const RecordLifecycleResponse: MessageFns<RecordLifecycleResponse> = {
@@ -450,6 +501,9 @@ export const RecordLifecycleResponse: MessageFns<RecordLifecycleResponse> = {
     }
     if (message.replayed !== false) {
       writer.uint32(24).bool(message.replayed);
+    }
+    if (message.skipped !== false) {
+      writer.uint32(32).bool(message.skipped);
     }
     return writer;
   },
@@ -489,6 +543,14 @@ export const RecordLifecycleResponse: MessageFns<RecordLifecycleResponse> = {
             }
 
             message.replayed = reader.bool();
+            continue;
+          }
+          case 4: {
+            if (tag !== 32) {
+              break;
+            }
+
+            message.skipped = reader.bool();
             continue;
           }
         }
@@ -597,13 +659,19 @@ export const GetExecutionResponse: MessageFns<GetExecutionResponse> = {
 };
 
 function createBaseDeleteExecutionRequest(): DeleteExecutionRequest {
-  return { execution: "" };
+  return { execution: "", stateToken: "", scope: [] };
 }
 
 export const DeleteExecutionRequest: MessageFns<DeleteExecutionRequest> = {
   encode(message: DeleteExecutionRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
     if (message.execution !== "") {
       writer.uint32(10).string(message.execution);
+    }
+    if (message.stateToken !== "") {
+      writer.uint32(18).string(message.stateToken);
+    }
+    for (const v of message.scope) {
+      writer.uint32(26).string(v!);
     }
     return writer;
   },
@@ -627,6 +695,22 @@ export const DeleteExecutionRequest: MessageFns<DeleteExecutionRequest> = {
             }
 
             message.execution = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.stateToken = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.scope.push(reader.string());
             continue;
           }
         }

@@ -121,6 +121,8 @@ export interface WatchRequest {
     | undefined;
   /** From any earlier reply. If Redis no longer has that state, the watch gets STATE_LOST. */
   stateToken: string;
+  /** As in CallContext. */
+  rememberedToken: string;
 }
 
 /** The next events of a watch. The first reply comes at once, and any reply may have no events. */
@@ -733,7 +735,7 @@ export const GetHistoryResponse: MessageFns<GetHistoryResponse> = {
 };
 
 function createBaseWatchRequest(): WatchRequest {
-  return { execution: "", afterRevision: undefined, filter: undefined, stateToken: "" };
+  return { execution: "", afterRevision: undefined, filter: undefined, stateToken: "", rememberedToken: "" };
 }
 
 export const WatchRequest: MessageFns<WatchRequest> = {
@@ -749,6 +751,9 @@ export const WatchRequest: MessageFns<WatchRequest> = {
     }
     if (message.stateToken !== "") {
       writer.uint32(34).string(message.stateToken);
+    }
+    if (message.rememberedToken !== "") {
+      writer.uint32(42).string(message.rememberedToken);
     }
     return writer;
   },
@@ -796,6 +801,14 @@ export const WatchRequest: MessageFns<WatchRequest> = {
             }
 
             message.stateToken = reader.string();
+            continue;
+          }
+          case 5: {
+            if (tag !== 42) {
+              break;
+            }
+
+            message.rememberedToken = reader.string();
             continue;
           }
         }

@@ -983,8 +983,10 @@ export const PipelineServiceService = {
   /**
    * Carries many calls in each frame. The sidecar sends one empty frame as soon as it accepts the
    * stream, so a call that was held back until then is known not to have been sent. One
-   * execution's calls apply in the order sent, and a slow call holds up no other execution.
-   * When the stream breaks, open another and resend the unanswered calls in sequence order.
+   * execution's writes apply in the order of their sequence numbers, and a slow call holds up no
+   * other execution. Once a call is refused with `resend`, so are that execution's later calls on
+   * the stream, until it has been sent again or `lowest_unanswered` has passed it. When the stream
+   * breaks, open another and resend the unanswered calls in sequence order.
    */
   pipeline: {
     path: "/runvars.v1.PipelineService/Pipeline" as const,
@@ -1001,8 +1003,10 @@ export interface PipelineServiceServer extends UntypedServiceImplementation {
   /**
    * Carries many calls in each frame. The sidecar sends one empty frame as soon as it accepts the
    * stream, so a call that was held back until then is known not to have been sent. One
-   * execution's calls apply in the order sent, and a slow call holds up no other execution.
-   * When the stream breaks, open another and resend the unanswered calls in sequence order.
+   * execution's writes apply in the order of their sequence numbers, and a slow call holds up no
+   * other execution. Once a call is refused with `resend`, so are that execution's later calls on
+   * the stream, until it has been sent again or `lowest_unanswered` has passed it. When the stream
+   * breaks, open another and resend the unanswered calls in sequence order.
    */
   pipeline: handleBidiStreamingCall<PipelineRequest, PipelineResponse>;
 }
@@ -1011,8 +1015,10 @@ export interface PipelineServiceClient extends Client {
   /**
    * Carries many calls in each frame. The sidecar sends one empty frame as soon as it accepts the
    * stream, so a call that was held back until then is known not to have been sent. One
-   * execution's calls apply in the order sent, and a slow call holds up no other execution.
-   * When the stream breaks, open another and resend the unanswered calls in sequence order.
+   * execution's writes apply in the order of their sequence numbers, and a slow call holds up no
+   * other execution. Once a call is refused with `resend`, so are that execution's later calls on
+   * the stream, until it has been sent again or `lowest_unanswered` has passed it. When the stream
+   * breaks, open another and resend the unanswered calls in sequence order.
    */
   pipeline(): ClientDuplexStream<PipelineRequest, PipelineResponse>;
   pipeline(options: Partial<CallOptions>): ClientDuplexStream<PipelineRequest, PipelineResponse>;
