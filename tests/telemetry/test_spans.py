@@ -103,7 +103,7 @@ calls = st.fixed_dictionaries(
         "execution": texts,
         "node": texts,
         "scope": scopes,
-        "outcome": st.sampled_from(["ok", "replayed", "TYPE_MISMATCH"]),
+        "outcome": st.sampled_from(["ok", "replayed", "skipped", "TYPE_MISMATCH"]),
         "revision": st.sampled_from([0, 127, 128, 16383, 16384]) | st.integers(0, 2**53),
         "steps": st.lists(
             st.tuples(operations, texts, texts) | st.tuples(operations, texts, texts, scopes), min_size=1, max_size=3
@@ -207,6 +207,14 @@ def test_overlong_text_is_cut():
     assert [attributes[f"runvars.{key}"] for key in ("execution.id", "node", "variable.name")] == [cut] * 3
     assert attributes["runvars.scope"] == [cut] * 64 + ["…"]
     assert attributes["runvars.variable.value"] == "é" * 1024 + "…"
+
+
+@pytest.mark.parametrize("unit", ["x", "é", "東", "😀"])
+@pytest.mark.parametrize("count", [0, 1, 1024, 1025, 5000])
+def test_a_value_in_bytes_is_shown_as_its_text(unit, count):
+    _, [from_text] = spans_of(trace_values=True, steps=[("set", "a", unit * count)])
+    _, [from_bytes] = spans_of(trace_values=True, steps=[("set", "a", (unit * count).encode())])
+    assert from_bytes.attributes == from_text.attributes
 
 
 def test_half_a_surrogate_pair_does_not_spoil_the_batch():

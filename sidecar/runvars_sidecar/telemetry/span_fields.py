@@ -47,11 +47,19 @@ def _text_attribute(key: str, most: int = _MOST_NAME_CHARACTERS) -> Callable[[st
 execution = _text_attribute("runvars.execution.id")
 node = _text_attribute("runvars.node")
 variable = _text_attribute("runvars.variable.name")
-value = _text_attribute("runvars.variable.value", _MOST_VALUE_CHARACTERS)
+_value = _text_attribute("runvars.variable.value", _MOST_VALUE_CHARACTERS)
 
 _segment = Pieces(_text(functools.partial(nested, 1), _MOST_NAME_CHARACTERS)).__getitem__
 _SCOPE_HEADERS = headers_of(lambda segments: _attribute("runvars.scope", nested(5, segments)))
 _REVISION_HEADERS = headers_of(lambda digits: _attribute("runvars.revision", b"\x18" + digits))
+
+
+def value(json: str | bytes) -> bytes:
+    """A variable's value. Of a large one, only the start is decoded."""
+    if isinstance(json, str):
+        return _value(json)
+    # A character takes at most four bytes, so one that the slice cuts in two lies past what is shown.
+    return _value(json[: 4 * _MOST_VALUE_CHARACTERS + 1].decode("utf-8", "replace"))
 
 
 def scope(segments: tuple[str, ...]) -> bytes:
@@ -72,7 +80,7 @@ def kind_of_call(call: tuple[str, str, str]) -> bytes:
     """All that follows from the method, the operation and the outcome."""
     rpc, operation, outcome = call
     method = f"runvars.v1.VariableService/{rpc}"
-    refused = outcome not in ("ok", "replayed")
+    refused = outcome not in ("ok", "replayed", "skipped")
     attributes = {
         "rpc.system.name": "grpc",
         "rpc.method": method,

@@ -15,7 +15,7 @@ from runvars_sidecar.telemetry.wire import Pieces
 Trace = tuple[str, bytes]
 """The trace id and the call's span id as 48 hexadecimal digits, or "". Then, if it is sampled, its encoded context."""
 
-Step = tuple[str, str, str] | tuple[str, str, str, Scope]
+Step = tuple[str, str, str | bytes] | tuple[str, str, str | bytes, Scope]
 """An operation, a variable's name and a value as JSON, and perhaps a scope to show in place of the call's."""
 
 _UNTRACED: Trace = ("", b"")
