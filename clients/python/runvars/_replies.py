@@ -50,7 +50,7 @@ def result(message: mutation_pb2.Result) -> Result:
     )
 
 
-def execution_info(message: execution_pb2.Execution, *, replayed: bool = False) -> ExecutionInfo:
+def execution_info(message: execution_pb2.Execution, *, replayed: bool = False, skipped: bool = False) -> ExecutionInfo:
     return ExecutionInfo(
         message.id,
         STATES.get(message.state),
@@ -62,6 +62,8 @@ def execution_info(message: execution_pb2.Execution, *, replayed: bool = False) 
         message.expires_in.ToTimedelta(),
         message.size_bytes,
         replayed,
+        skipped,
+        message.history_bytes,
     )
 
 

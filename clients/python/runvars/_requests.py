@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Final, Self, TypeAlias, TypedDict, Unpack
 
-from runvars._results import Operation, Row
+from runvars._results import Operation, Row, State
 from runvars._settings import Duration
 from runvars._values import COMPUTED, Expression, Template, Text, encode
 from runvars.errors import InvalidRequestError
@@ -76,6 +76,8 @@ class MutationOptions(WriteOptions, TargetOptions, total=False):
 class LifecycleOptions(WriteOptions, total=False):
     """Options of every lifecycle event."""
 
+    if_state: Iterable[State] | State | None
+    """Record the event only if the execution is in one of these states. Otherwise the result says `skipped`."""
     ttl: Duration | None
     """How long the execution lasts unused, from now on."""
     keep_history: Duration | None
@@ -210,6 +212,16 @@ def event_filter(
         node=node,
         operations=[f"OPERATION_{Operation(kind)}" for kind in kinds],
     )
+
+
+def wanted_states(if_state: Iterable[State] | State | None) -> list[str]:
+    """The states of an `if_state`. An empty one is refused, since the sidecar would take it for no condition."""
+    if if_state is None:
+        return []
+    states = [f"STATE_{State(state)}" for state in ([if_state] if isinstance(if_state, str) else if_state)]
+    if not states:
+        raise InvalidRequestError("`if_state` names no state, so it could never hold; pass None for no condition.")
+    return states
 
 
 def row_keys(rows: Sequence[Row], key: str | Callable[[Row], str | int]) -> tuple[str, ...]:

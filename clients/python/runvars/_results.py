@@ -130,7 +130,10 @@ class Evaluation:
 
 @dataclass(slots=True)
 class ExecutionInfo:
-    """One run of a workflow. `replayed` is set when a lifecycle call was a repeat that changed nothing."""
+    """One run of a workflow.
+
+    A lifecycle call that changed nothing sets `replayed` if it was a repeat, or `skipped` if `if_state` did not hold.
+    """
 
     id: str
     state: State | None
@@ -142,6 +145,8 @@ class ExecutionInfo:
     expires_in: timedelta
     size_bytes: int
     replayed: bool = False
+    skipped: bool = False
+    history_bytes: int = 0
 
 
 @dataclass(slots=True)

@@ -119,7 +119,7 @@ class OverloadedError(RunvarsError):
 
 
 class StoreFullError(RunvarsError):
-    """Redis is out of memory. Reads and completion still work."""
+    """Redis is out of memory. Reads, and writes that end a run or free space, still work."""
 
     reason = "STORE_FULL"
 

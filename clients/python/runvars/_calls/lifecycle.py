@@ -5,7 +5,7 @@ from typing import Unpack
 
 from runvars import _replies
 from runvars._calls.handle import Handle
-from runvars._requests import LifecycleOptions, StartOptions
+from runvars._requests import LifecycleOptions, StartOptions, wanted_states
 from runvars._results import ExecutionInfo, Lifecycle
 from runvars._settings import Duration, seconds
 from runvars._values import encode
@@ -35,7 +35,7 @@ class LifecycleCalls(Handle):
         return await self.record(Lifecycle.CANCELLED, reason, **options)
 
     async def complete(self, reason: str = "", **options: Unpack[LifecycleOptions]) -> ExecutionInfo:
-        """Delete the variables and, unless it is kept, the history. It may be repeated."""
+        """Delete the variables and, unless it is kept, the history. It may be repeated, and is refused from a scope."""
         return await self.record(Lifecycle.COMPLETED, reason, **options)
 
     async def record(self, lifecycle: Lifecycle, reason: str = "", **options: Unpack[StartOptions]) -> ExecutionInfo:
@@ -46,13 +46,14 @@ class LifecycleCalls(Handle):
             workflow=options.pop("workflow", ""),
             workflow_input_json=encode(options.pop("input")) if "input" in options else "",
             must_be_new=options.pop("must_be_new", False),
+            if_state=wanted_states(options.pop("if_state", None)),
         )
         for field, given in (("ttl", options.pop("ttl", None)), ("keep_history", options.pop("keep_history", None))):
             if given is not None:
                 getattr(request, field).FromTimedelta(timedelta(seconds=seconds(given)))
         call = Call(record_lifecycle=request)
         reply = await self._send(call, "record_lifecycle", call.record_lifecycle.context, options)
-        return _replies.execution_info(reply.execution, replayed=reply.replayed)
+        return _replies.execution_info(reply.execution, replayed=reply.replayed, skipped=reply.skipped)
 
     async def describe(self, *, timeout: Duration | None = None) -> ExecutionInfo:
         """The execution's state, size and time left. It does not renew the lifetime."""
@@ -63,8 +64,10 @@ class LifecycleCalls(Handle):
     async def delete_execution(self, *, timeout: Duration | None = None) -> bool:
         """Remove the execution and all trace of it, which frees the id. Returns whether there was one.
 
+        It raises StateLostError if a newer run than this handle's has the id, and is refused from a scope.
         It is never resent, since it could then remove a new run: a lost reply raises OutcomeUnknownError.
         """
-        call = Call(delete_execution=DeleteExecutionRequest(execution=self.id))
+        request = DeleteExecutionRequest(execution=self.id, state_token=self.state_token, scope=self._scope)
+        call = Call(delete_execution=request)
         existed: bool = (await self._transport.send(call, "delete_execution", self._session, timeout)).existed
         return existed
