@@ -19,7 +19,7 @@ lint: .venv/installed-dev
 	$(WITH_TOOLS) scripts/lint
 
 generate: .venv/installed-dev
-	$(WITH_TOOLS) scripts/generate
+	$(WITH_TOOLS) scripts/generate $(ARGS)
 
 soak: .venv/installed-dev
 	$(WITH_TOOLS) python -m tests.faults.soak $(ARGS)

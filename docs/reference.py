@@ -1,6 +1,8 @@
 """Writes reference.md from the protos and from `runvars serve`'s options. `make generate` runs it."""
 
 import subprocess
+import sys
+import tempfile
 from pathlib import Path
 
 import click
@@ -90,11 +92,18 @@ def settings(limits):
     return table(["Flag", "Default", "Meaning"], rows)
 
 
+def proto_files():
+    """The descriptor of each proto file, with its comments, by the file's stem."""
+    root = DOCS.parent / "proto"
+    names = [str(path.relative_to(root)) for path in root.glob("runvars/v1/*.proto")]
+    with tempfile.NamedTemporaryFile() as built:
+        options = ["--proto_path=.", "--include_source_info", f"--descriptor_set_out={built.name}"]
+        subprocess.run([sys.executable, "-m", "grpc_tools.protoc", *options, *names], cwd=root, check=True)
+        return {Path(file.name).stem: file for file in FileDescriptorSet.FromString(built.read()).file}
+
+
 def page():
-    built = subprocess.run(["buf", "build", "--output", "-"], cwd=DOCS.parent, capture_output=True, check=True).stdout
-    files = {
-        Path(file.name).stem: file for file in FileDescriptorSet.FromString(built).file if file.package == "runvars.v1"
-    }
+    files = proto_files()
     assert set(files) == set(FILES), "list the new proto file in FILES"
     parts = {
         "Settings": [

@@ -1,1 +1,1 @@
-"""The messages of the gRPC API, generated from `proto/`."""
+"""The messages and service stubs of the gRPC API, generated from `proto/`. Only the stubs load gRPC."""

@@ -1,7 +1,8 @@
 from google.protobuf.internal import containers as _containers
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
-from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
@@ -29,7 +30,7 @@ class CallContext(_message.Message):
     data_json: str
     jq: JqInputs
     remembered_token: str
-    def __init__(self, execution: _Optional[str] = ..., scope: _Optional[_Iterable[str]] = ..., node: _Optional[str] = ..., caller: _Optional[str] = ..., idempotency_key: _Optional[str] = ..., first_wins: bool = ..., must_exist: bool = ..., state_token: _Optional[str] = ..., data_json: _Optional[str] = ..., jq: _Optional[_Union[JqInputs, _Mapping]] = ..., remembered_token: _Optional[str] = ...) -> None: ...
+    def __init__(self, execution: _Optional[str] = ..., scope: _Optional[_Iterable[str]] = ..., node: _Optional[str] = ..., caller: _Optional[str] = ..., idempotency_key: _Optional[str] = ..., first_wins: _Optional[bool] = ..., must_exist: _Optional[bool] = ..., state_token: _Optional[str] = ..., data_json: _Optional[str] = ..., jq: _Optional[_Union[JqInputs, _Mapping]] = ..., remembered_token: _Optional[str] = ...) -> None: ...
 
 class JqInputs(_message.Message):
     __slots__ = ("task_input_json", "env", "bindings_json")

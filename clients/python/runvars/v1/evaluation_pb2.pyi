@@ -4,7 +4,8 @@ from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
-from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
@@ -91,7 +92,7 @@ class DefineResponse(_message.Message):
     overwrote_node: str
     revision: int
     state_token: str
-    def __init__(self, value_json: _Optional[str] = ..., rows: _Optional[_Iterable[_Union[RowValue, _Mapping]]] = ..., errors: _Optional[_Iterable[_Union[RowError, _Mapping]]] = ..., replayed: bool = ..., overwrote_node: _Optional[str] = ..., revision: _Optional[int] = ..., state_token: _Optional[str] = ...) -> None: ...
+    def __init__(self, value_json: _Optional[str] = ..., rows: _Optional[_Iterable[_Union[RowValue, _Mapping]]] = ..., errors: _Optional[_Iterable[_Union[RowError, _Mapping]]] = ..., replayed: _Optional[bool] = ..., overwrote_node: _Optional[str] = ..., revision: _Optional[int] = ..., state_token: _Optional[str] = ...) -> None: ...
 
 class GraphNode(_message.Message):
     __slots__ = ("id", "defines")
@@ -133,7 +134,7 @@ class CheckGraphResponse(_message.Message):
     must_run_serially: bool
     shared: _containers.RepeatedCompositeFieldContainer[SharedNode]
     duplicate_names: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, must_run_serially: bool = ..., shared: _Optional[_Iterable[_Union[SharedNode, _Mapping]]] = ..., duplicate_names: _Optional[_Iterable[str]] = ...) -> None: ...
+    def __init__(self, must_run_serially: _Optional[bool] = ..., shared: _Optional[_Iterable[_Union[SharedNode, _Mapping]]] = ..., duplicate_names: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class RunTaskRequest(_message.Message):
     __slots__ = ("context", "set_json", "result_json", "output_as_json", "export_as_json", "local")
@@ -149,7 +150,7 @@ class RunTaskRequest(_message.Message):
     output_as_json: str
     export_as_json: str
     local: bool
-    def __init__(self, context: _Optional[_Union[_context_pb2.CallContext, _Mapping]] = ..., set_json: _Optional[str] = ..., result_json: _Optional[str] = ..., output_as_json: _Optional[str] = ..., export_as_json: _Optional[str] = ..., local: bool = ...) -> None: ...
+    def __init__(self, context: _Optional[_Union[_context_pb2.CallContext, _Mapping]] = ..., set_json: _Optional[str] = ..., result_json: _Optional[str] = ..., output_as_json: _Optional[str] = ..., export_as_json: _Optional[str] = ..., local: _Optional[bool] = ...) -> None: ...
 
 class RunTaskResponse(_message.Message):
     __slots__ = ("result_json", "output_json", "context_json", "replayed", "revision", "state_token")
@@ -165,4 +166,4 @@ class RunTaskResponse(_message.Message):
     replayed: bool
     revision: int
     state_token: str
-    def __init__(self, result_json: _Optional[str] = ..., output_json: _Optional[str] = ..., context_json: _Optional[str] = ..., replayed: bool = ..., revision: _Optional[int] = ..., state_token: _Optional[str] = ...) -> None: ...
+    def __init__(self, result_json: _Optional[str] = ..., output_json: _Optional[str] = ..., context_json: _Optional[str] = ..., replayed: _Optional[bool] = ..., revision: _Optional[int] = ..., state_token: _Optional[str] = ...) -> None: ...

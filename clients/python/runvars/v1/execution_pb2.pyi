@@ -1,3 +1,5 @@
+import datetime
+
 from google.protobuf import duration_pb2 as _duration_pb2
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from runvars.v1 import context_pb2 as _context_pb2
@@ -5,7 +7,8 @@ from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
-from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
@@ -67,7 +70,7 @@ class Execution(_message.Message):
     expires_in: _duration_pb2.Duration
     size_bytes: int
     history_bytes: int
-    def __init__(self, id: _Optional[str] = ..., state: _Optional[_Union[State, str]] = ..., reason: _Optional[str] = ..., workflow: _Optional[str] = ..., revision: _Optional[int] = ..., started_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., changed_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., expires_in: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., size_bytes: _Optional[int] = ..., history_bytes: _Optional[int] = ...) -> None: ...
+    def __init__(self, id: _Optional[str] = ..., state: _Optional[_Union[State, str]] = ..., reason: _Optional[str] = ..., workflow: _Optional[str] = ..., revision: _Optional[int] = ..., started_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., changed_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., expires_in: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., size_bytes: _Optional[int] = ..., history_bytes: _Optional[int] = ...) -> None: ...
 
 class RecordLifecycleRequest(_message.Message):
     __slots__ = ("context", "lifecycle", "reason", "ttl", "keep_history", "workflow", "workflow_input_json", "must_be_new", "if_state")
@@ -89,7 +92,7 @@ class RecordLifecycleRequest(_message.Message):
     workflow_input_json: str
     must_be_new: bool
     if_state: _containers.RepeatedScalarFieldContainer[State]
-    def __init__(self, context: _Optional[_Union[_context_pb2.CallContext, _Mapping]] = ..., lifecycle: _Optional[_Union[Lifecycle, str]] = ..., reason: _Optional[str] = ..., ttl: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., keep_history: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., workflow: _Optional[str] = ..., workflow_input_json: _Optional[str] = ..., must_be_new: bool = ..., if_state: _Optional[_Iterable[_Union[State, str]]] = ...) -> None: ...
+    def __init__(self, context: _Optional[_Union[_context_pb2.CallContext, _Mapping]] = ..., lifecycle: _Optional[_Union[Lifecycle, str]] = ..., reason: _Optional[str] = ..., ttl: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., keep_history: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., workflow: _Optional[str] = ..., workflow_input_json: _Optional[str] = ..., must_be_new: _Optional[bool] = ..., if_state: _Optional[_Iterable[_Union[State, str]]] = ...) -> None: ...
 
 class RecordLifecycleResponse(_message.Message):
     __slots__ = ("execution", "state_token", "replayed", "skipped")
@@ -101,7 +104,7 @@ class RecordLifecycleResponse(_message.Message):
     state_token: str
     replayed: bool
     skipped: bool
-    def __init__(self, execution: _Optional[_Union[Execution, _Mapping]] = ..., state_token: _Optional[str] = ..., replayed: bool = ..., skipped: bool = ...) -> None: ...
+    def __init__(self, execution: _Optional[_Union[Execution, _Mapping]] = ..., state_token: _Optional[str] = ..., replayed: _Optional[bool] = ..., skipped: _Optional[bool] = ...) -> None: ...
 
 class GetExecutionRequest(_message.Message):
     __slots__ = ("execution",)
@@ -129,7 +132,7 @@ class DeleteExecutionResponse(_message.Message):
     __slots__ = ("existed",)
     EXISTED_FIELD_NUMBER: _ClassVar[int]
     existed: bool
-    def __init__(self, existed: bool = ...) -> None: ...
+    def __init__(self, existed: _Optional[bool] = ...) -> None: ...
 
 class ListExecutionsRequest(_message.Message):
     __slots__ = ("state", "workflow", "changed_since", "page_token")
@@ -141,7 +144,7 @@ class ListExecutionsRequest(_message.Message):
     workflow: str
     changed_since: _timestamp_pb2.Timestamp
     page_token: str
-    def __init__(self, state: _Optional[_Union[State, str]] = ..., workflow: _Optional[str] = ..., changed_since: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., page_token: _Optional[str] = ...) -> None: ...
+    def __init__(self, state: _Optional[_Union[State, str]] = ..., workflow: _Optional[str] = ..., changed_since: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., page_token: _Optional[str] = ...) -> None: ...
 
 class ListExecutionsResponse(_message.Message):
     __slots__ = ("executions", "next_page_token")

@@ -1,3 +1,5 @@
+import datetime
+
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from runvars.v1 import evaluation_pb2 as _evaluation_pb2
 from runvars.v1 import execution_pb2 as _execution_pb2
@@ -5,7 +7,8 @@ from runvars.v1 import mutation_pb2 as _mutation_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
-from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
@@ -61,7 +64,7 @@ class Event(_message.Message):
     closed_scope: _containers.RepeatedScalarFieldContainer[str]
     errors: _containers.RepeatedCompositeFieldContainer[_evaluation_pb2.RowError]
     scope: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, revision: _Optional[int] = ..., time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., node: _Optional[str] = ..., caller: _Optional[str] = ..., idempotency_key: _Optional[str] = ..., trace_id: _Optional[str] = ..., span_id: _Optional[str] = ..., changes: _Optional[_Iterable[_Union[Change, _Mapping]]] = ..., values_omitted: bool = ..., lifecycle: _Optional[_Union[_execution_pb2.Lifecycle, str]] = ..., reason: _Optional[str] = ..., closed_scope: _Optional[_Iterable[str]] = ..., errors: _Optional[_Iterable[_Union[_evaluation_pb2.RowError, _Mapping]]] = ..., scope: _Optional[_Iterable[str]] = ...) -> None: ...
+    def __init__(self, revision: _Optional[int] = ..., time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., node: _Optional[str] = ..., caller: _Optional[str] = ..., idempotency_key: _Optional[str] = ..., trace_id: _Optional[str] = ..., span_id: _Optional[str] = ..., changes: _Optional[_Iterable[_Union[Change, _Mapping]]] = ..., values_omitted: _Optional[bool] = ..., lifecycle: _Optional[_Union[_execution_pb2.Lifecycle, str]] = ..., reason: _Optional[str] = ..., closed_scope: _Optional[_Iterable[str]] = ..., errors: _Optional[_Iterable[_Union[_evaluation_pb2.RowError, _Mapping]]] = ..., scope: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class EventFilter(_message.Message):
     __slots__ = ("names", "scope", "node", "operations")
@@ -87,7 +90,7 @@ class GetHistoryRequest(_message.Message):
     filter: EventFilter
     newest_first: bool
     page_token: str
-    def __init__(self, execution: _Optional[str] = ..., after_revision: _Optional[int] = ..., filter: _Optional[_Union[EventFilter, _Mapping]] = ..., newest_first: bool = ..., page_token: _Optional[str] = ...) -> None: ...
+    def __init__(self, execution: _Optional[str] = ..., after_revision: _Optional[int] = ..., filter: _Optional[_Union[EventFilter, _Mapping]] = ..., newest_first: _Optional[bool] = ..., page_token: _Optional[str] = ...) -> None: ...
 
 class GetHistoryResponse(_message.Message):
     __slots__ = ("events", "next_page_token", "oldest_revision")

@@ -3,7 +3,8 @@ from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
-from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
@@ -32,7 +33,7 @@ class Target(_message.Message):
     name_template: str
     local: bool
     if_revision: int
-    def __init__(self, name: _Optional[str] = ..., name_template: _Optional[str] = ..., local: bool = ..., if_revision: _Optional[int] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., name_template: _Optional[str] = ..., local: _Optional[bool] = ..., if_revision: _Optional[int] = ...) -> None: ...
 
 class Operand(_message.Message):
     __slots__ = ("json", "string_value", "template", "text_template", "expression", "jq_json")
@@ -66,7 +67,7 @@ class Result(_message.Message):
     length: int
     existed: bool
     replayed: bool
-    def __init__(self, name: _Optional[str] = ..., scope: _Optional[_Iterable[str]] = ..., revision: _Optional[int] = ..., value_json: _Optional[str] = ..., length: _Optional[int] = ..., existed: bool = ..., replayed: bool = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., scope: _Optional[_Iterable[str]] = ..., revision: _Optional[int] = ..., value_json: _Optional[str] = ..., length: _Optional[int] = ..., existed: _Optional[bool] = ..., replayed: _Optional[bool] = ...) -> None: ...
 
 class Mutation(_message.Message):
     __slots__ = ("operation", "variable", "value")
@@ -196,4 +197,4 @@ class CloseScopeResponse(_message.Message):
     revision: int
     state_token: str
     replayed: bool
-    def __init__(self, revision: _Optional[int] = ..., state_token: _Optional[str] = ..., replayed: bool = ...) -> None: ...
+    def __init__(self, revision: _Optional[int] = ..., state_token: _Optional[str] = ..., replayed: _Optional[bool] = ...) -> None: ...

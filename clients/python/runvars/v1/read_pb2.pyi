@@ -3,7 +3,8 @@ from runvars.v1 import execution_pb2 as _execution_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
-from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
@@ -27,7 +28,7 @@ class ReadRequest(_message.Message):
     offset: int
     limit: int
     page_token: str
-    def __init__(self, context: _Optional[_Union[_context_pb2.CallContext, _Mapping]] = ..., names: _Optional[_Iterable[str]] = ..., local_only: bool = ..., include_descendants: bool = ..., peek: bool = ..., at_revision: _Optional[int] = ..., offset: _Optional[int] = ..., limit: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+    def __init__(self, context: _Optional[_Union[_context_pb2.CallContext, _Mapping]] = ..., names: _Optional[_Iterable[str]] = ..., local_only: _Optional[bool] = ..., include_descendants: _Optional[bool] = ..., peek: _Optional[bool] = ..., at_revision: _Optional[int] = ..., offset: _Optional[int] = ..., limit: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
 
 class Variable(_message.Message):
     __slots__ = ("name", "value_json", "scope", "revision", "continues")
@@ -41,7 +42,7 @@ class Variable(_message.Message):
     scope: _containers.RepeatedScalarFieldContainer[str]
     revision: int
     continues: bool
-    def __init__(self, name: _Optional[str] = ..., value_json: _Optional[str] = ..., scope: _Optional[_Iterable[str]] = ..., revision: _Optional[int] = ..., continues: bool = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., value_json: _Optional[str] = ..., scope: _Optional[_Iterable[str]] = ..., revision: _Optional[int] = ..., continues: _Optional[bool] = ...) -> None: ...
 
 class ReadResponse(_message.Message):
     __slots__ = ("variables", "missing", "revision", "state", "next_page_token", "state_token")

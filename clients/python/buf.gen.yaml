@@ -1,6 +1,0 @@
-version: v2
-plugins:
-  - protoc_builtin: python
-    out: .
-  - protoc_builtin: pyi
-    out: .
