@@ -22,7 +22,7 @@ import msgspec
 
 from runvars_sidecar.expressions import messages
 from runvars_sidecar.expressions.messages import Answer, Job
-from runvars_sidecar.model.errors import Reason, Refusal
+from runvars_sidecar.model.errors import Reason, Refusal, passing
 from runvars_sidecar.model.limits import MIB, Limits
 
 log = logging.getLogger(__name__)
@@ -175,8 +175,8 @@ class Pool:
         try:
             yield child
         except TimeoutError:
-            message = "The sidecar has too little processor time to finish an evaluation; send the call again later."
-            raise Refusal(Reason.OVERLOADED, message, resend=True) from None
+            cause = "the sidecar has too little processor time to finish an evaluation"
+            raise passing(Reason.OVERLOADED, cause) from None
         except ConnectionError:
             status = await asyncio.to_thread(child.process.wait)
             if status == -signal.SIGPROF:

@@ -83,6 +83,15 @@ class Refusal(Exception):
         self.resend = resend
 
 
+def passing(reason: Reason, cause: str) -> Refusal:
+    """The refusal for a cause that may pass, such as "Redis cannot be used". It asks for a resend."""
+    if reason is Reason.OUTCOME_UNKNOWN:
+        message = f"The write may or may not have been applied: {cause}. Repeat it only under an idempotency key."
+    else:
+        message = f"{cause[0].upper()}{cause[1:]}. Nothing was applied; back off and try again."
+    return Refusal(reason, message, {"cause": cause}, resend=True)
+
+
 class StartupError(Exception):
     """The sidecar cannot serve as it is configured. The message names the fix."""
 

@@ -71,7 +71,7 @@ class Door(Protocol):
 class Overseer(Protocol):
     """Keeps the books on calls."""
 
-    def succeeded(self, call: "Call", response: Message, revision: int, replayed: bool) -> None: ...
+    def succeeded(self, call: "Call", response: Message, revision: int, outcome: str) -> None: ...
 
     def failed(self, call: "Call", refusal: Refusal) -> None: ...
 
@@ -103,6 +103,7 @@ class Call:
         "steps",
         "then",
         "trace",
+        "withdrawn",
     )
 
     overseer: Overseer
@@ -122,10 +123,15 @@ class Call:
         self.scope: Scope = ()
         self.steps: Sequence[Step] = ()
         self.done = self.holds_the_line = False
+        self.withdrawn: Refusal | None = None
 
-    def succeed(self, response: Message, revision: int = 0, replayed: bool = False) -> None:
+    def succeed(self, response: Message, revision: int = 0, replayed: bool = False, *, skipped: bool = False) -> None:
         """Answer the call."""
-        self.overseer.succeeded(self, response, revision, replayed)
+        self.overseer.succeeded(self, response, revision, "skipped" if skipped else "replayed" if replayed else "ok")
+
+    def withdraw(self, refusal: Refusal) -> None:
+        """Have the call end with this refusal, unless it has reached Redis."""
+        self.deadline, self.withdrawn = 0, refusal
 
     def release(self) -> None:
         """Let the execution's later calls go ahead."""
@@ -142,6 +148,8 @@ class Call:
             log.error("a call went wrong", exc_info=refusal, extra={"rpc": self.rpc.name})
             reason = Reason.OUTCOME_UNKNOWN if self.rpc.writes else Reason.INTERNAL
             refusal = Refusal(reason, "The sidecar has a fault; its log has the details.")
+        elif self.withdrawn and refusal.reason is Reason.DEADLINE_EXCEEDED:
+            refusal = self.withdrawn
         # Its traceback refers back to this call, and such a cycle would keep the request in memory.
         refusal.__traceback__ = refusal.__context__ = None
         if not self.done:

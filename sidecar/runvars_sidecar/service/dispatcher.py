@@ -7,21 +7,22 @@ from collections import deque
 from google.protobuf.message import Message
 
 from runvars_sidecar.model import names
-from runvars_sidecar.model.errors import Reason, Refusal
+from runvars_sidecar.model.errors import Reason, Refusal, passing
 from runvars_sidecar.model.limits import KIB, REPLY_BYTES, reply_too_large
 from runvars_sidecar.service.call import Call, Runtime, Work
+from runvars_sidecar.service.resend_order import ResendOrder
 
 _LARGE_REPLY = 16 * KIB
 
 
 def overloaded(what: str) -> Refusal:
     """The refusal for having too much of something."""
-    return Refusal(Reason.OVERLOADED, f"The sidecar has too many {what}; back off and try again.", resend=True)
+    return passing(Reason.OVERLOADED, f"the sidecar has too many {what}")
 
 
 def stopping() -> Refusal:
     """The refusal for arriving during shutdown."""
-    return Refusal(Reason.STORE_UNAVAILABLE, "The sidecar is stopping. Nothing was applied; try again.", resend=True)
+    return passing(Reason.STORE_UNAVAILABLE, "the sidecar is stopping")
 
 
 class Dispatcher:
@@ -38,7 +39,7 @@ class Dispatcher:
         self._lines: dict[str, deque[Call]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
 
-    def accept(self, call: Call, traceparent: str, tracestate: str) -> None:
+    def accept(self, call: Call, traceparent: str, tracestate: str, order: ResendOrder | None = None) -> None:
         """Take a call. One execution's calls apply in the order in which they are taken."""
         call.overseer = self
         call.started_ns = time.time_ns()
@@ -46,7 +47,7 @@ class Dispatcher:
         self.pending += 1
         self._pending_bytes += call.size
         try:
-            self._admit(call)
+            self._admit(call, order)
         except Refusal as refusal:
             call.reject(refusal)
             return
@@ -55,7 +56,7 @@ class Dispatcher:
         else:
             self._start(call)
 
-    def _admit(self, call: Call) -> None:
+    def _admit(self, call: Call, order: ResendOrder | None) -> None:
         limits, rpc = self._limits, call.rpc
         if rpc.has_context:
             context = call.request.context
@@ -72,6 +73,8 @@ class Dispatcher:
             names.check_execution(call.execution, limits)
         if call.size > limits.max_request_bytes:
             raise limits.exceeded("max_request_bytes", "The request", call.size)
+        if order is not None and order.count:
+            order.check_turn(call)
         if self.draining:
             raise stopping()
         if self.pending > limits.max_pending_calls:
@@ -119,14 +122,14 @@ class Dispatcher:
                 return
         del self._lines[call.execution]
 
-    def succeeded(self, call: Call, response: Message, revision: int, replayed: bool) -> None:
+    def succeeded(self, call: Call, response: Message, revision: int, outcome: str) -> None:
         encoded = response.SerializeToString()
         if len(encoded) > _LARGE_REPLY and not call.rpc.writes:
             if len(encoded) > REPLY_BYTES:
                 raise reply_too_large(len(encoded))
             if call.door.is_backed_up():
                 raise overloaded("replies that this caller has not read")
-        self._close(call, "replayed" if replayed else "ok", revision)
+        self._close(call, outcome, revision)
         call.door.answer(call, encoded)
 
     def failed(self, call: Call, refusal: Refusal) -> None:

@@ -26,6 +26,10 @@ def record(runtime: Runtime, call: Call) -> None:
     call.steps = [(pb.Lifecycle.Name(lifecycle).removeprefix("LIFECYCLE_").lower(), "", "")]
     if lifecycle != pb.LIFECYCLE_STARTED and (request.workflow or request.workflow_input_json or request.must_be_new):
         raise Refusal(Reason.INVALID_REQUEST, "workflow, workflow_input_json and must_be_new go only with STARTED.")
+    if lifecycle == pb.LIFECYCLE_COMPLETED and call.scope:
+        raise _from_a_scope("Completing")
+    if not all(pb.STATE_RUNNING <= state <= pb.STATE_CANCELLED for state in request.if_state):
+        raise Refusal(Reason.INVALID_REQUEST, "if_state takes RUNNING, PAUSED, FAILED and CANCELLED.")
     names.check_length(request.workflow, "workflow", limits)
     mutations = []
     if request.workflow_input_json:
@@ -38,11 +42,17 @@ def record(runtime: Runtime, call: Call) -> None:
         keep_history=_milliseconds(request, "keep_history", least=0),
         workflow=request.workflow or None,
         must_be_new=request.must_be_new,
+        if_state=sorted(set(request.if_state)) or None,
     )
     command = write_command(call, request.context, limits, mutations, event)
-    command.must_exist |= lifecycle == pb.LIFECYCLE_RESUMED
+    command.must_exist |= lifecycle == pb.LIFECYCLE_RESUMED or bool(request.if_state)
     call.then = _recorded
     runtime.store.submit(call.execution, command, call, call.size)
+
+
+def _from_a_scope(action: str) -> Refusal:
+    advice = "do it from the run's own handle, or close the scope to delete only what that holds"
+    return Refusal(Reason.INVALID_REQUEST, f"{action} ends the whole run, and this call has a scope; {advice}.")
 
 
 def _milliseconds(request: Any, field: str, least: int) -> int | None:
@@ -56,9 +66,10 @@ def _milliseconds(request: Any, field: str, least: int) -> int | None:
 
 
 def _recorded(call: Call, outcome: Outcome, token: str) -> None:
-    _, revision, description, _, replayed = outcome
+    _, revision, description, _, replayed, *skipped = outcome
     response = pb.RecordLifecycleResponse(execution=_execution(description), state_token=token, replayed=replayed)
-    call.succeed(response, revision, replayed)
+    response.skipped = bool(skipped)
+    call.succeed(response, revision, replayed, skipped=response.skipped)
 
 
 def _execution(description: list[Any]) -> pb.Execution:
@@ -81,8 +92,10 @@ def _got(call: Call, outcome: Outcome, _: str) -> None:
 
 
 def delete(runtime: Runtime, call: Call) -> None:
+    if call.request.scope:
+        raise _from_a_scope("Deleting an execution")
     call.then = _deleted
-    runtime.store.submit(call.execution, Erase(), call)
+    runtime.store.submit(call.execution, Erase(call.request.state_token), call)
 
 
 def _deleted(call: Call, outcome: Outcome, _: str) -> None:

@@ -84,6 +84,7 @@ class Pager:
                     call.execution,
                     call,
                     token=token,
+                    remembered=request.context.remembered_token,
                     must_exist=request.context.must_exist,
                     observer=request.peek,
                     revision=revision,

@@ -11,7 +11,8 @@ from runvars_sidecar.model.errors import Reason, Refusal
 from runvars_sidecar.model.limits import MIB
 from runvars_sidecar.service import status
 from runvars_sidecar.service.call import Call
-from runvars_sidecar.service.dispatcher import Dispatcher
+from runvars_sidecar.service.dispatcher import Dispatcher, overloaded
+from runvars_sidecar.service.resend_order import ResendOrder
 from runvars_sidecar.service.rpcs import RPCS
 from runvars_sidecar.service.streams import Streams
 from runvars_sidecar.service.unary import parsed
@@ -21,6 +22,7 @@ from runvars_sidecar.telemetry.wire import varint
 _FRAME_BYTES = MIB
 _STOP_READING_AT = 4 * MIB
 _UNSENT_ON_ALL_STREAMS = 10 * MIB
+_MOST_AWAITED_RESENDS = 16_384
 
 _RPCS = {rpc.operation: rpc for rpc in RPCS}
 _REPLY_FIELDS: Any = pipeline_pb2.Reply.DESCRIPTOR.fields_by_name
@@ -41,6 +43,7 @@ class _Stream:
         self._context = context
         self._loop = asyncio.get_running_loop()
         self._unanswered: dict[int, Call] = {}
+        self._order = ResendOrder()
         self._open_calls = 0
         self._replies: deque[bytes] = deque()
         self._unsent_bytes = 0
@@ -91,6 +94,9 @@ class _Stream:
         while (data := await self._context.read()) is not grpc.aio.EOF:
             self._take(parsed(pipeline_pb2.PipelineRequest, data), len(data))
             del data
+            if self._order.count > _MOST_AWAITED_RESENDS:
+                # Callers who give up leave their numbers behind. On a new stream the client resends in order anyway.
+                raise overloaded("refused calls of this stream to remember")
             await asyncio.sleep(0)  # The write to Redis goes first, and asking gRPC for more overlaps with it.
             while self._unsent_bytes > _STOP_READING_AT:
                 self._has_room.clear()
@@ -117,7 +123,7 @@ class _Stream:
                 call.deadline = now + timeout_ms / 1000
             self._unanswered[sequence] = call
             self._open_calls += 1
-            accept(call, asked.traceparent, asked.tracestate)
+            accept(call, asked.traceparent, asked.tracestate, self._order)
         for sequence in frame.cancelled:
             if cancelled := self._unanswered.get(sequence):
                 cancelled.deadline = 0
@@ -133,6 +139,8 @@ class _Stream:
         self._send(b"\x0a%b%b%b" % (varint(len(reply) + len(response)), reply, response))
 
     def refuse(self, call: Call, refusal: Refusal) -> None:
+        if refusal.resend:
+            self._order.refused(call, refusal, reversed(self._unanswered.values()))
         self._unanswered.pop(call.sequence, None)
         self._open_calls -= 1
         self._send_error(call.sequence, refusal)

@@ -32,6 +32,7 @@ def read(runtime: Runtime, call: Call) -> Work | None:
     context = request.context
     call.then = partial(_answer, runtime.pager, asked, wants)
     command = Fetch(context.state_token, context.must_exist, request.peek, list(map(Want.for_script, wants)), [])
+    command.remembered = context.remembered_token
     runtime.store.submit(call.execution, command, call, call.size)
     return None
 

@@ -44,6 +44,7 @@ class View:
             call.execution,
             call,
             token=context.state_token,
+            remembered=context.remembered_token,
             must_exist=context.must_exist,
             lease=(lease, lease_ms),
             on_queued=on_queued,

@@ -52,7 +52,8 @@ class Watches:
                     # step that began since the bell last rang may be shared.
                     rung = bell.rung
                     key = object() if first else (rung, after, token, filter_key)
-                    task = self._steps.get(key) or self._begin(key, execution, token, after, wanted)
+                    command = Events(token, False, after, watch=True, remembered=request.remembered_token * first)
+                    task = self._steps.get(key) or self._begin(key, execution, command, wanted)
                     step = await asyncio.shield(task)
                     if first or step.has_events or step.revision != after:
                         yield step.reply
@@ -64,18 +65,19 @@ class Watches:
         finally:
             self.count -= 1
 
-    def _begin(self, key: object, execution: str, token: str, after: int | None, wanted: Filter) -> asyncio.Task[_Step]:
+    def _begin(self, key: object, execution: str, command: Events, wanted: Filter) -> asyncio.Task[_Step]:
         def forget(task: asyncio.Task[_Step]) -> None:
             del self._steps[key]
             if not task.cancelled():
                 task.exception()  # Its watches may all have gone.
 
-        task = self._steps[key] = asyncio.create_task(self._step(execution, token, after, wanted))
+        task = self._steps[key] = asyncio.create_task(self._step(execution, command, wanted))
         task.add_done_callback(forget)
         return task
 
-    async def _step(self, execution: str, token: str, after: int | None, wanted: Filter) -> _Step:
-        page = await events.read_page(self._runtime.store, execution, Events(token, False, after, watch=True), self)
+    async def _step(self, execution: str, command: Events, wanted: Filter) -> _Step:
+        page = await events.read_page(self._runtime.store, execution, command, self)
+        after = command.after
         ended = page.state >= State.COMPLETED
         # A marker knows enough to stand in for the last event.
         last = page.revision + (page.state == State.EXPIRED)

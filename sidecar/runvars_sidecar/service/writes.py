@@ -82,4 +82,5 @@ def write_command(
         particulars,
         evaluation,
         keys.scope_key(call.scope) if call.scope else "",
+        context.remembered_token,
     )

@@ -69,6 +69,7 @@ class Particulars(msgspec.Struct, omit_defaults=True):
     keep_history: int | None = None
     workflow: str | None = None
     must_be_new: bool = False
+    if_state: list[int] | None = None
 
 
 class Evaluation(msgspec.Struct, omit_defaults=True):
@@ -104,6 +105,7 @@ class Write(msgspec.Struct, array_like=True, tag=1, gc=False):
     particulars: Particulars | None
     evaluation: Evaluation | None
     scope_key: str
+    remembered: str
 
 
 class Fetch(msgspec.Struct, array_like=True, tag=2, gc=False):
@@ -116,6 +118,7 @@ class Fetch(msgspec.Struct, array_like=True, tag=2, gc=False):
     ranges: list[tuple[str, str, int]]
     lease: str | None = None
     lease_ms: int = 0
+    remembered: str = ""
 
 
 class Events(msgspec.Struct, array_like=True, tag=3):
@@ -127,6 +130,7 @@ class Events(msgspec.Struct, array_like=True, tag=3):
     up_to: int | None = None
     newest_first: bool = False
     watch: bool = False
+    remembered: str = ""
 
 
 class Describe(msgspec.Struct, array_like=True, tag=4):

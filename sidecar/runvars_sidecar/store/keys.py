@@ -22,7 +22,8 @@ def tag_of(execution: str) -> str:
 
 def redis_keys(namespace: str, tag: str) -> list[bytes]:
     """An execution's keys, in the script's order."""
-    return [f"{namespace}:{{{tag}}}:{part}".encode() for part in ("state", "names", "history", "large", "marker")]
+    parts = ("state", "names", "history", "large", "senders", "marker")
+    return [f"{namespace}:{{{tag}}}:{part}".encode() for part in parts]
 
 
 def tag_in(redis_key: bytes) -> str:

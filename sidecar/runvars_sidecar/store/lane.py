@@ -4,8 +4,11 @@ import math
 from collections import deque
 from typing import Protocol
 
-from runvars_sidecar.model.errors import Reason, Refusal
+from runvars_sidecar.model.errors import Reason, Refusal, passing
 from runvars_sidecar.store.commands import Command, Erase, Outcome, Write, changes_state
+
+_TIME_TO_ANSWER = 0.3
+"""While Redis is away, a call is refused this long before its deadline. Unanswered, its caller would be in doubt."""
 
 
 class Waiter(Protocol):
@@ -80,16 +83,23 @@ class Lane:
         """Note that Redis did not answer, and give up on the commands that have waited long enough."""
         for ticket in self.batch:
             ticket.in_doubt |= maybe_applied and changes_state(ticket.command)
+            if ticket.in_doubt and type(ticket.command) is Write:
+                ticket.command.resent_after_ms = ticket.command.resent_after_ms or 1
         self.put_back()
-        self.cause, self.has_chores = cause, False
+        self.has_chores = False
         self.failures += 1
+        self.held_up(cause, now, patience)
+
+    def held_up(self, cause: str, now: float, patience: float) -> None:
+        """Note why the waiting commands cannot be sent, and give up on those that have waited long enough."""
+        self.cause = cause
         waiting, self.waiting = self.waiting, deque()
         hopeless = []
         for ticket in waiting:
-            ticket.give_up_at = min(ticket.give_up_at, now + patience)
-            if min(ticket.give_up_at, ticket.waiter.deadline) <= now or (
-                ticket.in_doubt and type(ticket.command) is Erase
-            ):
+            deadline = ticket.waiter.deadline
+            margin = 0 if ticket.in_doubt else min(_TIME_TO_ANSWER, max(deadline - now, 0) / 3)
+            ticket.give_up_at = min(ticket.give_up_at, now + patience, deadline - margin)
+            if ticket.give_up_at <= now or (ticket.in_doubt and type(ticket.command) is Erase):
                 hopeless.append(ticket)
             else:
                 self.waiting.append(ticket)
@@ -98,19 +108,17 @@ class Lane:
 
     def recover(self) -> None:
         """Note that Redis answers again."""
-        self.failures = 0
+        self.failures, self.cause = 0, ""
         for ticket in self.waiting:
             ticket.give_up_at = math.inf
 
     def _give_up(self, ticket: Ticket) -> None:
+        cause = f"Redis cannot be used ({self.cause or 'its reply was lost'})"
         if ticket.in_doubt:
-            message = f"The write may or may not have been applied ({self.cause}); only a repeat under an "
-            refusal = Refusal(
-                Reason.OUTCOME_UNKNOWN, message + "idempotency key is safe.", resend=type(ticket.command) is Write
-            )
+            refusal = passing(Reason.OUTCOME_UNKNOWN, cause)
+            refusal.resend = type(ticket.command) is Write
         elif ticket.give_up_at < math.inf:
-            message = f"Redis cannot be used ({self.cause}). Nothing was applied; try again."
-            refusal = Refusal(Reason.STORE_UNAVAILABLE, message, resend=True)
+            refusal = passing(Reason.STORE_UNAVAILABLE, cause)
         else:
             refusal = Refusal(Reason.DEADLINE_EXCEEDED, "The call's time ran out before it was applied.")
         ticket.waiter.reject(refusal)

@@ -27,6 +27,7 @@ _FLUSH_BYTES = 1024 * 1024
 _FLUSH_COMMANDS = 256
 _WORTH_HALVING = 48
 _IDLE_CHECK = 1.0
+_STALLED_AFTER = 0.1
 _NOT_REACHED = [1, "", [], False]  # See lua/main.lua.
 
 
@@ -73,6 +74,12 @@ class Link:
         """Look at the primary now, unless that was done lately."""
         if self._session is None or time.monotonic() - self._session.inspected_at > _IDLE_CHECK:
             self._wake()
+
+    def stalled(self) -> str:
+        """Why what is in progress takes so long, or "" if it does not."""
+        if self._watchdog.elapsed() < _STALLED_AFTER:
+            return ""
+        return f"{address_text(self.address)}: it does not answer"
 
     def _wake(self) -> None:
         if self._woken is not None:

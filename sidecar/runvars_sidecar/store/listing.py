@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import msgspec
 
-from runvars_sidecar.model.errors import Reason, Refusal
+from runvars_sidecar.model.errors import Reason, Refusal, passing
 from runvars_sidecar.store import keys
 from runvars_sidecar.store.commands import Describe
 from runvars_sidecar.store.connection import Address
@@ -34,8 +34,7 @@ async def scan(store: Store, cursor: Cursor, patience: Patience) -> tuple[list[l
         pattern = keys.redis_keys(store.options.namespace, "*")[-1]
         position, markers = await links[current].ask("SCAN", position, "MATCH", pattern, "COUNT", _KEYS_AT_ONCE)
     except FAILURES as error:
-        message = f"Redis cannot be used ({describe(error)}); try again."
-        raise Refusal(Reason.STORE_UNAVAILABLE, message, resend=True) from None
+        raise passing(Reason.STORE_UNAVAILABLE, f"Redis cannot be used ({describe(error)})") from None
 
     described = []
     asked = [store.run("", Describe(), patience, tag=keys.tag_in(marker)) for marker in markers]

@@ -38,6 +38,7 @@ class Snapshot:
         patience: Patience,
         *,
         token: str = "",
+        remembered: str = "",
         must_exist: bool = False,
         observer: bool = False,
         revision: int | None = None,
@@ -54,6 +55,7 @@ class Snapshot:
         self._execution = execution
         self._must_exist = must_exist
         self._observer = observer
+        self._remembered = remembered
         self._pinned = revision is not None
         self._lease = lease
         self._on_queued = on_queued
@@ -68,7 +70,7 @@ class Snapshot:
 
     async def _step(self, wants: list[tuple[Any, ...]], ranges: list[tuple[str, str, int]]) -> tuple[Any, Any]:
         if self._has_present:
-            command = Fetch(self.token, self._must_exist, self._observer, wants, ranges, *self._lease)
+            command = Fetch(self.token, self._must_exist, self._observer, wants, ranges, *self._lease, self._remembered)
             queued = self._store.run(self._execution, command, self.patience, 64 * len(wants))
             if not self.is_open and self._on_queued:
                 self._on_queued()

@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 _MORE, _LEASED = 1, 2
 _LEASE_POLL = 0.002
 _LONGEST_BACKOFF = 0.25
+_LOOK_AT_LANES_EVERY = 0.02
 
 
 class Patience(Protocol):
@@ -72,6 +73,7 @@ class Store:
         self._lanes: dict[str, Lane] = {}
         self._sequences = itertools.count(1)
         self._placed = functools.lru_cache(maxsize=4096)(self._place)
+        self._lane_timer: asyncio.TimerHandle | None = None
 
     def _place(self, execution: str, tag: str = "") -> tuple[str, list[bytes], int]:
         tag = tag or keys.tag_of(execution)
@@ -89,6 +91,7 @@ class Store:
         if lane is None:
             lane = self._lanes[place[0]] = Lane(execution, *place)
             lane.waiting.append(Ticket(command, waiter, weight))
+            self._lane_timer = self._lane_timer or self._loop.call_later(_LOOK_AT_LANES_EVERY, self._look_at_lanes)
             self.carry_on(lane)
         else:
             lane.execution = execution or lane.execution
@@ -101,6 +104,14 @@ class Store:
         waiter = _Awaited(patience)
         self.submit(execution, command, waiter, weight, tag=tag)
         return waiter.future
+
+    def _look_at_lanes(self) -> None:
+        """Lets calls that cannot reach Redis be told so in time, even while their link waits for an answer."""
+        for lane in list(self._lanes.values()):
+            link = self.primaries.link_for(lane.slot)
+            if lane.waiting and (cause := lane.cause or (link and link.stalled())):
+                lane.held_up(cause, self._loop.time(), self.options.timeout)
+        self._lane_timer = self._loop.call_later(_LOOK_AT_LANES_EVERY, self._look_at_lanes) if self._lanes else None
 
     def carry_on(self, lane: Lane) -> None:
         """Send the lane's next batch, or forget the lane if it has none."""
@@ -124,7 +135,7 @@ class Store:
             values = [(*variable, *layout.split(text)) for *variable, text in to_split]
             lane.waiting.appendleft(Ticket(Split(token, values), _Nobody(), 0))
         lane.has_chores = status == _MORE
-        if lane.failures:
+        if lane.cause:
             lane.recover()
         if status == _LEASED:
             self._loop.call_later(_LEASE_POLL, self.carry_on, lane)

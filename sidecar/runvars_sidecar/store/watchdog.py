@@ -19,6 +19,10 @@ class Watchdog:
         if not self._armed:
             self._look()
 
+    def elapsed(self) -> float:
+        """How long the block has been running, or 0 outside it."""
+        return 0 if self._deadline is None else self._loop.time() + self._seconds - self._deadline
+
     def _look(self) -> None:
         self._armed = False
         if self._deadline is None:

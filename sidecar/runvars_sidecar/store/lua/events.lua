@@ -27,7 +27,7 @@ end
 return function(command)
   local after, up_to, newest_first, watch = command[4], command[5], command[6], command[7]
   local h = execution.head
-  local refusal = execution.refusal(command, true)
+  local refusal = execution.refusal(command, true, command[8])
   if refusal then return refusal end
   execution.save()
   if not execution.descends_from(command[2]) then return { 'STATE_LOST' } end

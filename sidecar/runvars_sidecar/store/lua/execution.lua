@@ -20,7 +20,8 @@ local stored_token, accepted_token, stored_expiry, advanced, saved
 
 function execution.open(id, first_key)
   state_key, names_key = KEYS[first_key], KEYS[first_key + 1]
-  history_key, large_key, marker_key = KEYS[first_key + 2], KEYS[first_key + 3], KEYS[first_key + 4]
+  history_key, large_key, marker_key = KEYS[first_key + 2], KEYS[first_key + 3], KEYS[first_key + 5]
+  execution.senders_key = KEYS[first_key + 4]
   stage.open(state_key, names_key)
   history.open(history_key, large_key)
   local packed = stage.get('head')
@@ -122,13 +123,32 @@ function execution.descends_from(token)
   return true
 end
 
+-- Whether a token may be from this run, even if its state was lost since.
+function execution.is_own(token)
+  local epoch, _, time = string.match(token, TOKEN)
+  local h = execution.head
+  return epoch and h.state ~= 0 and (epoch == h.epoch or tonumber(time, 16) >= h.started_us or stage.get('e' .. epoch))
+end
+
+-- Whether a token that may be from an earlier run under this id shows that Redis has lost state.
+local function shows_a_loss(token)
+  if not token or execution.descends_from(token) then return false end
+  local _, _, time = string.match(token, TOKEN)
+  if not time or execution.is_own(token) then return true end
+  time = tonumber(time, 16)
+  local deleted_at = tonumber(call('HGET', execution.senders_key, 'deleted') or 0)
+  return time > deleted_at and time / 1000 + 3600 * 1000 > run.now
+end
+
 -- The refusal, if any, for a command that begins {code, state token, must exist}. Observers may see a marker.
-function execution.refusal(command, observer)
+function execution.refusal(command, observer, remembered)
   local state = execution.head.state
   if state >= COMPLETED then
     return not observer and { state == COMPLETED and 'EXECUTION_COMPLETED' or 'EXECUTION_EXPIRED' }
   elseif (state ~= 0 and not execution.live) or not execution.descends_from(command[2]) then
     return { (command[2] == '' or string.find(command[2], TOKEN)) and 'STATE_LOST' or 'INVALID_REQUEST' }
+  elseif remembered ~= '' and shows_a_loss(remembered) then
+    return { 'STATE_LOST' }
   end
   return state == 0 and command[3] and { 'EXECUTION_NOT_FOUND' }
 end

@@ -73,7 +73,7 @@ end
 
 return function(command)
   local observer, ranges, lease = command[4], command[6], command[7]
-  local refusal = execution.refusal(command, observer)
+  local refusal = execution.refusal(command, observer, command[9])
   if refusal then return refusal end
   local h = execution.head
   if not execution.live then return { 0, h.revision, h.state, run.microseconds, h.workflow, {}, {} } end

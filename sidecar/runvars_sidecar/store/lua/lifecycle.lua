@@ -37,6 +37,7 @@ end
 
 local function complete()
   local h = execution.head
+  require('retries').flush()
   h.keep_history = h.keep_history or run.keep_history
   h.expires_at, h.size = run.now + math.max(COMPLETED_MARKER, h.keep_history), 0
   execution.finish(run.now + math.max(h.keep_history, h.watched_until > run.now and FOR_WATCHERS or 0))
@@ -45,6 +46,17 @@ end
 
 function lifecycle.record(command, commit)
   local h, event = execution.head, command[14]
+  if event.if_state then
+    local holds = false
+    for _, state in ipairs(event.if_state) do
+      holds = holds or state == h.state
+    end
+    if not holds then
+      local outcome = described(false)
+      outcome[6] = true
+      return outcome
+    end
+  end
   if event.lifecycle == STARTED then
     if event.must_be_new and execution.live then return { 'EXECUTION_EXISTS' } end
     if not fills_in(command, event) then

@@ -1,6 +1,6 @@
 -- The one script. It serves a batch of commands for each of several executions.
 --
--- KEYS     five for each execution: state, names, history, large events, marker
+-- KEYS     six for each execution: state, names, history, large events, senders, marker
 -- ARGV[1]  the sidecar's settings (run.lua)
 -- ARGV[n]  for each execution, msgpack {id, commands}; commands.py gives their shapes
 -- Returns  msgpack, for each execution {status, state token, outcomes, what to split}, or the text of a fault
@@ -33,7 +33,7 @@ local function serve(index)
   local offset, id = cmsgpack.unpack_one(data, 1)
   local count
   count, offset = array_at(data, offset)
-  execution.open(id, index * 5 - 4)
+  execution.open(id, index * 6 - 5)
   for i = 1, count do
     if not chores_done() or (i > 1 and run.spent > run.BUDGET) then
       status = MORE

@@ -70,10 +70,27 @@ local function sweep(most)
   end
 end
 
+function retries.note(id, sequence)
+  redis.call('HSET', execution.senders_key, id, format('%d', sequence))
+  redis.call('PEXPIREAT', execution.senders_key, run.now + LEASE, 'NX')
+  redis.call('PEXPIREAT', execution.senders_key, run.now + LEASE, 'GT')
+end
+
+function retries.flush()
+  if execution.before_save then execution.before_save() end
+end
+
+-- Whether a run that has gone since may have applied this call.
+function retries.outlived(id, sequence, resent_after)
+  if execution.live and stage.get('c' .. id) then return false end
+  return sequence <= tonumber(redis.call('HGET', execution.senders_key, id) or 0) or resent_after > RESEND_WINDOW
+end
+
 local function save()
   local newcomers = 0
   for id, client in pairs(clients) do
     if client.top > 0 then
+      retries.note(id, client.highest)
       local batches, bytes = prune(id, client.batches, client.floor)
       local outcomes = pack(client.fresh)
       if bytes + #outcomes > INLINE_BYTES then

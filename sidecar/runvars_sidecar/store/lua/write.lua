@@ -79,7 +79,7 @@ local function decide(command)
   if particulars and particulars.lifecycle then
     command[13] = nil -- the outcome describes the execution after the event, so its receipt must wait
     outcome = require('lifecycle').record(command, commit)
-    if receipt and outcome[1] == 0 and not outcome[5] and execution.live then keep_receipt(receipt, outcome) end
+    if receipt and outcome[1] == 0 and not outcome[5] and not outcome[6] and execution.live then keep_receipt(receipt, outcome) end
     return outcome
   end
   return run.full and { 'STORE_FULL' } or commit(command, particulars, evaluation)
@@ -92,8 +92,13 @@ end
 return function(command)
   local particulars, evaluation = command[14], command[15]
   local outcome = particulars and particulars.lifecycle and require('lifecycle').repeated(particulars)
-    or execution.refusal(command)
   if outcome then return outcome end
+  if retries.outlived(command[4], command[5], command[7]) then return { 'OUTCOME_UNKNOWN' } end
+  outcome = execution.refusal(command, false, command[17])
+  if outcome then
+    if command[7] > 0 then retries.note(command[4], command[5]) end
+    return outcome
+  end
   if execution.is_leased_against(evaluation and evaluation.lease) then return nil end
   if particulars and particulars.closed_scope then execution.save() end
 
@@ -103,6 +108,7 @@ return function(command)
     outcome = decide(command)
     if outcome[1] == 'UNSPLIT' then return require('split').ask(outcome[2], command[12], growing) end
     if execution.live and outcome ~= CONFLICT then retries.keep(client, sequence, outcome) end
+    if not execution.live and (outcome[1] == 0 or command[7] > 0) then retries.note(client, sequence) end
   end
   if execution.live then
     if outcome[1] == 0 then execution.renew() end
