@@ -1,12 +1,11 @@
-import { RunvarsError } from "./errors.js";
 import { Execution } from "./execution.js";
 import { type Finding as WireFinding, Verdict } from "./gen/runvars/v1/diagnosis.js";
 import type { CheckGraphResponse, GraphEdge } from "./gen/runvars/v1/evaluation.js";
 import { State as WireState } from "./gen/runvars/v1/execution.js";
-import { type ExecutionInfo, infoOf, type State } from "./lifecycle.js";
+import { type ExecutionInfo, infoOf, type State, wireState } from "./lifecycle.js";
 import { type ClientOptions, settingsFrom } from "./options.js";
 import { Place } from "./place.js";
-import { StateToken } from "./state-token.js";
+import { RememberedTokens, StateToken } from "./state-token.js";
 import { Connection } from "./transport/connection.js";
 import { Pipeline, type WaitOptions } from "./transport/pipeline.js";
 
@@ -38,6 +37,7 @@ const NO_EXECUTION = "";
  */
 export class Client {
   readonly #pipeline: Pipeline;
+  readonly #remembered = new RememberedTokens();
   #closed: Promise<void> | undefined;
 
   /** Takes options, or only the address. Throws a RangeError if they are malformed or unsafe. */
@@ -46,21 +46,22 @@ export class Client {
     this.#pipeline = new Pipeline(new Connection(settings));
   }
 
-  /** A handle on the execution with this id. With an earlier handle's `stateToken`, lost state is STATE_LOST. */
+  /**
+   * A handle on the execution with this id. Its calls get STATE_LOST if Redis has lost what this client
+   * has lately seen of it, or what the `stateToken` from another process stands for.
+   */
   execution(id: string, stateToken = ""): Execution {
-    return new Execution(new Place(this.#pipeline, id, [], "", new StateToken(stateToken)));
+    return new Execution(new Place(this.#pipeline, this.#remembered, id, [], "", new StateToken(stateToken)));
   }
 
   /** The namespace's executions and markers, each once and in no order. The timeout is for each page. */
   async *executions(options: ListOptions = {}): AsyncGenerator<ExecutionInfo, void> {
-    const { state = "UNSPECIFIED", workflow = "", changedSince } = options;
-    if (!Object.hasOwn(WireState, state)) {
-      throw new RunvarsError("INVALID_REQUEST", `${JSON.stringify(state)} is not a state, such as "RUNNING".`);
-    }
+    const { workflow = "", changedSince } = options;
+    const state = options.state === undefined ? WireState.UNSPECIFIED : wireState(options.state);
     const seen = new Set<string>();
     let pageToken = "";
     do {
-      const request = { state: WireState[state], workflow, changedSince, pageToken };
+      const request = { state, workflow, changedSince, pageToken };
       const page = await this.#pipeline.call("listExecutions", NO_EXECUTION, request, this.#pipeline.patience(options));
       for (const execution of page.executions) {
         if (seen.has(execution.id)) continue;

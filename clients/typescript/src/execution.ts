@@ -8,13 +8,23 @@ import {
 } from "./define.js";
 import { Lifecycle } from "./gen/runvars/v1/execution.js";
 import { type Event, type EventOptions, history, type HistoryOptions } from "./history.js";
-import { decode, encode, type Json, type JsonNumber } from "./json.js";
+import {
+  type DecimalsOptions,
+  decode,
+  decodeExact,
+  encode,
+  type ExactJson,
+  type ExactNumber,
+  type Json,
+  type JsonNumber,
+} from "./json.js";
 import {
   type ExecutionInfo,
   infoOf,
   type LifecycleOptions,
   record,
   recordAround,
+  type RunOptions,
   type StartOptions,
 } from "./lifecycle.js";
 import {
@@ -28,11 +38,13 @@ import {
   type WriteOptions,
 } from "./mutations.js";
 import { type Expression, type Jq, operandOf, type Template, Text } from "./operands.js";
-import { type EvaluateOptions, type KeyOptions, Place } from "./place.js";
+import type { EvaluateOptions, KeyOptions, Place } from "./place.js";
 import { type GetOptions, read, type ReadOptions, type Snapshot } from "./reads.js";
 import { runTask, type TaskOptions, type TaskResult } from "./tasks.js";
 import type { WaitOptions } from "./transport/pipeline.js";
 import { Watch } from "./watch.js";
+
+type Amount = ExactNumber | Template | Expression | Jq;
 
 /**
  * A handle on one execution, as seen from one scope and node. Making one costs no call. Values are
@@ -57,14 +69,13 @@ export class Execution {
 
   /** A handle on a scope below this one. It shares this handle's state token. */
   scope(...segments: string[]): Execution {
-    const { pipeline, execution, scope, node, state } = this.#place;
-    return new Execution(new Place(pipeline, execution, [...scope, ...segments], node, state));
+    const place = this.#place;
+    return new Execution(place.moved([...place.scope, ...segments], place.node));
   }
 
   /** A handle that calls as the given workflow step. It shares this handle's state token. */
   node(name: string): Execution {
-    const { pipeline, execution, scope, state } = this.#place;
-    return new Execution(new Place(pipeline, execution, scope, name, state));
+    return new Execution(this.#place.moved(this.#place.scope, name));
   }
 
   /** Replaces or creates a variable. */
@@ -83,12 +94,11 @@ export class Execution {
   }
 
   /** Adds `by`, or 1, exactly, starting from 0 if the variable is absent, and gives the new total. */
-  async increment(
-    name: Name,
-    by?: JsonNumber | Template | Expression | Jq,
-    options: WriteOptions = {},
-  ): Promise<JsonNumber> {
-    return (await this.#write("increment", name, by, options)).value as JsonNumber;
+  increment(name: Name, by?: Amount, options?: WriteOptions & { decimals?: false }): Promise<JsonNumber>;
+  increment(name: Name, by: Amount | undefined, options: WriteOptions & DecimalsOptions): Promise<ExactNumber>;
+  async increment(name: Name, by?: Amount, options: WriteOptions & DecimalsOptions = {}): Promise<ExactNumber> {
+    const { value, valueJson } = await this.#write("increment", name, by, options);
+    return (options.decimals ? decodeExact(valueJson) : value) as ExactNumber;
   }
 
   /** Removes a variable. It succeeds, with `existed` false, if there is none. */
@@ -117,8 +127,11 @@ export class Execution {
   }
 
   /** The value of a name, or of a path such as `user.email`. Absence is `undefined`; `null` is a value. */
-  async get(path: string, options: GetOptions = {}): Promise<Json | undefined> {
-    return (await read(this.#place, [path], options)).variables[0]?.value;
+  get(path: string, options?: GetOptions & { decimals?: false }): Promise<Json | undefined>;
+  get(path: string, options: GetOptions & DecimalsOptions): Promise<ExactJson | undefined>;
+  async get(path: string, options: GetOptions & DecimalsOptions = {}): Promise<ExactJson | undefined> {
+    const [variable] = (await read(this.#place, [path], options)).variables;
+    return variable && (options.decimals ? decodeExact(variable.valueJson) : variable.value);
   }
 
   /** One snapshot of the given names and paths or, with none, of every variable that this scope sees. */
@@ -201,17 +214,17 @@ export class Execution {
     return record(this.#place, Lifecycle.CANCELLED, options);
   }
 
-  /** Deletes the variables, the receipts and, unless it is kept, the history. It may be repeated. */
+  /** Deletes the variables, the receipts and, unless it is kept, the history. It may be repeated, but not from a scope. */
   complete(options: LifecycleOptions = {}): Promise<ExecutionInfo> {
     return record(this.#place, Lifecycle.COMPLETED, options);
   }
 
   /**
-   * Starts or resumes the execution, runs `work` and completes it. If `work` throws, it records
-   * FAILED with the error's class name, which keeps the variables for another try, and rethrows.
-   * If the `signal` has been aborted by then, it records CANCELLED instead.
+   * Starts or resumes the execution, runs `work`, and completes the execution if it is still RUNNING.
+   * If `work` throws, it records FAILED with the error's class name, which keeps the variables for
+   * another try, and rethrows. If the `signal` has been aborted by then, it records CANCELLED instead.
    */
-  run<T>(work: (execution: Execution) => T | Promise<T>, options: StartOptions = {}): Promise<T> {
+  run<T>(work: (execution: Execution) => T | Promise<T>, options: RunOptions = {}): Promise<T> {
     return recordAround(this.#place, () => work(this), options);
   }
 
@@ -223,11 +236,16 @@ export class Execution {
     );
   }
 
-  /** Removes the execution with its history and marker, which frees the id. Tells whether there was one. */
+  /**
+   * Removes the execution with its history and marker, which frees the id. Tells whether there was one.
+   * It is refused from a scope, and with STATE_LOST if a newer run than this handle's has taken the id.
+   */
   async deleteExecution(options: WaitOptions = {}): Promise<boolean> {
-    const { pipeline, execution, state } = this.#place;
-    const { existed } = await pipeline.call("deleteExecution", execution, { execution }, pipeline.patience(options));
+    const { pipeline, remembered, execution, scope, state } = this.#place;
+    const request = { execution, stateToken: state.token, scope };
+    const { existed } = await pipeline.call("deleteExecution", execution, request, pipeline.patience(options));
     state.token = "";
+    remembered.forget(execution);
     return existed;
   }
 

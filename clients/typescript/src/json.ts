@@ -1,6 +1,6 @@
-/** Native values to JSON text and back, with no number changed in either direction. */
+/** Native values to JSON text and back. No integer is changed in either direction. */
 
-import { compareNumber, isInteger, parse } from "lossless-json";
+import { isInteger, parse } from "lossless-json";
 
 import { RunvarsError } from "./errors.js";
 
@@ -13,20 +13,35 @@ export class RawJson {
   }
 }
 
-/** A `number` where that is exact, a `bigint` for a larger integer, and else the digits in a `RawJson`. */
-export type JsonNumber = number | bigint | RawJson;
+/** A `bigint` for an integer that a `number` can't be trusted to hold, and otherwise a `number`. */
+export type JsonNumber = number | bigint;
+
+/** As `JsonNumber`, but what is written with a fraction or an exponent keeps its digits in a `RawJson`. */
+export type ExactNumber = JsonNumber | RawJson;
 
 /** A value as it is read. */
 export type Json = null | boolean | string | JsonNumber | Json[] | { [key: string]: Json };
 
+/** A value as it is read with `decimals`. */
+export type ExactJson = null | boolean | string | ExactNumber | ExactJson[] | { [key: string]: ExactJson };
+
+export interface DecimalsOptions {
+  /** Give each fraction as a `RawJson` with its exact digits, and not as the nearest `number`. */
+  decimals?: boolean;
+}
+
 /** Far beyond what a sidecar accepts, and well within the stack. */
 const MAX_DEPTH = 1000;
-/** A double holds any number of up to 15 digits whose exponent has up to two. */
-const MAY_ROUND = /[\d.]{16}|\d[eE][+-]?\d{3}/;
+/** An integer of up to 15 digits is safe in a double. */
+const LONG_INTEGER = /(?<![\d.])\d{16,}(?![\d.eE])/;
 
 export function decode(text: string): Json {
-  if (!MAY_ROUND.test(text)) return JSON.parse(text) as Json;
-  return parse(text, null, { parseNumber: decodeNumber, onDuplicateKey: ({ newValue }) => newValue }) as Json;
+  return (LONG_INTEGER.test(text) ? parseWith(text, Number) : JSON.parse(text)) as Json;
+}
+
+/** Parses JSON text, such as a `valueJson`, with each fraction as a `RawJson` that has its exact digits. */
+export function decodeExact(text: string): ExactJson {
+  return parseWith(text, (digits) => new RawJson(digits)) as ExactJson;
 }
 
 /** The API leaves a JSON field empty when there is no value. */
@@ -34,10 +49,12 @@ export function decodeIfAny(text: string): Json | undefined {
   return text ? decode(text) : undefined;
 }
 
-function decodeNumber(text: string): JsonNumber {
-  const number = Number(text);
-  if (isInteger(text)) return Number.isSafeInteger(number) ? number : BigInt(text);
-  return Number.isFinite(number) && compareNumber(text, String(number)) === 0 ? number : new RawJson(text);
+function parseWith(text: string, fraction: (digits: string) => unknown): unknown {
+  const parseNumber = (digits: string) => {
+    if (!isInteger(digits)) return fraction(digits);
+    return Number.isSafeInteger(Number(digits)) ? Number(digits) : BigInt(digits);
+  };
+  return parse(text, null, { parseNumber, onDuplicateKey: ({ newValue }) => newValue });
 }
 
 /** Throws INVALID_VALUE for all that `JSON.stringify` would drop or turn into something else. */

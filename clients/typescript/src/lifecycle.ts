@@ -1,5 +1,5 @@
 import { type Duration, milliseconds } from "./durations.js";
-import { present } from "./errors.js";
+import { listOf, present, RunvarsError } from "./errors.js";
 import type { Duration as WireDuration } from "./gen/google/protobuf/duration.js";
 import * as wire from "./gen/runvars/v1/execution.js";
 import { encodeIfAny } from "./json.js";
@@ -14,6 +14,8 @@ export interface LifecycleOptions extends KeyOptions {
   ttl?: Duration;
   /** How long its history stays after completion. */
   keepHistory?: Duration;
+  /** Record the event only if the execution, which must exist, is in one of these states. Otherwise it is `skipped`. */
+  ifState?: readonly State[];
 }
 
 export interface StartOptions extends LifecycleOptions {
@@ -23,6 +25,8 @@ export interface StartOptions extends LifecycleOptions {
   /** Fail with EXECUTION_EXISTS when the execution exists. */
   mustBeNew?: boolean;
 }
+
+export type RunOptions = Omit<StartOptions, "ifState">;
 
 /** One run of a workflow, or what its marker knows of it. */
 export interface ExecutionInfo {
@@ -36,9 +40,14 @@ export interface ExecutionInfo {
   changedAt: Date | undefined;
   /** How long it lasts if unused or, once it has ended, how long its marker lasts. */
   expiresInMs: number;
+  /** What counts toward its size limit. */
   sizeBytes: number;
+  /** What its history takes besides that. */
+  historyBytes: number;
   /** Whether the lifecycle call that returned this repeated an idempotency key, and so changed nothing. */
   replayed: boolean;
+  /** Whether that call's `ifState` did not hold, so that it changed nothing. */
+  skipped: boolean;
 }
 
 export async function record(place: Place, lifecycle: wire.Lifecycle, options: StartOptions): Promise<ExecutionInfo> {
@@ -51,16 +60,26 @@ export async function record(place: Place, lifecycle: wire.Lifecycle, options: S
     workflow: options.workflow ?? "",
     workflowInputJson: encodeIfAny(options.input),
     mustBeNew: options.mustBeNew ?? false,
+    ifState: wireStates(options.ifState),
   };
-  const { execution, replayed } = await place.call("recordLifecycle", request, place.pipeline.patience(options));
-  return infoOf(execution, replayed);
+  const reply = await place.call("recordLifecycle", request, place.pipeline.patience(options));
+  return infoOf(reply.execution, reply);
 }
 
 /** Records the lifecycle around `work`. See `Execution.run`. */
-export async function recordAround<T>(place: Place, work: () => T | Promise<T>, options: StartOptions): Promise<T> {
+export async function recordAround<T>(place: Place, work: () => T | Promise<T>, options: RunOptions): Promise<T> {
+  if (place.scope.length > 0) {
+    throw new RunvarsError(
+      "INVALID_REQUEST",
+      "`run` completes the whole execution, so call it on a handle with no scope.",
+    );
+  }
   const { timeout, signal } = options;
-  const { state } = await record(place, wire.Lifecycle.STARTED, options);
-  if (state !== "RUNNING") await record(place, wire.Lifecycle.RESUMED, { timeout, signal });
+  const { state, replayed } = await record(place, wire.Lifecycle.STARTED, { ...options, ifState: undefined });
+  // A replay shows the state at the first call, not the present one.
+  if (replayed || state !== "RUNNING") {
+    await record(place, wire.Lifecycle.RESUMED, { timeout, signal, ifState: ["PAUSED", "FAILED", "CANCELLED"] });
+  }
   let result: T;
   try {
     result = await work();
@@ -71,7 +90,7 @@ export async function recordAround<T>(place: Place, work: () => T | Promise<T>, 
     await record(place, lifecycle, { reason, timeout }).catch(() => undefined);
     throw error;
   }
-  await record(place, wire.Lifecycle.COMPLETED, { timeout });
+  await record(place, wire.Lifecycle.COMPLETED, { timeout, ifState: ["RUNNING"] });
   return result;
 }
 
@@ -85,8 +104,26 @@ export function stateOf(state: wire.State): State {
   return wire.State[state] as State;
 }
 
-export function infoOf(execution: wire.Execution | undefined, replayed = false): ExecutionInfo {
-  const { id, state, reason, workflow, revision, startedAt, changedAt, expiresIn, sizeBytes } = present(execution);
+export function wireState(state: State): wire.State {
+  const number: unknown = wire.State[state];
+  if (typeof number === "number" && number > 0) return wire.State[state];
+  throw new RunvarsError("INVALID_REQUEST", `${JSON.stringify(state)} is not a state, such as "RUNNING".`);
+}
+
+function wireStates(states: readonly State[] | undefined): wire.State[] {
+  if (states === undefined) return [];
+  // The API takes an empty list for no condition, which is the opposite of what it says here.
+  if (states.length === 0)
+    throw new RunvarsError("INVALID_REQUEST", "ifState is empty. Name a state, or leave it out.");
+  return listOf(states, "ifState").map(wireState);
+}
+
+export function infoOf(
+  execution: wire.Execution | undefined,
+  { replayed = false, skipped = false } = {},
+): ExecutionInfo {
+  const { id, state, reason, workflow, revision, startedAt, changedAt, expiresIn, sizeBytes, historyBytes } =
+    present(execution);
   const expiresInMs = expiresIn ? expiresIn.seconds * 1000 + expiresIn.nanos / 1e6 : 0;
   return {
     id,
@@ -98,7 +135,9 @@ export function infoOf(execution: wire.Execution | undefined, replayed = false):
     changedAt,
     expiresInMs,
     sizeBytes,
+    historyBytes,
     replayed,
+    skipped,
   };
 }
 

@@ -1,6 +1,7 @@
+import { present } from "./errors.js";
 import type { CallContext, JqInputs } from "./gen/runvars/v1/context.js";
 import { encode, encodeIfAny } from "./json.js";
-import type { StateToken } from "./state-token.js";
+import type { RememberedTokens, StateToken } from "./state-token.js";
 import type { Patience } from "./transport/call.js";
 import type { Request, Response, Rpc } from "./transport/frames.js";
 import type { Pipeline, WaitOptions } from "./transport/pipeline.js";
@@ -33,15 +34,21 @@ export interface KeyOptions extends CallOptions {
 
 type StatefulRpc = { [R in Rpc]: Response<R> extends { stateToken: string } ? R : never }[Rpc];
 
-/** Where a handle calls from. Handles derived from one another share `state`. */
+/** Where a handle calls from. Handles derived from one another share `state`, and a client's share `remembered`. */
 export class Place {
   constructor(
     readonly pipeline: Pipeline,
+    readonly remembered: RememberedTokens,
     readonly execution: string,
     readonly scope: string[],
     readonly node: string,
     readonly state: StateToken,
   ) {}
+
+  /** The same execution, from another scope or node. */
+  moved(scope: string[], node: string): Place {
+    return new Place(this.pipeline, this.remembered, this.execution, scope, node, this.state);
+  }
 
   context(options: KeyOptions & EvaluateOptions): CallContext {
     return {
@@ -53,15 +60,22 @@ export class Place {
       firstWins: options.firstWins ?? false,
       mustExist: options.mustExist ?? false,
       stateToken: this.state.token,
+      rememberedToken: "",
       dataJson: encodeIfAny(options.data),
       jq: jqInputs(options),
     };
   }
 
-  /** Makes a call, and follows its reply's state token. */
+  /** Makes a call with the token that the client remembers, and follows its reply's token. */
   async call<R extends StatefulRpc>(rpc: R, request: Request<R>, patience: Patience): Promise<Response<R>> {
+    const context = present(request.context);
+    const remembered = this.remembered.of(this.execution);
+    const carried = remembered.token;
+    if (carried !== context.stateToken) context.rememberedToken = carried;
     const response = await this.pipeline.call(rpc, this.execution, request, patience);
-    this.state.follow(request.context?.stateToken ?? "", response.stateToken);
+    this.state.follow(context.stateToken, response.stateToken);
+    // A peek may show a write that no replica has yet, whose loss would be no fault.
+    if (!("peek" in request && request.peek)) remembered.follow(carried, response.stateToken);
     return response;
   }
 }

@@ -1,4 +1,8 @@
-/** The state token that handles derived from one another share. */
+import { LRUCache } from "lru-cache";
+
+const REMEMBERED_EXECUTIONS = 10_000;
+
+/** A state token that handles derived from one another share, or that a client remembers. */
 export class StateToken {
   constructor(public token: string) {}
 
@@ -9,6 +13,23 @@ export class StateToken {
   follow(carried: string, replied: string): void {
     const held = this.token;
     if (replied && (held === carried || (replied > held && epochOf(replied) === epochOf(held)))) this.token = replied;
+  }
+}
+
+/** What a client has seen of the executions that it used most lately, so that a new handle notices a loss too. */
+export class RememberedTokens {
+  readonly #tokens = new LRUCache<string, StateToken>({ max: REMEMBERED_EXECUTIONS });
+
+  /** The execution's token, which is empty if none is remembered. This counts as a use. */
+  of(execution: string): StateToken {
+    let token = this.#tokens.get(execution);
+    if (!token) this.#tokens.set(execution, (token = new StateToken("")));
+    return token;
+  }
+
+  /** Replies to calls that are still under way do not bring the token back. */
+  forget(execution: string): void {
+    this.#tokens.delete(execution);
   }
 }
 

@@ -17,9 +17,11 @@ export class Watch implements AsyncIterable<Event> {
   #whyLate: RunvarsError;
   #clientClosed = false;
 
-  private constructor({ pipeline: { connection }, execution, state }: Place, options: EventOptions) {
+  private constructor({ pipeline: { connection }, remembered, execution, state }: Place, options: EventOptions) {
     const { afterRevision, signal } = options;
-    const request = { execution, afterRevision, filter: filterOf(options), stateToken: state.token };
+    const { token } = remembered.of(execution);
+    const rememberedToken = token === state.token ? "" : token;
+    const request = { execution, afterRevision, filter: filterOf(options), stateToken: state.token, rememberedToken };
     this.#whyLate = connection.unreachable("it has not answered.");
     this.#replies = watchReplies(connection, request, this.#stop.signal, (why) => (this.#whyLate = why));
     this.#signal = signal;

@@ -3,13 +3,13 @@ import { createHash } from "node:crypto";
 import { test } from "node:test";
 import { runInNewContext } from "node:vm";
 
-import { RawJson, stringify, Template } from "runvars";
+import { parseExact, RawJson, stringify, Template } from "runvars";
 
 import { decode } from "#internal/json.js";
 
 const seeded = (seed: number) => createHash("sha256").update(String(seed)).digest();
 
-test("a number is read as the narrowest type that holds it exactly", () => {
+test("an integer is read exactly", () => {
   assert.deepEqual(decode("[9007199254740991,9007199254740993,-9007199254740992,0.1,1.10,1e300]"), [
     9007199254740991,
     9007199254740993n,
@@ -18,10 +18,26 @@ test("a number is read as the narrowest type that holds it exactly", () => {
     1.1,
     1e300,
   ]);
-  for (const digits of ["0.1000000000000000000001", "1e-400", "9007199254740993.0"]) {
-    assert.deepEqual(decode(digits), new RawJson(digits));
-    assert.equal(stringify(decode(`{"n":${digits}}`)), `{"n":${digits}}`);
+});
+
+test("a fraction is a number, whatever its digits and its neighbours", () => {
+  for (const digits of [
+    "65.27000000000000004",
+    "0.1000000000000000000001",
+    "1e-400",
+    "9007199254740993.0",
+    "12345678901234567e2",
+  ]) {
+    assert.equal(decode(digits), Number(digits));
+    assert.deepEqual(decode(`[${digits},9007199254740993]`), [Number(digits), 9007199254740993n]);
   }
+});
+
+test("a caller who asks gets every fraction's exact digits", () => {
+  const text = '{"n":[1.10,1e-400,65.27000000000000004,7,9007199254740993]}';
+  const fractions = ["1.10", "1e-400", "65.27000000000000004"].map((digits) => new RawJson(digits));
+  assert.deepEqual(parseExact(text), { n: [...fractions, 7, 9007199254740993n] });
+  assert.equal(stringify(parseExact(text)), text);
 });
 
 test("every double and bigint comes back as it went in", () => {

@@ -8,13 +8,9 @@ import { test } from "node:test";
 import { status } from "@grpc/grpc-js";
 
 import { ErrorReason } from "#internal/gen/runvars/v1/error.js";
-import type { Call } from "#internal/gen/runvars/v1/pipeline.js";
 import { ReadResponse } from "#internal/gen/runvars/v1/read.js";
 
-import { counted, refused, scripted } from "./scripted-sidecar.mjs";
-
-const sequences = (calls: Call[]) => calls.map((call) => call.sequence);
-const range = (from: number, count: number) => Array.from({ length: count }, (_, index) => from + index);
+import { counted, range, refused, scripted, sequences } from "./scripted-sidecar.mjs";
 
 test("calls share frames of at most 512, and wait in order behind 1,024 in flight", async (t) => {
   const { run, nextStream } = await scripted(t);
@@ -76,21 +72,6 @@ test("a resend after a broken stream is the same request, marked as a resend", a
   stream.reply(counted({ sequence: 2 }));
   assert.equal(await pending[1], 2);
   assert.equal(run.scope("row").stateToken, "newer");
-});
-
-test("calls that are told to resend keep their order and are not in doubt", async (t) => {
-  const { run, nextStream } = await scripted(t);
-  const totals = Promise.all([run.increment("n"), run.increment("n")]);
-  const stream = (await nextStream()).accept();
-  await stream.calls(2);
-  stream.reply(refused(2, ErrorReason.OVERLOADED, true), refused(1, ErrorReason.OVERLOADED, true));
-  const calls = await stream.calls(2);
-  assert.deepEqual(
-    calls.map((call) => [call.sequence, call.resentAfterMs]),
-    range(1, 2).map((sequence) => [sequence, 0]),
-  );
-  stream.reply(...calls.map((call) => counted(call)));
-  assert.deepEqual(await totals, [1, 2]);
 });
 
 for (const [first, second, reason] of [
@@ -218,4 +199,11 @@ test("text and numbers that protobuf would change are refused", async (t) => {
   await assert.rejects(run.scope({} as never).get("n"), { reason });
   await assert.rejects(run.read("name" as never), { reason });
   await assert.rejects(run.set("n", 1, { ifRevision: 1.5 }), { reason });
+});
+
+test("an ifState that names no state is refused, and not taken for no condition", async (t) => {
+  const { run } = await scripted(t);
+  for (const ifState of [[], ["running"], ["UNSPECIFIED"], ["toString"], [1], "RUNNING"]) {
+    await assert.rejects(run.complete({ ifState: ifState as never }), { reason: "INVALID_REQUEST" });
+  }
 });

@@ -45,6 +45,23 @@ export class Stream {
     return calls;
   }
 
+  /** The calls that the client has sent by now, found by having it make one on another execution. */
+  async sentSoFar(client: Client): Promise<Call[]> {
+    const sent: Call[] = [];
+    // The first round trip makes sure that the client has handled every earlier reply.
+    for (let round = 0; round < 2; round++) {
+      const marker = client.execution("marker").increment("n");
+      for (let found = false; !found;) {
+        for (const call of await this.calls(1)) {
+          if (call.increment?.context?.execution !== "marker") sent.push(call);
+          else found = Boolean(this.reply(counted(call)));
+        }
+      }
+      await marker;
+    }
+    return sent;
+  }
+
   reply(...replies: Reply[]): this {
     this.grpc.write({ replies });
     return this;
@@ -62,8 +79,14 @@ export function counted({ sequence }: { sequence: number }, stateToken = ""): Re
 }
 
 export function refused(sequence: number, reason: ErrorReason, resend = false): Reply {
-  return { sequence, error: { reason, message: "scripted", metadata: {}, resend } };
+  return {
+    sequence,
+    error: { reason, message: "Nothing was applied.", metadata: { cause: "a scripted cause" }, resend },
+  };
 }
+
+export const sequences = (calls: Call[]) => calls.map((call) => call.sequence);
+export const range = (from: number, count: number) => Array.from({ length: count }, (_, index) => from + index);
 
 export async function scripted(t: TestContext, options: ClientOptions = {}) {
   const server = new Server();

@@ -1,9 +1,12 @@
 import { RunvarsError } from "../errors.js";
 import type { Reply } from "../gen/runvars/v1/pipeline.js";
+import type { Lane } from "./lane.js";
 
-/** When a caller stops waiting. The deadline is on the clock of `performance.now()`. */
+/** When a caller stops waiting. Times are on the clock of `performance.now()`. */
 export interface Patience {
   readonly deadline: number;
+  /** From then on a refused call is not sent again, since an answer that came too late would put it in doubt. */
+  readonly resendUntil: number;
   readonly signal: AbortSignal | undefined;
 }
 
@@ -37,12 +40,51 @@ export class PendingCall {
     this.inDoubt = this.effect !== "read";
   }
 
-  /** The error to report when giving up for a cause that says nothing of earlier sends. */
-  failure(cause: RunvarsError): RunvarsError {
-    if (!this.inDoubt || cause.reason === "OUTCOME_UNKNOWN") return cause;
-    const advice = "The write may have been applied; only a repeat under an idempotency key is safe.";
-    return new RunvarsError("OUTCOME_UNKNOWN", `${advice} ${cause.message}`);
+  get mayBeResent(): boolean {
+    return !(this.inDoubt && this.effect === "unrepeatable");
   }
+
+  /** Whether the refusal that has kept it off the stream, its own or an earlier call's, must stand as the answer. */
+  tooLateToResend(now: number): boolean {
+    if (this.inDoubt || now < this.patience.resendUntil) return false;
+    return (this.firstSentAt === undefined ? this.lane.setback : this.setback) !== undefined;
+  }
+
+  /** What the caller is told when the time runs out. `outage` says why there is no stream, if there is none. */
+  late(outage?: RunvarsError): RunvarsError {
+    const { setback } = this;
+    // A refusal's message speaks for one attempt, and may say that nothing was applied.
+    if (setback) return this.inDoubt ? this.unknown(causeOf(setback)) : setback;
+    if (outage && (this.inDoubt || this.firstSentAt === undefined)) return this.failure(outage);
+    if (this.lane.setback && this.firstSentAt === undefined) return heldUpBy(this.lane.setback);
+    return this.failure(new RunvarsError("DEADLINE_EXCEEDED", "The call's time ran out."));
+  }
+
+  /** What the caller is told when giving up for a cause that says nothing of earlier sends. */
+  failure(cause: RunvarsError): RunvarsError {
+    return this.inDoubt ? this.unknown(cause.message) : cause;
+  }
+
+  unknown(cause: string): RunvarsError {
+    const advice = this.effect === "write" ? " Only a repeat under an idempotency key is safe." : "";
+    const message = `The write may or may not have been applied: ${sentence(cause)}${advice}`;
+    return new RunvarsError("OUTCOME_UNKNOWN", message, { cause });
+  }
+}
+
+function causeOf(refusal: RunvarsError): string {
+  return refusal.metadata.cause ?? refusal.reason;
+}
+
+function sentence(text: string): string {
+  return text.endsWith(".") ? text : `${text}.`;
+}
+
+/** The error of a call that was never sent, because an earlier call of its execution was refused. */
+function heldUpBy(refusal: RunvarsError): RunvarsError {
+  const cause = causeOf(refusal);
+  const reason = refusal.reason === "OUTCOME_UNKNOWN" ? "STORE_UNAVAILABLE" : refusal.reason;
+  return new RunvarsError(reason, `The call was never sent: ${sentence(cause)} Nothing was applied.`, { cause });
 }
 
 /** First in, first out, in constant time. Settled calls drop out as they reach the front. */
@@ -52,6 +94,10 @@ export class CallQueue {
 
   push(call: PendingCall): void {
     this.#back.push(call);
+  }
+
+  pushFirst(call: PendingCall): void {
+    this.#front.push(call);
   }
 
   first(): PendingCall | undefined {
@@ -70,15 +116,4 @@ export class CallQueue {
   dropFirst(): void {
     this.#front.pop();
   }
-}
-
-/** One execution's pending calls. They back off together, which keeps their order and holds up no others. */
-export class Lane {
-  readonly calls = new CallQueue();
-  /** The calls that wait for `pause` to end. */
-  held: PendingCall[] = [];
-  pause: NodeJS.Timeout | undefined;
-  failures = 0;
-
-  constructor(readonly execution: string) {}
 }

@@ -6,8 +6,7 @@ import { clientClosed, reasonNamed, RunvarsError } from "../errors.js";
 import { type Error as Refusal, ErrorReason } from "../gen/runvars/v1/error.js";
 import type { Reply } from "../gen/runvars/v1/pipeline.js";
 import { Alarms } from "./alarms.js";
-import { backoffMs } from "./backoff.js";
-import { CallQueue, type Effect, Lane, type Patience, PendingCall } from "./call.js";
+import { CallQueue, type Effect, type Patience, PendingCall } from "./call.js";
 import type { Connection } from "./connection.js";
 import {
   encodeBody,
@@ -19,6 +18,7 @@ import {
   type Response,
   type Rpc,
 } from "./frames.js";
+import { Lane } from "./lane.js";
 import { Link } from "./link.js";
 
 /** What every call takes. */
@@ -31,6 +31,8 @@ export interface WaitOptions {
 
 const WINDOW_CALLS = 1024;
 const WINDOW_BYTES = 8 * MIB;
+/** A resend needs this long for its answer, or a third of the call's time if that is less. */
+const RESEND_MARGIN_MS = 300;
 
 const EFFECTS: Record<Rpc, Effect> = {
   set: "write",
@@ -53,7 +55,7 @@ const EFFECTS: Record<Rpc, Effect> = {
   diagnose: "read",
 };
 
-/** Batches calls into frames, and resends them so that each is applied at most once. */
+/** Batches calls into frames, and resends them so that each is applied at most once. See docs/client-rules.md. */
 export class Pipeline {
   readonly #clientId = randomUUID();
   readonly #link: Link;
@@ -62,8 +64,8 @@ export class Pipeline {
   readonly #calls = new Map<number, PendingCall>();
   readonly #lanes = new Map<string, Lane>();
   #waiting = new CallQueue();
-  /** Calls whose lane has finished backing off. They are older than its waiting calls, so they go first. */
-  #released = new CallQueue();
+  /** Lanes that may send a call that they held. It is older than their waiting calls, so it goes first. */
+  readonly #awake = new Set<Lane>();
   #cancelled: number[] = [];
   #sequence = 0;
   #callsInFlight = 0;
@@ -89,7 +91,8 @@ export class Pipeline {
   /** A fresh timeout for a further call of an operation that was admitted. */
   morePatience({ timeout, signal }: WaitOptions): Patience {
     const ms = timeout === undefined ? this.connection.settings.timeoutMs : timeoutMilliseconds(timeout, "timeout");
-    return { deadline: performance.now() + ms, signal };
+    const deadline = performance.now() + ms;
+    return { deadline, resendUntil: deadline - Math.min(ms / 3, RESEND_MARGIN_MS), signal };
   }
 
   /** Throws if the client is closed or the caller has already gone. */
@@ -127,9 +130,14 @@ export class Pipeline {
 
   #laneOf(execution: string): Lane {
     let lane = this.#lanes.get(execution);
-    if (!lane) this.#lanes.set(execution, (lane = new Lane(execution)));
+    if (!lane) this.#lanes.set(execution, (lane = new Lane(execution, this.#wake)));
     return lane;
   }
+
+  readonly #wake = (lane: Lane): void => {
+    this.#awake.add(lane);
+    this.#flushSoon();
+  };
 
   /** The next tick follows the promise jobs, so all callers that one frame of replies woke share a frame. */
   #flushSoon(): void {
@@ -153,17 +161,16 @@ export class Pipeline {
     const calls: PendingCall[] = [];
     let bytes = 0;
     while (calls.length < FRAME_CALLS && this.#callsInFlight < WINDOW_CALLS && this.#bytesInFlight < WINDOW_BYTES) {
-      const queue = this.#released.first() ? this.#released : this.#waiting;
+      const queue = this.#nextQueue();
       const call = queue.first();
       if (!call || (bytes > 0 && bytes + call.body.length > FRAME_BYTES)) break;
       queue.dropFirst();
-      if (call.patience.deadline <= now) {
+      if (call.patience.deadline <= now || call.tooLateToResend(now)) {
         this.#abandon(call);
-      } else if (call.lane.pause) {
-        call.lane.held.push(call);
-      } else {
+      } else if (queue !== this.#waiting || !call.lane.holds(call)) {
         call.inFlight = true;
         call.firstSentAt ??= now;
+        call.lane.sent();
         this.#callsInFlight++;
         this.#bytesInFlight += call.body.length;
         bytes += call.body.length;
@@ -173,14 +180,25 @@ export class Pipeline {
     return calls;
   }
 
+  #nextQueue(): CallQueue {
+    if (this.#awake.size === 0) return this.#waiting;
+    for (const lane of this.#awake) {
+      const released = lane.released();
+      if (released) return released;
+      this.#awake.delete(lane);
+    }
+    return this.#waiting;
+  }
+
   #answer(reply: Reply): void {
     const call = this.#calls.get(reply.sequence);
     if (!call?.inFlight) return;
+    if (reply.error?.resend) call.lane.refused(call);
+    else call.lane.answered();
     this.#land(call);
     if (reply.error) {
       this.#refuse(call, reply.error);
     } else {
-      call.lane.failures = 0;
       this.#settle(call);
       call.resolve(reply);
     }
@@ -188,32 +206,23 @@ export class Pipeline {
 
   #refuse(call: PendingCall, { reason, message, metadata, resend }: Refusal): void {
     const error = new RunvarsError(reasonNamed(ErrorReason[reason]), message, metadata);
-    if (error.reason === "OUTCOME_UNKNOWN") call.doubt();
     if (error.reason === "DEADLINE_EXCEEDED") {
-      this.#fail(call, call.failure(call.setback ?? error));
-    } else if (!resend || (call.inDoubt && call.effect === "unrepeatable")) {
+      this.#fail(call, call.late());
+    } else if (!resend) {
       this.#fail(call, error);
     } else {
-      const { lane } = call;
-      call.setback = error;
-      lane.held.push(call);
-      lane.pause ??= setTimeout(() => this.#release(lane), backoffMs(lane.failures++));
+      call.setback = call.lane.setback = error;
+      if (error.reason === "OUTCOME_UNKNOWN") call.doubt();
+      if (!call.mayBeResent || call.tooLateToResend(performance.now())) this.#fail(call, call.late());
     }
-  }
-
-  #release(lane: Lane): void {
-    for (const call of lane.held.sort((a, b) => a.sequence - b.sequence)) this.#released.push(call);
-    lane.held = [];
-    lane.pause = undefined;
-    this.#flushSoon();
   }
 
   /** Lines all pending calls up again for the next stream, except those that must fail now. */
   #recover(refusal: RunvarsError | undefined): void {
     this.#waiting = new CallQueue();
-    this.#released = new CallQueue();
+    this.#awake.clear();
     this.#cancelled = [];
-    for (const lane of this.#lanes.values()) lane.held = [];
+    for (const lane of this.#lanes.values()) lane.reset();
     for (const call of this.#calls.values()) {
       if (call.inFlight) {
         this.#land(call);
@@ -221,17 +230,16 @@ export class Pipeline {
       }
       if (refusal) {
         this.#fail(call, call.failure(refusal));
-      } else if (call.inDoubt && call.effect === "unrepeatable") {
-        const message = "The connection broke, so the execution may or may not have been deleted.";
-        this.#fail(call, new RunvarsError("OUTCOME_UNKNOWN", message));
-      } else {
+      } else if (call.mayBeResent) {
         this.#waiting.push(call);
+      } else {
+        this.#fail(call, call.unknown("the connection to the sidecar broke"));
       }
     }
     this.#flushSoon();
   }
 
-  /** The caller has stopped waiting. */
+  /** The caller has stopped waiting, or has too little time left for a resend. */
   #abandon(call: PendingCall): void {
     if (call.inFlight) {
       this.#land(call);
@@ -240,19 +248,15 @@ export class Pipeline {
       this.#flushSoon();
     }
     const { signal } = call.patience;
-    this.#fail(call, signal?.aborted ? signal.reason : call.failure(this.#whyLate(call)));
+    this.#fail(call, signal?.aborted ? signal.reason : call.late(this.#link.outage()));
     this.#waiting.first(); // Lets go of settled calls while nothing is being sent.
-  }
-
-  #whyLate(call: PendingCall): RunvarsError {
-    const outage = call.firstSentAt === undefined ? this.#link.outage() : undefined;
-    return call.setback ?? outage ?? new RunvarsError("DEADLINE_EXCEEDED", "The call's time ran out.");
   }
 
   #land(call: PendingCall): void {
     call.inFlight = false;
     this.#callsInFlight--;
     this.#bytesInFlight -= call.body.length;
+    call.lane.landed();
   }
 
   #fail(call: PendingCall, error: unknown): void {
@@ -265,7 +269,8 @@ export class Pipeline {
     this.#calls.delete(call.sequence);
     this.#alarms.remove(call);
     if (!call.lane.calls.first()) {
-      clearTimeout(call.lane.pause);
+      call.lane.reset();
+      this.#awake.delete(call.lane);
       this.#lanes.delete(call.lane.execution);
     }
     if (this.#calls.size === 0) this.#drained?.();

@@ -1,6 +1,19 @@
 /** Each step of the protocol, as calls of the client's public API. */
 
-import { Client, type Event, type Execution, type Expression, RawJson, stringify, type Watch } from "runvars";
+import { setTimeout as sleep } from "node:timers/promises";
+
+import {
+  Client,
+  type Event,
+  type ExactJson,
+  type Execution,
+  type Expression,
+  RawJson,
+  RunvarsError,
+  type State,
+  stringify,
+  type Watch,
+} from "runvars";
 
 import { load, type Prepare } from "./load.mjs";
 import { eventOptionsOf, mutationOf, optionsOf, raw, type Step, valueOf } from "./step.mjs";
@@ -48,6 +61,21 @@ function eventAnswer(event: Event): object {
   };
 }
 
+export function errorAnswer(error: unknown): object {
+  if (!(error instanceof RunvarsError)) return { error: { reason: "CLIENT", message: String(error) } };
+  return { error: { reason: error.reason, message: error.message, metadata: error.metadata } };
+}
+
+function nativeAnswer(value: ExactJson): object {
+  return { native: stringify(value), type: numberType(value) };
+}
+
+function numberType(value: ExactJson): string | undefined {
+  if (value instanceof RawJson) return "exact";
+  if (typeof value === "bigint" || Number.isSafeInteger(value)) return "integer";
+  return typeof value === "number" ? "float" : undefined;
+}
+
 const prepare: Prepare = (step) => {
   if (!MUTATIONS.has(step.op) && step.op !== "get") return () => perform(step);
   const [run, mutation, options] = [handle(step), mutationOf(step), optionsOf(step)];
@@ -68,8 +96,10 @@ const STEPS: Record<string, (step: Step) => Promise<unknown>> = {
   }),
   async get(step) {
     const value = await handle(step).get(step.name ?? "", optionsOf(step));
-    return value === undefined ? {} : { found: true, native: stringify(value) };
+    return value === undefined ? {} : { found: true, ...nativeAnswer(value) };
   },
+  total: async (step) =>
+    nativeAnswer(await handle(step).increment(step.name ?? "", valueOf(step.value) as RawJson, optionsOf(step))),
   read: (step) => handle(step).read(step.names, optionsOf(step)),
   close_scope: (step) => handle(step).closeScope(optionsOf(step)),
   lifecycle: (step) => handle(step)[LIFECYCLE_METHODS[step.lifecycle ?? "STARTED"]](optionsOf(step)),
@@ -78,17 +108,20 @@ const STEPS: Record<string, (step: Step) => Promise<unknown>> = {
   list_executions: async (step) => ({ executions: await collect(client().executions(optionsOf(step))) }),
   async run(step) {
     const controller = new AbortController();
+    let stateInside: State | undefined;
     const work = async (run: Execution) => {
+      stateInside = (await run.describe()).state;
       await run.increment("attempts");
+      if (step.inside) await run[LIFECYCLE_METHODS[step.inside]]({ reason: "inside" });
       if (step.cancel) controller.abort(new UsersError("s3cret"));
       controller.signal.throwIfAborted();
       if (step.fail) throw new UsersError("s3cret");
     };
     try {
-      await handle(step).run(work, { ...optionsOf(step), signal: controller.signal });
-      return {};
+      await handle({ stateToken: "", ...step }).run(work, { ...optionsOf(step), signal: controller.signal });
+      return { stateInside };
     } catch (error) {
-      if (error instanceof UsersError) return { rethrown: true };
+      if (error instanceof UsersError) return { stateInside, rethrown: true };
       throw error;
     }
   },
@@ -122,6 +155,14 @@ const STEPS: Record<string, (step: Step) => Promise<unknown>> = {
     return next?.value ? { event: eventAnswer(next.value) } : { ended: true };
   },
   diagnose: async () => ({ findings: await client().diagnose() }),
+  async burst({ steps = [] }) {
+    const answers = [];
+    for (const step of steps) {
+      if (step.delayMs) await sleep(step.delayMs);
+      answers.push(perform({ ...step, op: "append" }).catch(errorAnswer));
+    }
+    return { answers: await Promise.all(answers), inOrder: true };
+  },
   load: (step) => load(step, prepare, address),
 };
 

@@ -5,9 +5,8 @@ import { createInterface } from "node:readline";
 import { context, defaultTextMapGetter, ROOT_CONTEXT } from "@opentelemetry/api";
 import { AsyncLocalStorageContextManager } from "@opentelemetry/context-async-hooks";
 import { W3CTraceContextPropagator } from "@opentelemetry/core";
-import { RunvarsError } from "runvars";
 
-import { finish, perform } from "./driver.mjs";
+import { errorAnswer, finish, perform } from "./driver.mjs";
 import { renamed, type Step } from "./step.mjs";
 
 const camelCase = (key: string) => key.replace(/_(.)/g, (_, letter: string) => letter.toUpperCase());
@@ -21,8 +20,7 @@ async function answer(step: Step): Promise<unknown> {
     const parent = new W3CTraceContextPropagator().extract(ROOT_CONTEXT, step, defaultTextMapGetter);
     return await context.with(parent, () => perform(step));
   } catch (error) {
-    if (!(error instanceof RunvarsError)) return { error: { reason: "CLIENT", message: String(error) } };
-    return { error: { reason: error.reason, message: error.message, metadata: error.metadata } };
+    return errorAnswer(error);
   }
 }
 

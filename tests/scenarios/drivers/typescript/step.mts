@@ -34,7 +34,10 @@ export interface Step {
   outputAsJson?: string;
   exportAsJson?: string;
   lifecycle?: "STARTED" | "PAUSED" | "RESUMED" | "FAILED" | "CANCELLED" | "COMPLETED";
+  inside?: Step["lifecycle"];
   state?: State;
+  ifState?: State[];
+  decimals?: boolean;
   fail?: boolean;
   cancel?: boolean;
   perRow?: boolean;
@@ -42,6 +45,8 @@ export interface Step {
   nodes?: { id: string; defines?: string }[];
   edges?: { source: string; target: string }[];
   filter?: { names?: string[]; scope?: string[]; node?: string; operations?: string[] };
+  steps?: Step[];
+  delayMs?: number;
   step?: Step;
   callers?: number;
   count?: number;
@@ -69,6 +74,7 @@ export function optionsOf(step: Step) {
   return {
     ...step,
     timeout: step.timeoutMs,
+    ifState: step.ifState?.length ? step.ifState : undefined,
     ttl: step.ttlMs,
     keepHistory: step.keepHistoryMs,
     data: raw(step.dataJson),
