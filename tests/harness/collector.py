@@ -15,6 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import grpc
+from google.rpc.error_details_pb2 import RetryInfo
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
@@ -70,6 +71,7 @@ def _spans_in(body):
 class Collector:
     """Listens for gRPC and HTTP. Clear `answering` to make it hang, or set `refusing` to reject the credentials.
 
+    It answers the next `unavailable_for` exports as a busy collector does, asking for `retry_after` seconds' pause.
     `tls` is the paths of a self-signed certificate and its key, which it shows and requires of clients.
     """
 
@@ -80,6 +82,8 @@ class Collector:
         self.answering = threading.Event()
         self.answering.set()
         self.refusing = False
+        self.unavailable_for = 0
+        self.retry_after = 0
         self._spans = []
         self._parsed = 0
 
@@ -144,8 +148,17 @@ class Collector:
         self.exports.append(export)
         return True
 
+    def _is_unavailable(self):
+        if unavailable := self.unavailable_for > 0:
+            self.unavailable_for -= 1
+        return unavailable
+
     def _grpc_handler(self, signal):
         def export(body, context):
+            if self._is_unavailable():
+                pause = RetryInfo(retry_delay={"seconds": self.retry_after}).SerializeToString()
+                context.set_trailing_metadata([("google.rpc.retryinfo-bin", pause)])
+                context.abort(grpc.StatusCode.UNAVAILABLE, "busy")
             if not self._receive(Export(signal, "grpc", dict(context.invocation_metadata()), body)):
                 context.abort(grpc.StatusCode.UNAUTHENTICATED, "refused")
             return self.response
@@ -166,9 +179,13 @@ class Collector:
                     body = gzip.decompress(body)
                 if (signal := self.path.removeprefix("/v1/")) not in _GRPC_SERVICES:
                     status = 404
+                elif collector._is_unavailable():
+                    status = 503
                 else:
                     status = 200 if collector._receive(Export(signal, "http/protobuf", headers, body)) else 401
                 self.send_response(status)
+                if status == 503:
+                    self.send_header("Retry-After", str(collector.retry_after))
                 self.send_header("Content-Length", str(len(collector.response)))
                 self.end_headers()
                 self.wfile.write(collector.response)

@@ -179,6 +179,26 @@ def test_refused_spans_are_counted_and_export_recovers(make_telemetry, collector
     assert len(collector.wait_for_spans(2)) == 2
 
 
+def test_spans_wait_for_a_collector_that_is_briefly_unavailable(make_telemetry, collector, protocol):
+    collector.unavailable_for = 2
+    env = collector.env(protocol, OTEL_EXPORTER_OTLP_TIMEOUT="120000", OTEL_METRICS_EXPORTER="none")
+    telemetry = make_telemetry(env)
+    record(telemetry, 3)
+    telemetry.close(120)
+    assert collector.unavailable_for == 0
+    assert (len(collector.spans()), counted(telemetry, "exported"), counted(telemetry, "dropped")) == (3, 3, 0)
+
+
+def test_a_collector_that_asks_for_a_long_pause_is_not_tried_again(make_telemetry, collector, protocol, caplog):
+    collector.unavailable_for, collector.retry_after = 2, 3600
+    env = collector.env(protocol, OTEL_EXPORTER_OTLP_TIMEOUT="120000", OTEL_METRICS_EXPORTER="none")
+    telemetry = make_telemetry(env)
+    record(telemetry)
+    telemetry.close(120)
+    assert (collector.unavailable_for, counted(telemetry, "dropped", cause="export_failed")) == (1, 1)
+    assert [each.fault for each in caplog.records if hasattr(each, "fault")] in (["UNAVAILABLE"], ["HTTP 503"])
+
+
 @pytest.mark.parametrize(
     ("response", "dropped"),
     [(ExportTraceServiceResponse(partial_success={"rejected_spans": 2}).SerializeToString(), 2), (b"{}", 0)],

@@ -21,7 +21,8 @@ class Telemetry:
             # Imported late: a sidecar that exports nothing loads no part of OTLP.
             from runvars_sidecar.telemetry.span_queue import SpanQueue
 
-            self._queue = SpanQueue(transports.span_transport(self._traces), resource, config.batching())
+            transport = transports.span_transport(self._traces)
+            self._queue = SpanQueue(transport, self._traces.timeout, resource, config.batching())
         self.tracer = Tracer(self._queue.put if self._queue else None, sampling, trace_values)
         self.metrics = Metrics(resource, self._queue, metrics)
         if self._queue:

@@ -6,11 +6,12 @@ import threading
 from typing import Literal
 
 from runvars_sidecar.telemetry.config import Destination
+from runvars_sidecar.telemetry.export_failed import ExportFailed
 from runvars_sidecar.telemetry.transports import span_transport
 
 Finding = tuple[Literal["ok", "warning", "problem"], str, str]
 
-_PATIENCE = 2.0
+_PROBE_SECONDS = 2.0
 _REFUSED = {"UNAUTHENTICATED", "PERMISSION_DENIED", "HTTP 401", "HTTP 403"}
 _NO_SUCH_SERVICE = {"UNIMPLEMENTED", "HTTP 404", "HTTP 405"}
 
@@ -46,12 +47,15 @@ def _probe(destination: Destination) -> str | None:
     def probe() -> None:
         try:
             with contextlib.closing(span_transport(destination)) as transport:
-                faults.put(transport.probe(_PATIENCE))
+                transport.send(b"", _PROBE_SECONDS)
+            faults.put(None)
+        except ExportFailed as failed:
+            faults.put(failed.fault)
         except OSError as error:  # A TLS file has gone since the start.
             faults.put(type(error).__name__)
 
     threading.Thread(target=probe, name="collector-check", daemon=True).start()
     try:
-        return faults.get(timeout=_PATIENCE)
+        return faults.get(timeout=_PROBE_SECONDS)
     except queue.Empty:
-        return f"no answer in {_PATIENCE:g} s"
+        return f"no answer in {_PROBE_SECONDS:g} s"

@@ -17,6 +17,7 @@ from runvars_sidecar.model.errors import StartupError, quoted
 
 SCHEMA_URL = "https://opentelemetry.io/schemas/1.45.0"
 SCOPE = InstrumentationScope("runvars", __version__, SCHEMA_URL)
+USER_AGENT = f"runvars/{__version__}"
 
 Signal = Literal["TRACES", "METRICS"]
 

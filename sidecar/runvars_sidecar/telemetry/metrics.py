@@ -6,15 +6,14 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Literal
 
-from opentelemetry.exporter.prometheus import PrometheusMetricReader
 from opentelemetry.sdk.metrics import MeterProvider
 from opentelemetry.sdk.metrics.export import MetricReader, PeriodicExportingMetricReader
 from opentelemetry.sdk.resources import Resource
-from prometheus_client import CollectorRegistry, generate_latest
 
 from runvars_sidecar.model.errors import Reason
 from runvars_sidecar.telemetry import config, transports
 from runvars_sidecar.telemetry.metric_producer import Instrument, Producer, Reading
+from runvars_sidecar.telemetry.prometheus import Exposition
 
 if TYPE_CHECKING:
     from runvars_sidecar.telemetry.span_queue import SpanQueue
@@ -53,14 +52,9 @@ class Metrics:
         self._round_trips = _histogram(_SECONDS)
         self._batch_sizes = _histogram(_SIZES)
         self._gauges: dict[Instrument, Callable[[], int]] = {}
-        self._registry = CollectorRegistry()
-        started_ns = time.time_ns()
-        scraped = PrometheusMetricReader(disable_target_info=True, scope_info_enabled=False, registry=self._registry)
-        # Every reader collects from producers, but this one's constructor does not pass them on.
-        scraped._metric_producers = (Producer(self._read, started_ns, deltas=False),)
         self._pushed: list[MetricReader] = []
         if destination:
-            producer = Producer(self._read, started_ns, config.wants_deltas())
+            producer = Producer(self._read, time.time_ns(), config.wants_deltas())
             interval = config.metric_interval()
             self._pushed.append(
                 PeriodicExportingMetricReader(
@@ -70,7 +64,7 @@ class Metrics:
                     metric_producers=[producer],
                 )
             )
-        self._provider = MeterProvider([scraped, *self._pushed], resource, shutdown_on_exit=False)
+        self._provider = MeterProvider(self._pushed[:], resource, shutdown_on_exit=False)
 
     def count_call(self, rpc: str, outcome: str, seconds: float) -> None:
         """Count an answered call. Both labels must come from the sidecar's own small sets, never from a caller."""
@@ -91,7 +85,7 @@ class Metrics:
 
     def render(self) -> bytes:
         """Everything, in Prometheus's text format."""
-        return generate_latest(self._registry)
+        return Exposition(self._read).render()
 
     def close(self, timeout: float) -> None:
         """Export once more, blocking for at most `timeout` seconds."""

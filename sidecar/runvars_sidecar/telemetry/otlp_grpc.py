@@ -1,69 +1,83 @@
-"""The official OTLP/gRPC exporters. The one for spans is handed bytes, which takes its protected methods."""
+"""OTLP over gRPC. Metrics use the official exporter. Spans are already bytes, which that does not take."""
 
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import grpc
+from google.rpc.error_details_pb2 import RetryInfo
 from opentelemetry.exporter.otlp.proto.grpc.metric_exporter import OTLPMetricExporter
-from opentelemetry.exporter.otlp.proto.grpc.trace_exporter import OTLPSpanExporter
-from opentelemetry.sdk.trace.export import SpanExportResult
 
-from runvars_sidecar.telemetry.config import Destination
+from runvars_sidecar.telemetry.config import USER_AGENT, Destination
+from runvars_sidecar.telemetry.export_failed import ExportFailed
+
+_TRANSIENT = {
+    "CANCELLED",
+    "DEADLINE_EXCEEDED",
+    "RESOURCE_EXHAUSTED",
+    "ABORTED",
+    "OUT_OF_RANGE",
+    "UNAVAILABLE",
+    "DATA_LOSS",
+}
+_CHANNEL_OPTIONS = [
+    ("grpc.primary_user_agent", USER_AGENT),
+    # By default a channel waits up to two minutes before it tries a returned collector, and shares that wait.
+    ("grpc.max_reconnect_backoff_ms", 1000),
+    ("grpc.use_local_subchannel_pool", 1),
+]
 
 
-def _options(destination: Destination) -> dict[str, Any]:
-    compression = grpc.Compression.Gzip if destination.compression == "gzip" else grpc.Compression.NoCompression
+def _compression(destination: Destination) -> grpc.Compression:
+    return grpc.Compression.Gzip if destination.compression == "gzip" else grpc.Compression.NoCompression
+
+
+def _credentials(destination: Destination) -> grpc.ChannelCredentials:
     authority, key, certificate = (Path(file).read_bytes() if file else None for file in destination.tls)
-    return {
-        "endpoint": destination.endpoint,
-        "insecure": destination.insecure,
-        "credentials": grpc.ssl_channel_credentials(authority, key, certificate),
-        "headers": destination.headers,
-        "timeout": destination.timeout,
-        "compression": compression,
-    }
+    return grpc.ssl_channel_credentials(authority, key, certificate)
 
 
-class _BytesStub:
-    def __init__(self, channel: grpc.Channel) -> None:
-        self._export: Any = channel.unary_unary("/opentelemetry.proto.collector.trace.v1.TraceService/Export")
-        self.response = b""
-
-    def Export(self, request: bytes, **options: Any) -> None:
-        self.response = self._export(request, **options)
-
-
-class GrpcSpans(OTLPSpanExporter):
+class GrpcSpans:
     """A SpanTransport."""
 
-    _stub: Any
-    _client: Any
-
     def __init__(self, destination: Destination) -> None:
-        super().__init__(**_options(destination))
+        target = urlsplit(destination.endpoint).netloc or destination.endpoint
+        compression = _compression(destination)
+        if destination.insecure:
+            self._channel = grpc.insecure_channel(target, _CHANNEL_OPTIONS, compression)
+        else:
+            self._channel = grpc.secure_channel(target, _credentials(destination), _CHANNEL_OPTIONS, compression)
+        self._export: grpc.UnaryUnaryMultiCallable[bytes, bytes] = self._channel.unary_unary(
+            "/opentelemetry.proto.collector.trace.v1.TraceService/Export"
+        )
+        self._headers = tuple(destination.headers.items())
 
-    def _initialize_channel_and_stub(self) -> None:
-        self._stub = _BytesStub
-        super()._initialize_channel_and_stub()  # type: ignore[no-untyped-call]
-
-    def _translate_data(self, data: Any) -> Any:
-        return data[0]
-
-    def send(self, request: bytes) -> bytes | None:
-        batch: Any = [request]
-        return self._client.response if self.export(batch) is SpanExportResult.SUCCESS else None
-
-    def probe(self, timeout: float) -> str | None:
+    def send(self, request: bytes, timeout: float) -> bytes:
         try:
-            self._client.Export(b"", metadata=self._headers, timeout=timeout)
+            return self._export(request, timeout=timeout, metadata=self._headers)
         except grpc.RpcError as error:
-            return error.code().name
-        return None
+            status = error.code().name
+            raise ExportFailed(status, status in _TRANSIENT, _asked_delay(error)) from None
 
     def close(self) -> None:
-        self.shutdown()
+        self._channel.close()
+
+
+def _asked_delay(error: grpc.RpcError) -> float:
+    trailers: Any = error.trailing_metadata() or ()
+    for key, value in trailers:
+        if key == "google.rpc.retryinfo-bin":
+            return float(RetryInfo.FromString(value).retry_delay.ToMilliseconds()) / 1000
+    return 0
 
 
 def grpc_metrics(destination: Destination) -> OTLPMetricExporter:
     """The exporter of metrics."""
-    return OTLPMetricExporter(**_options(destination))
+    return OTLPMetricExporter(
+        endpoint=destination.endpoint,
+        insecure=destination.insecure,
+        credentials=_credentials(destination),
+        headers=destination.headers,
+        timeout=destination.timeout,
+        compression=_compression(destination),
+    )

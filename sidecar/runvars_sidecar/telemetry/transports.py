@@ -1,4 +1,4 @@
-"""Chooses the official OTLP exporter for a protocol, and imports only that one."""
+"""Chooses how to reach the collector, and imports only that protocol's libraries."""
 
 from typing import TYPE_CHECKING, Protocol
 
@@ -11,14 +11,11 @@ if TYPE_CHECKING:
 class SpanTransport(Protocol):
     """Carries encoded ExportTraceServiceRequests to a collector."""
 
-    def send(self, request: bytes) -> bytes | None:
-        """The collector's encoded response, or None if it did not take the request within the destination's timeout."""
-
-    def probe(self, timeout: float) -> str | None:
-        """Send an empty request once. Returns None if it was taken, and otherwise a status or an error's type."""
+    def send(self, request: bytes, timeout: float) -> bytes:
+        """Try once, and give the collector's encoded response. Raises ExportFailed."""
 
     def close(self) -> None:
-        """Stop retrying and let go of the connection. Another thread may be in `send`."""
+        """Let go of the connection. Another thread may be in `send`."""
 
 
 def span_transport(destination: Destination) -> SpanTransport:
