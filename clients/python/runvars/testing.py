@@ -7,22 +7,15 @@ def test_each_row_is_counted(runvars_execution):
 
 from __future__ import annotations
 
-import os
 import shutil
-import subprocess
 import sysconfig
-import tempfile
-import time
 import uuid
 from collections.abc import Iterator
-from pathlib import Path
 
 import pytest
 
 import runvars
-
-_START_SECONDS = 60
-_STOP_SECONDS = 30
+from runvars._launch import LaunchError, isolated_environment, running_sidecar
 
 
 @pytest.fixture(scope="session")
@@ -35,39 +28,11 @@ def runvars_sidecar() -> Iterator[str]:
             "The runvars-client package has only the client: install the runvars project, for example with pipx.",
             pytrace=False,
         )
-    # Not under tmp_path, whose names can be too long for a socket.
-    with tempfile.TemporaryDirectory(prefix="runvars-") as directory:
-        address, log = f"unix:{directory}/grpc.sock", Path(directory, "sidecar.log")
-        command = [program, "serve", "--listen", address, "--admin-listen", "off", "--data-dir", f"{directory}/data"]
-        # A developer's RUNVARS_REDIS_URL must not send the tests' writes to a real Redis.
-        env = {name: value for name, value in os.environ.items() if not name.startswith(("RUNVARS_", "OTEL_"))}
-        with log.open("wb") as output:
-            sidecar = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, env=env)
-        try:
-            if not _serves(sidecar, address):
-                pytest.fail(f"`runvars serve` did not start:\n{log.read_text(errors='replace')}", pytrace=False)
+    try:
+        with running_sidecar([program], isolated_environment()) as address:
             yield address
-        finally:
-            sidecar.terminate()
-            try:
-                sidecar.wait(_STOP_SECONDS)
-            finally:
-                sidecar.kill()
-
-
-def _serves(sidecar: subprocess.Popen[bytes], address: str) -> bool:
-    deadline = time.monotonic() + _START_SECONDS
-    with pytest.MonkeyPatch.context() as environment:
-        _point_at(address, environment)
-        client = runvars.Client(timeout=0.2)
-    with client:
-        while sidecar.poll() is None and time.monotonic() < deadline:
-            try:
-                client.execution("probe").read(peek=True)
-            except (runvars.StoreUnavailableError, runvars.DeadlineExceededError):
-                continue
-            return True
-    return False
+    except LaunchError as error:
+        pytest.fail(f"`runvars serve` did not start:\n{error}", pytrace=False)
 
 
 def _point_at(address: str, environment: pytest.MonkeyPatch) -> None:

@@ -3,11 +3,12 @@
 import click
 
 from runvars import RunvarsError
+from runvars._launch import isolated_environment
 from runvars_sidecar.cli.commands import failure_of, report
 from runvars_sidecar.cli.demo.spans import receiving
 from runvars_sidecar.cli.demo.story import Story
 from runvars_sidecar.cli.exits import Failure
-from runvars_sidecar.cli.own_sidecar import isolated_environment, own_sidecar
+from runvars_sidecar.cli.own_sidecar import own_sidecar
 
 
 @click.command("demo")

@@ -10,12 +10,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from runvars import Client, Event, ExecutionCompletedError, Operation, State
+from runvars._launch import child
 from runvars_sidecar.cli.demo.spans import Receiver, Span
 from runvars_sidecar.cli.exits import Exit, Failure
 from runvars_sidecar.cli.inspecting.screen import Piece, Screen, Styled
 from runvars_sidecar.cli.inspecting.show import peek_below, print_execution
 from runvars_sidecar.cli.inspecting.timeline import Timeline
-from runvars_sidecar.cli.own_sidecar import child, python_command
+from runvars_sidecar.cli.own_sidecar import python_command
 
 _ORDERS: list[dict[str, Any]] = [
     {"id": "o-1", "cents": 1250},

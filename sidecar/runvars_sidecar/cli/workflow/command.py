@@ -9,11 +9,12 @@ from typing import Any
 import click
 
 from runvars import Client, Execution, IdempotencyKeyReusedError, RawJson, RunvarsError, State, TaskResult
+from runvars._launch import isolated_environment
 from runvars_sidecar.cli import arguments
 from runvars_sidecar.cli.commands import CONNECTION_OPTIONS, Sidecar, Unreachable, client_command, failure_of
 from runvars_sidecar.cli.exits import bad_input
 from runvars_sidecar.cli.output import note, print_json, print_value, raw
-from runvars_sidecar.cli.own_sidecar import isolated_environment, own_sidecar
+from runvars_sidecar.cli.own_sidecar import own_sidecar
 from runvars_sidecar.cli.workflow.document import Step, Unrunnable, read_workflow
 from runvars_sidecar.model.errors import quoted
 
