@@ -1,6 +1,7 @@
 """Starting, stopping and the private Redis."""
 
 import json
+import re
 import shutil
 import signal
 import subprocess
@@ -35,6 +36,23 @@ def start_private(start_sidecar, tmp_path):
     return lambda: start_sidecar(*flags, redis_url=None, env={"PATH": str(tmp_path / "bin")})
 
 
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def private_redis_of(sidecar):
+    [keeper] = psutil.Process(sidecar.process.pid).children()
+    [redis] = [each for each in keeper.children() if "redis" in each.name()]
+    return redis
+
+
+def restart_pauses(sidecar):
+    return [float(pause) for pause in re.findall(r'"pause_seconds": ([\d.]+)', sidecar.log())]
+
+
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGINT, signal.SIGKILL])
 def test_the_private_redis_keeps_its_data_and_goes_with_the_sidecar(start_private, how):
     sidecar = start_private()
@@ -43,15 +61,40 @@ def test_the_private_redis_keeps_its_data_and_goes_with_the_sidecar(start_privat
     assert not [connection for each in family for connection in each.net_connections("inet")]
     sidecar.process.send_signal(how)
     assert sidecar.process.wait(30) == (-how if how == signal.SIGKILL else 0)
-
-    def has_ended(process):
-        try:
-            return process.status() == psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return True
-
     wait_until(lambda: all(map(has_ended, family)), "Redis to stop")
     assert Run(start_private().stub, "run").increment("n", state_token=token).result.value_json == "2"
+
+
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
+def test_a_private_redis_that_is_killed_comes_back_with_its_data_and_still_goes_with_the_sidecar(start_private, how):
+    sidecar, family = start_private(), []
+    run = Run(sidecar.stub, "run")
+    token = run.increment("n").state_token
+    kills = [psutil.Process.kill, psutil.Process.terminate, lambda redis: redis.parent().kill()]
+    for count, kill in enumerate(kills, 1):
+        family.extend(psutil.Process(sidecar.process.pid).children(recursive=True))
+        kill(private_redis_of(sidecar))
+        wait_until(lambda: all(map(has_ended, family)), "the old Redis and its keeper to end", timeout=30)
+        wait_until(lambda: reason_of(run.read, "n") is None, "Redis to be back")
+        assert run.increment("n", state_token=token).result.value_json == str(count + 1)
+        assert len(restart_pauses(sidecar)) == count
+    family.extend(psutil.Process(sidecar.process.pid).children(recursive=True))
+    sidecar.process.send_signal(how)
+    assert sidecar.process.wait(30) == (-how if how == signal.SIGKILL else 0)
+    wait_until(lambda: all(map(has_ended, family)), "Redis to stop")
+
+
+def test_a_private_redis_that_cannot_come_back_is_tried_less_and_less_often(start_private, tmp_path):
+    sidecar = start_private()
+    run = Run(sidecar.stub, "run")
+    run.increment("n")
+    program = (tmp_path / "bin/redis-server").rename(tmp_path / "away")
+    private_redis_of(sidecar).kill()
+    wait_until(lambda: len(restart_pauses(sidecar)) >= 3, "three tries", timeout=30)
+    assert restart_pauses(sidecar)[:3] == [0.1, 0.2, 0.4]
+    program.rename(tmp_path / "bin/redis-server")
+    wait_until(lambda: reason_of(run.read, "n") is None, "Redis to be back")
+    assert run.increment("n").result.value_json == "2"
 
 
 def test_two_sidecars_cannot_share_a_data_folder(start_private):
