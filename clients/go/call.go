@@ -1,6 +1,7 @@
 package runvars
 
 import (
+	"cmp"
 	"container/list"
 	"context"
 	"errors"
@@ -17,6 +18,9 @@ import (
 
 // maxCallBytes is gRPC's limit on a message, less room for the rest of a frame.
 const maxCallBytes = 4<<20 - 64<<10
+
+// longestResendMargin is the most time before its deadline in which a refused call is not sent again.
+const longestResendMargin = 300 * time.Millisecond
 
 // effect says what a call does, which decides how it is resent and how it fails.
 type effect int
@@ -35,21 +39,21 @@ type call struct {
 	// body is the encoded Call, without the fields that differ from one send to the next.
 	body     []byte
 	deadline time.Time
+	// resendMargin is the end of its time, in which a resend might get no answer.
+	resendMargin time.Duration
 	// onReply, if set, sees the successful reply before any later one is delivered.
 	onReply func(*pb.Reply)
 	done    chan struct{}
 
 	// The pipeline's lock guards the rest until done is closed.
-	sequence   uint64
-	queued     *list.Element // Its place among the calls that wait for their first send.
-	unanswered *list.Element // Its place among its execution's calls, or nil once it has finished.
-	firstSent  time.Time
-	onStream   bool // It was sent on the stream that is open, and has no answer yet.
-	inDoubt    bool // It is a write that may have been applied.
-	refused    *Error
-	backoff    backoff
-	reply      *pb.Reply
-	err        error
+	sequence  uint64
+	lane      *lane         // Its execution's calls, or nil once it has finished.
+	place     *list.Element // Its place among them.
+	firstSent time.Time
+	inDoubt   bool   // It is a write that may have been applied.
+	refused   *Error // The last refusal that asked for a resend.
+	reply     *pb.Reply
+	err       error
 }
 
 // encodeCall encodes a request on its caller's goroutine, so that a bad one fails alone.
@@ -72,10 +76,13 @@ func encodeCall(ctx context.Context, request *pb.Call) ([]byte, error) {
 }
 
 // appendTo adds the call to an encoded PipelineRequest. The numbers are those of pipeline.proto.
-func (c *call) appendTo(frame []byte, lowestUnanswered uint64, now time.Time) []byte {
+func (c *call) appendTo(frame []byte, now time.Time) []byte {
+	if c.firstSent.IsZero() {
+		c.firstSent = now
+	}
 	var space [48]byte
 	head := appendNumber(space[:0], 1, c.sequence)
-	head = appendNumber(head, 2, lowestUnanswered)
+	head = appendNumber(head, 2, c.lane.lowestUnanswered())
 	if c.inDoubt {
 		head = appendNumber(head, 3, milliseconds(now.Sub(c.firstSent)))
 	}
@@ -95,10 +102,31 @@ func milliseconds(duration time.Duration) uint64 {
 	return uint64(min(max(duration.Milliseconds(), 1), math.MaxUint32))
 }
 
-// leaveStream records that no answer to the last send will be seen.
-func (c *call) leaveStream() {
-	c.inDoubt = c.inDoubt || c.onStream && c.effect != reads
-	c.onStream = false
+// doubt records that the sidecar may have applied the call, which matters only if it writes.
+func (c *call) doubt() {
+	c.inDoubt = c.effect != reads
+}
+
+func (c *call) mayBeResent() bool {
+	return !c.inDoubt || c.effect != writesUnrepeatably
+}
+
+// isTooLate tells whether sending the call now would risk turning a sure failure into doubt.
+func (c *call) isTooLate(now time.Time) bool {
+	left := c.deadline.Sub(now)
+	return left <= 0 || left <= c.resendMargin && !c.inDoubt && c.obstacle() != nil
+}
+
+// obstacle is the call's last refusal, or else the one behind which it waits, or nil.
+func (c *call) obstacle() *Error {
+	if c.refused != nil || c.lane == nil || c.lane.obstacle == nil {
+		return c.refused
+	}
+	shared := *c.lane.obstacle
+	if shared.Reason == ErrOutcomeUnknown { // That doubt is about another call.
+		shared.Reason, shared.Message = ErrStoreUnavailable, "nothing was applied: "+shared.brief
+	}
+	return &shared
 }
 
 // failedBy is the error of a call that can't go on because of cause.
@@ -109,17 +137,19 @@ func (c *call) failedBy(cause error) error {
 	why := cause.Error()
 	if own, ok := errors.AsType[*Error](cause); ok {
 		// The cause's own reason would tell errors.Is that nothing was applied.
-		why, cause = own.Message, own.cause
+		why, cause = cmp.Or(own.brief, own.Message), own.cause
 	}
-	return failure(ErrOutcomeUnknown, cause, "the write may or may not have been applied: %s", why)
+	unknown := failure(ErrOutcomeUnknown, cause, "the write may or may not have been applied: %s", why)
+	unknown.Metadata = map[string]string{"cause": why}
+	return unknown
 }
 
 // expired is the error of a call whose time ran out. outage is why no stream is open, if none is.
 func (c *call) expired(outage *Error) error {
 	why := Error{Reason: ErrDeadlineExceeded, Message: "the call's time ran out"}
-	if c.refused != nil {
-		why = *c.refused
-	} else if outage != nil && c.firstSent.IsZero() {
+	if obstacle := c.obstacle(); obstacle != nil {
+		why = *obstacle
+	} else if outage != nil && (c.firstSent.IsZero() || c.inDoubt) {
 		why = *outage
 	}
 	why.cause = context.DeadlineExceeded

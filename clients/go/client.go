@@ -16,6 +16,7 @@ import (
 type Client struct {
 	connection *connection
 	pipeline   *pipeline
+	tokens     *tokenMemory
 	close      func() error
 }
 
@@ -29,7 +30,7 @@ func NewClient(config Config) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("runvars: %w", err)
 	}
-	return &Client{connection, newPipeline(connection), sync.OnceValue(connection.Close)}, nil
+	return &Client{connection, newPipeline(connection), newTokenMemory(), sync.OnceValue(connection.Close)}, nil
 }
 
 // Close waits for the calls in flight and ends all watches. Later calls fail with [ErrClosed].
@@ -38,7 +39,8 @@ func (c *Client) Close() error {
 	return c.close()
 }
 
-// Execution gives a handle on one run of a workflow. It makes no call.
+// Execution gives a handle on one run of a workflow. It makes no call. If Redis has lost state that
+// this client saw lately under the id, through any handle, calls fail with [ErrStateLost].
 func (c *Client) Execution(id string) *Execution {
 	return c.ExecutionFrom(id, "")
 }

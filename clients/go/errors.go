@@ -1,6 +1,7 @@
 package runvars
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -34,6 +35,8 @@ type Error struct {
 	Metadata map[string]string
 
 	cause error
+	// brief is what the sidecar said is in the way, without its message's claims about one attempt.
+	brief string
 }
 
 func (e *Error) Error() string {
@@ -55,7 +58,8 @@ func failure(reason Reason, cause error, format string, args ...any) *Error {
 }
 
 func refusal(refused *pb.Error) *Error {
-	return &Error{Reason: Reason(refused.GetReason()), Message: refused.GetMessage(), Metadata: refused.GetMetadata()}
+	reason, metadata := Reason(refused.GetReason()), refused.GetMetadata()
+	return &Error{Reason: reason, Message: refused.GetMessage(), Metadata: metadata, brief: cmp.Or(metadata["cause"], reason.Error())}
 }
 
 // streamFailure explains why a stream ended, and tells whether opening another may help.
@@ -67,7 +71,7 @@ func streamFailure(err error, address string) (why *Error, passing bool) {
 	for _, detail := range ended.Details() {
 		if info, ok := detail.(*errdetails.ErrorInfo); ok && info.GetDomain() == "runvars" {
 			reason := Reason(pb.ErrorReason_value[reasonPrefix+info.GetReason()])
-			why = &Error{Reason: reason, Message: ended.Message(), Metadata: info.GetMetadata()}
+			why = &Error{Reason: reason, Message: ended.Message(), Metadata: info.GetMetadata(), brief: info.GetMetadata()["cause"]}
 			return why, reason == ErrStoreUnavailable || reason == ErrOverloaded
 		}
 	}

@@ -51,18 +51,24 @@ func (e *Execution) CloseScope(ctx context.Context, options ...CallOption) (*pb.
 	return invoke(ctx, e, writes, from, &pb.Call{Request: request}, (*pb.Reply).GetCloseScope)
 }
 
-// Describe returns the execution's state, revision and size without renewing its lifetime.
+// Describe returns the execution's state, revision and sizes without renewing its lifetime.
 func (e *Execution) Describe(ctx context.Context) (*pb.Execution, error) {
 	request := &pb.Call_GetExecution{GetExecution: &pb.GetExecutionRequest{Execution: e.id}}
 	reply, err := e.client.pipeline.do(ctx, &call{execution: e.id}, &pb.Call{Request: request})
 	return reply.GetGetExecution().GetExecution(), err
 }
 
-// DeleteExecution removes the execution with its history and marker, which frees the id. If its
-// reply is lost it is not sent again, and fails with [ErrOutcomeUnknown].
+// DeleteExecution removes the execution with its history and marker, which frees the id. It fails
+// with [ErrStateLost] if a newer run than this handle's has taken the id, and with [ErrInvalidRequest]
+// on a handle that has a scope. If its reply is lost it is not sent again, and fails with [ErrOutcomeUnknown].
 func (e *Execution) DeleteExecution(ctx context.Context) (existed bool, err error) {
-	request := &pb.Call_DeleteExecution{DeleteExecution: &pb.DeleteExecutionRequest{Execution: e.id}}
-	deletion := &call{execution: e.id, effect: writesUnrepeatably, onReply: func(*pb.Reply) { e.token.set("") }}
+	request := &pb.Call_DeleteExecution{
+		DeleteExecution: &pb.DeleteExecutionRequest{Execution: e.id, StateToken: e.token.get(), Scope: e.scope},
+	}
+	deletion := &call{execution: e.id, effect: writesUnrepeatably, onReply: func(*pb.Reply) {
+		e.token.set("")
+		e.client.tokens.forget(e.id)
+	}}
 	reply, err := e.client.pipeline.do(ctx, deletion, &pb.Call{Request: request})
 	return reply.GetDeleteExecution().GetExisted(), err
 }
@@ -86,14 +92,21 @@ func (e *Execution) contextWith(options []CallOption) (*pb.CallContext, error) {
 	return from, nil
 }
 
-// invoke makes a call on an execution. It puts the handle's state token in from, which is the
-// request's context, and follows that of the response.
+// invoke makes a call on an execution. It puts the handle's and the client's tokens in from, which is
+// the request's context, and has both follow that of the response.
 func invoke[Response interface{ GetStateToken() string }](
 	ctx context.Context, e *Execution, effect effect, from *pb.CallContext, request *pb.Call, response func(*pb.Reply) Response,
 ) (Response, error) {
-	carried := e.token.get()
-	from.StateToken = carried
-	keepToken := func(reply *pb.Reply) { e.token.follow(carried, response(reply).GetStateToken()) }
+	carried, remembered := e.token.get(), e.client.tokens.get(e.id)
+	from.StateToken, from.RememberedToken = carried, unlessEqual(remembered, carried)
+	peeks := request.GetRead().GetPeek()
+	keepToken := func(reply *pb.Reply) {
+		replied := response(reply).GetStateToken()
+		e.token.follow(carried, replied)
+		if !peeks { // A peek may show a write that no replica has yet.
+			e.client.tokens.follow(e.id, remembered, replied)
+		}
+	}
 	reply, err := e.client.pipeline.do(ctx, &call{execution: e.id, effect: effect, onReply: keepToken}, request)
 	return response(reply), err
 }

@@ -5,15 +5,20 @@ import (
 	"reflect"
 )
 
+// pointer marks where a walk has been. Decoding may fill a value that already has a cycle, which JSON never has.
+type pointer struct {
+	address uintptr
+	to      reflect.Type
+}
+
+// isEncoded tells whether encoding/json looks at a field: it passes over those that are unexported or tagged "-".
+func isEncoded(field reflect.StructField) bool {
+	return (field.IsExported() || field.Anonymous) && field.Tag.Get("json") != "-"
+}
+
 // leaves gives the strings, numbers and other simple values inside a value, map keys included.
-// Like encoding/json, it passes over fields that are unexported or tagged "-".
 func leaves(value any) iter.Seq[reflect.Value] {
 	return func(yield func(reflect.Value) bool) {
-		// Decoding may fill a value that already has a cycle, which JSON never has.
-		type pointer struct {
-			address uintptr
-			to      reflect.Type
-		}
 		seen := map[pointer]bool{}
 		for pending := []reflect.Value{reflect.ValueOf(value)}; len(pending) > 0; {
 			next := pending[len(pending)-1]
@@ -38,7 +43,7 @@ func leaves(value any) iter.Seq[reflect.Value] {
 				}
 			case reflect.Struct:
 				for field, content := range next.Fields() {
-					if (field.IsExported() || field.Anonymous) && field.Tag.Get("json") != "-" {
+					if isEncoded(field) {
 						pending = append(pending, content)
 					}
 				}

@@ -11,7 +11,7 @@ import (
 	pb "runvars.example/client/gen/runvars/v1"
 )
 
-// LifecycleOption is a [CallOption], or one of Workflow, WorkflowInput, MustBeNew, Because, TTL and KeepHistory.
+// LifecycleOption is a [CallOption], or one of Workflow, WorkflowInput, MustBeNew, Because, IfState, TTL and KeepHistory.
 type LifecycleOption interface {
 	applyToEvent(*pb.RecordLifecycleRequest) error
 }
@@ -50,6 +50,16 @@ func MustBeNew() LifecycleOption {
 func Because(reason string) LifecycleOption {
 	return eventOption(func(request *pb.RecordLifecycleRequest) error {
 		request.Reason = reason
+		return nil
+	})
+}
+
+// IfState records the event only if the execution is in one of these states. Otherwise nothing
+// changes, and the response has Skipped set. The execution must exist.
+func IfState(state pb.State, others ...pb.State) LifecycleOption {
+	states := append([]pb.State{state}, others...)
+	return eventOption(func(request *pb.RecordLifecycleRequest) error {
+		request.IfState = states
 		return nil
 	})
 }
@@ -95,7 +105,8 @@ func (e *Execution) Cancel(ctx context.Context, options ...LifecycleOption) (*pb
 	return e.record(ctx, pb.Lifecycle_LIFECYCLE_CANCELLED, options)
 }
 
-// Complete ends the execution and deletes its variables. It may be repeated.
+// Complete ends the execution and deletes its variables. It may be repeated. On a handle that has a
+// scope it fails with [ErrInvalidRequest]; see [Execution.CloseScope].
 func (e *Execution) Complete(ctx context.Context, options ...LifecycleOption) (*pb.RecordLifecycleResponse, error) {
 	return e.record(ctx, pb.Lifecycle_LIFECYCLE_COMPLETED, options)
 }
@@ -110,19 +121,24 @@ func (e *Execution) record(ctx context.Context, event pb.Lifecycle, options []Li
 	return invoke(ctx, e, writes, request.GetContext(), &pb.Call{Request: &pb.Call_RecordLifecycle{RecordLifecycle: request}}, (*pb.Reply).GetRecordLifecycle)
 }
 
-// Run starts the execution with the options, or resumes it, calls work, and completes it.
+// Run starts the execution with the options, or resumes it, calls work, and completes it if it is
+// still running. One that was paused, failed or cancelled meanwhile keeps that state and its variables.
+// The handle must have no scope.
 //
 // If work returns an error or panics, the execution is marked as failed instead, and the error or
 // panic goes on to the caller. The reason is the error's type, since its text may hold values.
 // If the context has been cancelled by then, it is marked as cancelled. The end is recorded even so.
 func (e *Execution) Run(ctx context.Context, work func(context.Context) error, options ...LifecycleOption) (err error) {
+	if len(e.scope) > 0 {
+		return failure(ErrInvalidRequest, nil, "Run completes the whole execution, so it needs a handle with no scope, not one in %q", e.scope)
+	}
 	started, err := e.Start(ctx, options...)
 	if err != nil {
 		return err
 	}
-	switch started.GetExecution().GetState() {
-	case pb.State_STATE_PAUSED, pb.State_STATE_FAILED, pb.State_STATE_CANCELLED:
-		if _, err := e.Resume(ctx); err != nil {
+	// A replay shows the state at the first call, not the present one.
+	if started.GetReplayed() || started.GetExecution().GetState() != pb.State_STATE_RUNNING {
+		if _, err := e.Resume(ctx, IfState(pb.State_STATE_PAUSED, pb.State_STATE_FAILED, pb.State_STATE_CANCELLED)); err != nil {
 			return err
 		}
 	}
@@ -134,7 +150,10 @@ func (e *Execution) Run(ctx context.Context, work func(context.Context) error, o
 			stop = e.Cancel
 		}
 		if failedWith == "" {
-			_, err = e.Complete(ending)
+			// Only the work's own DeleteExecution gives this error. Any other loss is ErrStateLost.
+			if _, err = e.Complete(ending, IfState(pb.State_STATE_RUNNING)); errors.Is(err, ErrExecutionNotFound) {
+				err = nil
+			}
 		} else if _, unrecorded := stop(ending, Because(failedWith)); unrecorded != nil {
 			err = errors.Join(err, unrecorded)
 		}

@@ -1,13 +1,10 @@
 package runvars
 
 import (
-	"cmp"
 	"container/list"
 	"context"
 	"crypto/rand"
 	"errors"
-	"maps"
-	"slices"
 	"sync"
 	"time"
 
@@ -36,16 +33,16 @@ type pipeline struct {
 
 	mutex    sync.Mutex
 	sequence uint64
-	// queue has the calls that were never sent, in order.
-	queue list.List
-	// inFlight has the calls that were sent and have not finished, and bytes is their size.
-	inFlight map[uint64]*call
-	bytes    int
-	// resends are the calls in flight that are due to be sent again.
-	resends []*call
-	// unanswered has each execution's unfinished calls, in order.
-	unanswered map[string]*list.List
-	cancelled  []uint64
+	// lanes has every call that has not finished, by execution.
+	lanes map[string]*lane
+	// ready has the lanes that may send, which take turns.
+	ready list.List
+	// arrivals counts the calls that were submitted since the last frame.
+	arrivals int
+	// inFlight has the calls that are unanswered on the open stream, and bytes is their size.
+	inFlight  map[uint64]*call
+	bytes     int
+	cancelled []uint64
 	// outage is why no stream is open, or nil if one is.
 	outage  *Error
 	running bool
@@ -61,7 +58,7 @@ func newPipeline(connection *connection) *pipeline {
 		stop:       stop,
 		work:       make(chan struct{}, 1),
 		inFlight:   map[uint64]*call{},
-		unanswered: map[string]*list.List{},
+		lanes:      map[string]*lane{},
 	}
 }
 
@@ -77,13 +74,14 @@ func (p *pipeline) do(ctx context.Context, c *call, request *pb.Call) (*pb.Reply
 		return nil, ctx.Err()
 	}
 	var timeout <-chan time.Time
-	var bounded bool
-	if c.deadline, bounded = ctx.Deadline(); !bounded {
-		c.deadline = time.Now().Add(p.connection.config.Timeout)
+	deadline, bounded := ctx.Deadline()
+	if !bounded {
+		deadline = time.Now().Add(p.connection.config.Timeout)
 		timer := time.NewTimer(p.connection.config.Timeout)
 		defer timer.Stop()
 		timeout = timer.C
 	}
+	c.deadline, c.resendMargin = deadline, min(time.Until(deadline)/3, longestResendMargin)
 	c.done = make(chan struct{})
 	if err := p.submit(c); err != nil {
 		return nil, err
@@ -107,13 +105,14 @@ func (p *pipeline) submit(c *call) error {
 	p.calls.Add(1)
 	p.sequence++
 	c.sequence = p.sequence
-	c.queued = p.queue.PushBack(c)
-	siblings := p.unanswered[c.execution]
-	if siblings == nil {
-		siblings = list.New()
-		p.unanswered[c.execution] = siblings
+	p.arrivals++
+	l := p.lanes[c.execution]
+	if l == nil {
+		l = new(lane)
+		p.lanes[c.execution] = l
 	}
-	c.unanswered = siblings.PushBack(c)
+	l.add(c)
+	p.review(l)
 	if !p.running {
 		p.running = true
 		p.outage = unreachable(p.connection.config.Address, "it has not answered")
@@ -134,39 +133,54 @@ func (p *pipeline) wake() {
 func (p *pipeline) abandon(c *call, why error) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	if c.unanswered == nil {
+	if c.lane == nil {
 		return
 	}
-	if c.onStream {
+	if p.land(c.sequence) != nil {
+		c.doubt()
 		p.cancelled = append(p.cancelled, c.sequence)
-		p.wake()
 	}
-	c.leaveStream()
 	if errors.Is(why, context.DeadlineExceeded) {
 		p.finish(c, nil, c.expired(p.outage))
 	} else {
 		p.finish(c, nil, c.failedBy(why))
 	}
+	p.wake()
 }
 
-// finish forgets a call and releases its caller. The lock is held.
-func (p *pipeline) finish(c *call, reply *pb.Reply, err error) {
-	if c.queued != nil {
-		p.queue.Remove(c.queued)
-	} else {
-		delete(p.inFlight, c.sequence)
+// land takes a call off the stream, or gives nil if it is not there. The lock is held.
+func (p *pipeline) land(sequence uint64) *call {
+	c := p.inFlight[sequence]
+	if c != nil {
+		delete(p.inFlight, sequence)
 		p.bytes -= len(c.body)
+		c.lane.onStream--
 	}
-	siblings := p.unanswered[c.execution]
-	siblings.Remove(c.unanswered)
-	if siblings.Len() == 0 {
-		delete(p.unanswered, c.execution)
+	return c
+}
+
+// finish forgets a call that is not on the stream, and releases its caller. The lock is held.
+func (p *pipeline) finish(c *call, reply *pb.Reply, err error) {
+	l := c.lane
+	l.remove(c)
+	if l.calls.Len() == 0 {
+		l.reset()
+		delete(p.lanes, c.execution)
 	}
-	c.unanswered, c.body, c.reply, c.err = nil, nil, reply, err
+	p.review(l)
+	c.body, c.reply, c.err = nil, reply, err
 	close(c.done)
 	p.calls.Done()
-	if p.queue.Len() > 0 {
-		p.wake()
+}
+
+// review keeps a lane that has changed among the ready ones only while it may send. The lock is held.
+func (p *pipeline) review(l *lane) {
+	l.resumeIfDue()
+	if ready := l.maySend(); ready && l.turn == nil {
+		l.turn = p.ready.PushBack(l)
+	} else if !ready && l.turn != nil {
+		p.ready.Remove(l.turn)
+		l.turn = nil
 	}
 }
 
@@ -174,23 +188,26 @@ func (p *pipeline) finish(c *call, reply *pb.Reply, err error) {
 func (p *pipeline) nextFrame(buffer *[]byte) *pb.PipelineRequest {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
+	p.arrivals = 0
 	calls, now := (*buffer)[:0], time.Now()
-	slices.SortFunc(p.resends, func(a, b *call) int { return cmp.Compare(a.sequence, b.sequence) })
-	for range frameCalls {
-		c := p.nextCall()
-		if c == nil || len(calls) > 0 && len(calls)+len(c.body) > frameBytes {
+	for room := min(frameCalls, inFlightCalls-len(p.inFlight)); room > 0 && p.ready.Len() > 0; {
+		l := p.ready.Front().Value.(*lane)
+		c := l.next.Value.(*call)
+		if c.isTooLate(now) {
+			p.finish(c, nil, c.expired(nil))
+			continue
+		}
+		if len(calls) > 0 && len(calls)+len(c.body) > frameBytes || p.bytes+len(c.body) > inFlightBytes {
 			break
 		}
-		if c.queued == nil {
-			p.resends = p.resends[1:]
-		} else {
-			p.queue.Remove(c.queued)
-			c.queued, c.firstSent = nil, now
-			p.inFlight[c.sequence] = c
-			p.bytes += len(c.body)
-		}
-		c.onStream = true
-		calls = c.appendTo(calls, p.unanswered[c.execution].Front().Value.(*call).sequence, now)
+		calls = c.appendTo(calls, now)
+		room--
+		p.inFlight[c.sequence] = c
+		p.bytes += len(c.body)
+		l.onStream++
+		l.next = l.next.Next()
+		p.ready.MoveToBack(l.turn)
+		p.review(l)
 	}
 	if len(calls) == 0 && len(p.cancelled) == 0 {
 		return nil
@@ -204,59 +221,66 @@ func (p *pipeline) nextFrame(buffer *[]byte) *pb.PipelineRequest {
 	return frame
 }
 
-// nextCall is the call whose turn it is, if there is room for it. The lock is held.
-func (p *pipeline) nextCall() *call {
-	for ; len(p.resends) > 0; p.resends = p.resends[1:] {
-		if c := p.resends[0]; c.unanswered != nil && !c.onStream {
-			return c
-		}
-	}
-	if p.queue.Len() == 0 || len(p.inFlight) >= inFlightCalls {
-		return nil
-	}
-	if c := p.queue.Front().Value.(*call); p.bytes+len(c.body) <= inFlightBytes {
-		return c
-	}
-	return nil
-}
-
 // deliver settles the calls that a frame answers.
 func (p *pipeline) deliver(replies []*pb.Reply) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	for _, reply := range replies {
-		c := p.inFlight[reply.GetSequence()]
+		c := p.land(reply.GetSequence())
 		if c == nil {
 			continue // Its caller has gone.
 		}
-		c.onStream = false
-		if refused := reply.GetError(); refused != nil {
-			p.refuse(c, refusal(refused), refused.GetResend())
+		refused := reply.GetError()
+		if refused.GetResend() {
+			p.postpone(c, refusal(refused))
 			continue
 		}
-		if c.onReply != nil {
-			c.onReply(reply)
+		c.lane.answered()
+		switch {
+		case refused == nil:
+			if c.onReply != nil {
+				c.onReply(reply)
+			}
+			p.finish(c, reply, nil)
+		case Reason(refused.GetReason()) == ErrDeadlineExceeded:
+			p.finish(c, nil, c.expired(nil))
+		default:
+			p.finish(c, nil, refusal(refused))
 		}
-		p.finish(c, reply, nil)
+	}
+	if p.ready.Len() > 0 {
+		p.wake()
 	}
 }
 
-// refuse ends a call with the sidecar's error, or arranges to send it again. The lock is held.
-func (p *pipeline) refuse(c *call, why *Error, resend bool) {
-	c.inDoubt = c.inDoubt || why.Reason == ErrOutcomeUnknown && c.effect != reads
-	switch {
-	case why.Reason == ErrDeadlineExceeded:
-		p.finish(c, nil, c.expired(nil))
-	case !resend || c.inDoubt && c.effect == writesUnrepeatably:
-		p.finish(c, nil, why)
-	default:
-		c.refused = why
-		time.AfterFunc(c.backoff.next(), func() {
+// postpone pauses the execution of a call that the sidecar wants sent again. The lock is held.
+func (p *pipeline) postpone(c *call, why *Error) {
+	l := c.lane
+	c.refused, l.obstacle = why, why
+	if why.Reason == ErrOutcomeUnknown {
+		c.doubt()
+	}
+	if !l.paused {
+		l.paused = true
+		var timer *time.Timer
+		timer = time.AfterFunc(l.backoff.next(), func() {
 			p.mutex.Lock()
 			defer p.mutex.Unlock()
-			p.resends = append(p.resends, c)
-			p.wake()
+			if l.backingOff == timer { // Otherwise the lane was reset while this waited for the lock.
+				l.backingOff = nil
+				p.review(l)
+				p.wake()
+			}
 		})
+		l.backingOff = timer
+	}
+	switch {
+	case !c.mayBeResent():
+		p.finish(c, nil, c.failedBy(why))
+	case c.isTooLate(time.Now()):
+		p.finish(c, nil, c.expired(nil))
+	default:
+		p.review(l)
 	}
 }
 
@@ -264,18 +288,23 @@ func (p *pipeline) refuse(c *call, why *Error, resend bool) {
 func (p *pipeline) interrupt(why *Error, passing bool) bool {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	for _, c := range p.inFlight {
-		c.leaveStream()
-		if !passing || c.inDoubt && c.effect == writesUnrepeatably {
+	for sequence := range p.inFlight {
+		c := p.land(sequence)
+		c.doubt()
+		if !c.mayBeResent() {
 			p.finish(c, nil, c.failedBy(why))
 		}
 	}
-	for !passing && p.queue.Len() > 0 {
-		p.finish(p.queue.Front().Value.(*call), nil, why)
+	for _, l := range p.lanes {
+		l.reset()
+		p.review(l)
+		for !passing && l.calls.Len() > 0 {
+			c := l.calls.Front().Value.(*call)
+			p.finish(c, nil, c.failedBy(why))
+		}
 	}
-	p.resends = slices.Collect(maps.Values(p.inFlight))
 	p.outage, p.cancelled = why, nil
-	p.running = len(p.unanswered) > 0
+	p.running = len(p.lanes) > 0
 	return p.running
 }
 

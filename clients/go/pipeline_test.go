@@ -63,7 +63,7 @@ func TestLowestUnansweredIsKeptForEachExecution(t *testing.T) {
 	stream.reply(stored(held, ""))
 	must(slow())
 	client.Close()
-	equal(t, len(client.pipeline.unanswered)+len(client.pipeline.inFlight)+client.pipeline.bytes, 0)
+	equal(t, len(client.pipeline.lanes)+client.pipeline.ready.Len()+len(client.pipeline.inFlight)+client.pipeline.bytes, 0)
 }
 
 func TestFramesAndCallsInFlightAreBounded(t *testing.T) {

@@ -41,10 +41,19 @@ func (r RawJSON) Int64() (int64, error) {
 	return 0, errors.New("runvars: the value is not a whole number that an int64 can hold")
 }
 
-// Decode is json.Unmarshal, except that it never changes a number. In an interface, numbers become
-// json.Number. It is an error if a float can't hold a number's digits, as with 9007199254740993,
-// or if the whole value is null and the target can't be nil.
+// Decode is json.Unmarshal, except that it never changes an integer. In an interface, a number that
+// is written with a point or an exponent becomes the nearest float64, and an integer becomes a
+// json.Number. It is an error if a float can't hold an integer, as with 9007199254740993, or if the
+// whole value is null and the target can't be nil.
 func (r RawJSON) Decode(target any) error {
+	if err := r.DecodeExact(target); err != nil {
+		return err
+	}
+	return fractionsToFloats(reflect.ValueOf(target), map[pointer]bool{})
+}
+
+// DecodeExact is [RawJSON.Decode], except that a fraction in an interface keeps its digits, as a json.Number.
+func (r RawJSON) DecodeExact(target any) error {
 	if err := r.decoder().Decode(target); err != nil {
 		return fmt.Errorf("runvars: can't decode the value into %T: %w", target, err)
 	}
@@ -64,7 +73,7 @@ func (r RawJSON) decoder() *json.Decoder {
 	return decoder
 }
 
-// checkFloats fails if a float in the decoded value is the rounded form of a number in the text.
+// checkFloats fails if a float in the decoded value is the rounded form of an integer in the text.
 func (r RawJSON) checkFloats(decoded any) error {
 	floats := map[int]map[float64]bool{}
 	for leaf := range leaves(decoded) {
@@ -80,7 +89,7 @@ func (r RawJSON) checkFloats(decoded any) error {
 		decoder := r.decoder()
 		for token, err := decoder.Token(); err == nil; token, err = decoder.Token() {
 			number, isNumber := token.(json.Number)
-			if !isNumber {
+			if !isNumber || isFraction(number) {
 				continue
 			}
 			if nearest, _ := strconv.ParseFloat(string(number), bits); held[nearest] && !standsFor(nearest, bits, string(number)) {
@@ -91,7 +100,7 @@ func (r RawJSON) checkFloats(decoded any) error {
 	return nil
 }
 
-// standsFor tells whether a float is the number exactly, or is written as it, as 0.1 is.
+// standsFor tells whether a float is the integer exactly, or is written as it.
 func standsFor(float float64, bits int, number string) bool {
 	shortest := strconv.FormatFloat(float, 'f', -1, bits)
 	if shortest == number {

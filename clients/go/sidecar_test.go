@@ -112,8 +112,14 @@ func stored(call *pb.Call, stateToken string) *pb.Reply {
 	return &pb.Reply{Sequence: call.GetSequence(), Outcome: &pb.Reply_Set{Set: &pb.SetResponse{StateToken: stateToken}}}
 }
 
+// A scripted refusal has a cause, and a message that adds a claim about that one attempt.
+const refusalCause, refusalClaim = "Redis is away", "Nothing was applied"
+
 func refused(call *pb.Call, reason Reason, resend bool) *pb.Reply {
-	return &pb.Reply{Sequence: call.GetSequence(), Outcome: &pb.Reply_Error{Error: &pb.Error{Reason: pb.ErrorReason(reason), Resend: resend}}}
+	return &pb.Reply{Sequence: call.GetSequence(), Outcome: &pb.Reply_Error{Error: &pb.Error{
+		Reason: pb.ErrorReason(reason), Resend: resend,
+		Message: refusalCause + ". " + refusalClaim, Metadata: map[string]string{"cause": refusalCause},
+	}}}
 }
 
 // later runs a call in the background, and gives a function that waits for its outcome.

@@ -72,11 +72,11 @@ func (p *pipeline) send(ctx context.Context, stream pb.PipelineService_PipelineC
 func (p *pipeline) gather() {
 	for before := 0; ; runtime.Gosched() {
 		p.mutex.Lock()
-		queued := p.queue.Len()
+		arrivals := p.arrivals
 		p.mutex.Unlock()
-		if queued <= before || queued >= frameCalls {
+		if arrivals <= before || arrivals >= frameCalls {
 			return
 		}
-		before = queued
+		before = arrivals
 	}
 }

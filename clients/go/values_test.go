@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"math"
 	"math/rand/v2"
+	"reflect"
 	"strconv"
 	"testing"
 )
@@ -25,7 +26,7 @@ func TestTextThatOnlyLooksDamagedIsKept(t *testing.T) {
 	}
 }
 
-func TestNumberIsDecodedExactlyOrNotAtAll(t *testing.T) {
+func TestIntegerIsDecodedExactlyOrNotAtAll(t *testing.T) {
 	equal(t, must(As[int64]("9007199254740993")), 9007199254740993)
 	equal(t, must(As[any]("9007199254740993")), any(json.Number("9007199254740993")))
 	equal(t, must(As[float64]("1.10")), 1.1)
@@ -39,8 +40,9 @@ func TestNumberIsDecodedExactlyOrNotAtAll(t *testing.T) {
 	for _, err := range []error{
 		errorOf(As[float64]("9007199254740993")),
 		errorOf(As[float32]("16777217")),
-		errorOf(As[float64]("1e-999")),
-		errorOf(As[map[string][]order](`{"a": [{"Price": 0.12345678901234567890123}]}`)),
+		errorOf(As[float64]("1e999")),
+		errorOf(As[any]("[1e999]")),
+		errorOf(As[map[string][]order](`{"a": [{"Price": 9007199254740993}]}`)),
 		errorOf(As[int8]("300")),
 		errorOf(As[int]("null")),
 		errorOf(RawJSON("1.5").Int64()),
@@ -48,6 +50,30 @@ func TestNumberIsDecodedExactlyOrNotAtAll(t *testing.T) {
 		errorOf(RawJSON(`"1"`).Int64()),
 	} {
 		equal(t, err != nil, true)
+	}
+}
+
+func TestFractionIsTheNearestFloatWhateverItsDigits(t *testing.T) {
+	for text, nearest := range map[RawJSON]float64{"65.27000000000000004": 65.27, "3.0": 3, "1E2": 100, "1e-999": 0} {
+		equal(t, must(As[float64](text)), nearest)
+		equal(t, must(As[float32](text)), float32(nearest))
+		equal(t, must(As[any](text)), any(nearest))
+
+		type inner struct{ Any any }
+		type outer struct {
+			inner
+			Float  *float64
+			ByName map[string]inner
+			Exact  json.Number
+		}
+		decoded := must(As[outer](`{"Any": [{"a": ` + text + `}, 7], "ByName": {"b": {"Any": ` + text + `}}, "Float": ` + text + `, "Exact": ` + text + `}`))
+		equal(t, reflect.DeepEqual(decoded, outer{
+			inner{[]any{map[string]any{"a": nearest}, json.Number("7")}}, &nearest, map[string]inner{"b": {nearest}}, json.Number(text),
+		}), true)
+
+		var exact any
+		equal(t, text.DecodeExact(&exact), nil)
+		equal(t, exact, any(json.Number(text)))
 	}
 }
 

@@ -17,6 +17,7 @@ var errWatchClosed = errors.New("runvars: the watch is closed")
 // Watch is an open subscription to an execution's events.
 type Watch struct {
 	connection *connection
+	tokens     *tokenMemory
 	ctx        context.Context
 	end        context.CancelCauseFunc
 	// request always resumes after the last reply.
@@ -35,6 +36,7 @@ type Watch struct {
 func (e *Execution) Watch(ctx context.Context, query EventQuery) (*Watch, error) {
 	w := &Watch{
 		connection: e.client.connection,
+		tokens:     e.client.tokens,
 		request:    &pb.WatchRequest{Execution: e.id, AfterRevision: query.AfterRevision, Filter: query.filter(), StateToken: e.StateToken()},
 		outage:     unreachable(e.client.connection.config.Address, "it has not answered"),
 	}
@@ -123,6 +125,7 @@ func (w *Watch) next() (*pb.WatchResponse, error) {
 		if err != nil {
 			return nil, err
 		}
+		w.request.RememberedToken = unlessEqual(w.tokens.get(w.request.GetExecution()), w.request.GetStateToken())
 		if w.stream, err = pb.NewVariableServiceClient(w.connection).Watch(ctx, w.request); errors.Is(err, io.EOF) {
 			// On sending, this means that the stream broke, not that it is complete.
 			return nil, io.ErrUnexpectedEOF

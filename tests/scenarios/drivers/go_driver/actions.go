@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"iter"
@@ -36,8 +37,13 @@ func (d *driver) prepare(s *step) action {
 			if !ok {
 				return object{}, err
 			}
-			value, err := runvars.As[any](found)
-			return object{"found": true, "native": native{value}}, err
+			return s.nativeOf(found)
+		case "total":
+			result, err := run.Increment(ctx, name, value, key)
+			if err != nil {
+				return nil, err
+			}
+			return s.nativeOf(result.Value)
 		case "read":
 			return run.Read(ctx, s.Names, reading...)
 		case "state_token":
@@ -50,7 +56,7 @@ func (d *driver) prepare(s *step) action {
 				return nil, err
 			}
 			answer := plain(recorded.GetExecution()).(object)
-			answer["replayed"] = recorded.GetReplayed()
+			answer["replayed"], answer["skipped"] = recorded.GetReplayed(), recorded.GetSkipped()
 			return answer, nil
 		case "get_execution":
 			return run.Describe(ctx)
@@ -61,7 +67,7 @@ func (d *driver) prepare(s *step) action {
 			query := runvars.ExecutionQuery{State: pb.State(pb.State_value["STATE_"+s.State]), Workflow: s.Workflow}
 			return collect("executions", d.client.Executions(ctx, query))
 		case "run":
-			return runHelper(ctx, run, s, events)
+			return runHelper(ctx, d.client.Execution(s.Execution).Node(s.Node).Scope(s.Scope...), s, append(events, key))
 		case "evaluate":
 			result, err := run.Evaluate(ctx, value, options...)
 			return object{"value_json": result}, err
@@ -143,8 +149,16 @@ func define(s *step) action {
 func runHelper(ctx context.Context, run *execution, s *step, options []runvars.LifecycleOption) (any, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	answer := object{}
 	err := run.Run(ctx, func(ctx context.Context) error {
-		_, err := run.Increment(ctx, "attempts", 1)
+		described, err := run.Describe(ctx)
+		if err != nil {
+			return err
+		}
+		answer["state_inside"] = described.GetState()
+		if _, err = run.Increment(ctx, "attempts", 1); err == nil && s.Inside != "" {
+			_, err = lifecycles[s.Inside](run, ctx, runvars.Because("inside"))
+		}
 		if s.Cancel {
 			cancel()
 		}
@@ -154,9 +168,27 @@ func runHelper(ctx context.Context, run *execution, s *step, options []runvars.L
 		return err
 	}, options...)
 	if errors.Is(err, errUsers) {
-		return object{"rethrown": true}, nil
+		answer["rethrown"], err = true, nil
 	}
-	return object{}, err
+	return answer, err
+}
+
+// nativeOf decodes a value as a caller does who names no type.
+func (s *step) nativeOf(text runvars.RawJSON) (any, error) {
+	decode := text.Decode
+	if s.Decimals {
+		decode = text.DecodeExact
+	}
+	var value any
+	err := decode(&value)
+	answer := object{"found": true, "native": native{value}}
+	switch value.(type) {
+	case float64:
+		answer["type"] = "float"
+	case json.Number:
+		answer["type"] = "exact"
+	}
+	return answer, err
 }
 
 func collect[Item any](field string, items iter.Seq2[Item, error]) (any, error) {

@@ -8,6 +8,7 @@ import (
 	"io"
 	"log"
 	"os"
+	"sync"
 	"time"
 
 	"go.opentelemetry.io/otel/propagation"
@@ -33,16 +34,19 @@ func main() {
 		} else if err != nil {
 			log.Fatal(err)
 		}
-		answer, err := d.perform(&s)
-		if failed, ok := errors.AsType[*runvars.Error](err); ok {
-			answer = object{"error": object{"reason": failed.Reason.Error(), "message": failed.Message, "metadata": failed.Metadata}}
-		} else if err != nil {
-			answer = object{"error": object{"reason": "CLIENT", "message": err.Error()}}
-		}
-		if err := answers.Encode(plain(answer)); err != nil {
+		if err := answers.Encode(plain(answerOf(d.perform(&s)))); err != nil {
 			log.Fatal(err)
 		}
 	}
+}
+
+func answerOf(result any, err error) any {
+	if failed, ok := errors.AsType[*runvars.Error](err); ok {
+		return object{"error": object{"reason": failed.Reason.Error(), "message": failed.Message, "metadata": failed.Metadata}}
+	} else if err != nil {
+		return object{"error": object{"reason": "CLIENT", "message": err.Error()}}
+	}
+	return result
 }
 
 // perform runs the steps that concern the driver itself, and leaves calls to prepare.
@@ -56,10 +60,30 @@ func (d *driver) perform(s *step) (any, error) {
 		return object{}, d.watch(s)
 	case "next_event":
 		return d.nextEvent()
+	case "burst":
+		return d.burst(s.Steps), nil
 	case "load":
 		return d.load(s)
 	}
-	return s.within(s.context(), d.prepare(s), d.handle(s, s.Execution).Scope(s.Scope...), s.Name, s.IdempotencyKey)
+	return d.call(s)()
+}
+
+// call gives a function that makes a step's call, on any goroutine.
+func (d *driver) call(s *step) func() (any, error) {
+	do, run := d.prepare(s), d.handle(s, s.Execution).Scope(s.Scope...)
+	return func() (any, error) { return s.within(s.context(), do, run, s.Name, s.IdempotencyKey) }
+}
+
+func (d *driver) burst(steps []step) object {
+	var callers sync.WaitGroup
+	answers := make([]any, len(steps))
+	for i := range steps {
+		time.Sleep(steps[i].DelayMs.duration())
+		call := d.call(&steps[i])
+		callers.Go(func() { answers[i] = answerOf(call()) })
+	}
+	callers.Wait()
+	return object{"answers": answers}
 }
 
 func (s *step) context() context.Context {

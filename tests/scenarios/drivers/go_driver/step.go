@@ -34,17 +34,17 @@ type filter struct {
 
 // step has the fields of every kind of step. Those with no tag are one word.
 type step struct {
-	Op, Execution, Node, Name, Traceparent, Tracestate  string
-	Address, Caller, Lifecycle, Reason, Workflow, State string
-	Local, Peek, Fail, Cancel, Stub, TLS                bool
-	Scope, Names                                        []string
-	Value, Env                                          map[string]string
-	Offset, Limit                                       uint64
-	Mutations                                           []step
-	Nodes                                               []*pb.GraphNode
-	Edges                                               []*pb.GraphEdge
-	Filter                                              filter
-	Rows                                                []struct{ Key, JSON string }
+	Op, Execution, Node, Name, Traceparent, Tracestate          string
+	Address, Caller, Lifecycle, Reason, Workflow, State, Inside string
+	Local, Peek, Fail, Cancel, Stub, TLS, Decimals              bool
+	Scope, Names                                                []string
+	Value, Env                                                  map[string]string
+	Offset, Limit                                               uint64
+	Mutations, Steps                                            []step
+	Nodes                                                       []*pb.GraphNode
+	Edges                                                       []*pb.GraphEdge
+	Filter                                                      filter
+	Rows                                                        []struct{ Key, JSON string }
 
 	Step                       *step
 	Callers, Count, Executions int64
@@ -71,6 +71,8 @@ type step struct {
 	KeepHistoryMs      *milliseconds   `json:"keep_history_ms"`
 	Input              text            `json:"input_json"`
 	MustBeNew          bool            `json:"must_be_new"`
+	IfState            []string        `json:"if_state"`
+	DelayMs            milliseconds    `json:"delay_ms"`
 	PerRow             bool            `json:"per_row"`
 	Set                text            `json:"set_json"`
 	Result             text            `json:"result_json"`
@@ -157,6 +159,13 @@ func (s *step) lifecycleOptions() []runvars.LifecycleOption {
 	}
 	if s.KeepHistoryMs != nil {
 		options = append(options, runvars.KeepHistory(s.KeepHistoryMs.duration()))
+	}
+	var states []pb.State
+	for _, name := range s.IfState {
+		states = append(states, pb.State(pb.State_value["STATE_"+name]))
+	}
+	if states != nil {
+		options = append(options, runvars.IfState(states[0], states[1:]...))
 	}
 	options = when(options, s.Input != "", runvars.WorkflowInput(s.Input.raw()))
 	return when(options, s.MustBeNew, runvars.MustBeNew())

@@ -11,6 +11,7 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
+import runvars.RunvarsException;
 import runvars.Value;
 
 /** Writes the client's results as the protocol's answers, whose fields have the same names in snake case. */
@@ -35,6 +36,14 @@ final class Answers {
       return fields(result);
     }
     return result;
+  }
+
+  static Object failure(Throwable thrown) {
+    if (thrown instanceof RunvarsException error) {
+      return Map.of(
+          "error", Map.of("reason", error.reason(), "message", error.getMessage(), "metadata", error.metadata()));
+    }
+    return Map.of("error", Map.of("reason", "CLIENT", "message", thrown.toString()));
   }
 
   static Map<Object, Object> fields(Object result) {

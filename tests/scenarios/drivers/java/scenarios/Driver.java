@@ -13,11 +13,17 @@ import io.opentelemetry.context.propagation.TextMapGetter;
 import java.io.BufferedReader;
 import java.io.IOException;
 import java.io.InputStreamReader;
+import java.math.BigDecimal;
+import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.IdentityHashMap;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.LockSupport;
 import java.util.function.Supplier;
 import runvars.Client;
 import runvars.Definition;
@@ -26,7 +32,7 @@ import runvars.ExecutionInfo;
 import runvars.Mutation;
 import runvars.Option;
 import runvars.RawJson;
-import runvars.RunvarsException;
+import runvars.Value;
 import runvars.Watch;
 import runvars.v1.Event;
 import runvars.v1.GraphEdge;
@@ -63,11 +69,8 @@ public final class Driver {
     Scope trace = W3CTraceContextPropagator.getInstance().extract(Context.root(), step, TRACE_FIELDS).makeCurrent();
     try (trace) {
       return perform(step);
-    } catch (RunvarsException error) {
-      return Map.of(
-          "error", Map.of("reason", error.reason(), "message", error.getMessage(), "metadata", error.metadata()));
     } catch (RuntimeException error) {
-      return Map.of("error", Map.of("reason", "CLIENT", "message", error.toString()));
+      return Answers.failure(error);
     }
   }
 
@@ -78,6 +81,9 @@ public final class Driver {
       case "watch" -> watch(step);
       case "next_event" -> {
         return events.hasNext() ? Map.of("event", events.next()) : Map.of("ended", true);
+      }
+      case "burst" -> {
+        return burst(step.objects("steps"));
       }
       case "load" -> {
         return new Load(step).run(this::prepare, address);
@@ -106,16 +112,15 @@ public final class Driver {
         List<Mutation> mutations = step.objects("mutations").stream().map(one -> one.mutation(one.options())).toList();
         yield Map.of("results", handle.apply(mutations, options));
       }
-      case "get" -> handle.get(step.text("name"), options)
-          .map(value -> Map.of("found", true, "native", new POJONode(value.as(Object.class)).toString()))
-          .orElse(Map.of());
+      case "get" -> handle.get(step.text("name"), options).map(value -> nativeOf(value, step)).orElse(Map.of());
+      case "total" -> nativeOf(handle.increment(step.text("name"), step.operand(), options).total(), step);
       case "read" -> handle.read(List.of(step.strings("names")), options);
       case "close_scope" -> handle.closeScope(options);
       case "lifecycle" -> lifecycle(handle, step.text("lifecycle"), options);
       case "get_execution" -> handle.describe(options);
       case "delete_execution" -> Map.of("existed", handle.deleteExecution(options));
       case "list_executions" -> Map.of("executions", client.listExecutions(options).toList());
-      case "run" -> Map.of("rethrown", rethrows(handle, step, options));
+      case "run" -> run(client.execution(handle.id()).scope(step.strings("scope")), step, options);
       case "evaluate" -> Map.of("value_json", handle.evaluate(step.operand(), options));
       case "define" -> define(handle, step, options);
       case "check_graph" -> checkGraph(step, options);
@@ -153,6 +158,30 @@ public final class Driver {
     events = watch.iterator();
   }
 
+  private Object burst(List<Step> steps) {
+    List<CompletableFuture<Object>> answers = new ArrayList<>();
+    for (Step step : steps) {
+      LockSupport.parkNanos(TimeUnit.MILLISECONDS.toNanos(step.json().path("delay_ms").asLong()));
+      answers.add(handle(step).async().append(step.text("name"), step.operand(), step.options())
+          .handle((result, error) -> error == null ? result : Answers.failure(error)));
+    }
+    return Map.of("answers", answers.stream().map(CompletableFuture::join).toList(), "in_order", true);
+  }
+
+  /** Reads a value as a caller does who names no class. */
+  private static Map<String, Object> nativeOf(Value value, Step step) {
+    Object read = step.flag("decimals") ? value.asExact(Object.class) : value.as(Object.class);
+    String type = "";
+    if (read instanceof Double) {
+      type = "float";
+    } else if (read instanceof BigDecimal) {
+      type = "exact";
+    } else if (read instanceof Number) {
+      type = "integer";
+    }
+    return Map.of("found", true, "native", new POJONode(read).toString(), "type", type);
+  }
+
   private static Object mutate(Execution handle, Step step, Option[] options) {
     String name = step.text("name");
     if (step.json().has("name_template")) {
@@ -169,7 +198,7 @@ public final class Driver {
     };
   }
 
-  private static ExecutionInfo lifecycle(Execution handle, String event, Option[] options) {
+  private static ExecutionInfo lifecycle(Execution handle, String event, Option... options) {
     return switch (event) {
       case "STARTED" -> handle.start(options);
       case "PAUSED" -> handle.pause(options);
@@ -181,20 +210,26 @@ public final class Driver {
     };
   }
 
-  private static boolean rethrows(Execution handle, Step step, Option[] options) {
+  private static Object run(Execution handle, Step step, Option[] options) {
     Exception own = step.flag("cancel") ? new InterruptedException("s3cret") : new IOException("s3cret");
+    Map<String, Object> answer = new HashMap<>();
     try {
       return handle.run(run -> {
+        answer.put("state_inside", run.describe().state());
         run.increment("attempts");
+        if (step.json().has("inside")) {
+          lifecycle(run, step.text("inside"), Option.reason("inside"));
+        }
         if (step.flag("fail") || step.flag("cancel")) {
           throw own;
         }
-        return false;
+        return answer;
       }, options);
     } catch (RuntimeException unexpected) {
       throw unexpected;
     } catch (Exception error) {
-      return error == own;
+      answer.put("rethrown", error == own);
+      return answer;
     }
   }
 

@@ -26,9 +26,9 @@ import runvars.v1.RunTaskRequest;
 /**
  * The calls of {@link Execution}, which describes each, returning futures.
  *
- * <p>Requests are sent in the order made. Every failure, bad input included, comes through the future. Cancelling a
- * future withdraws its call, though a write may already have been applied. Callbacks run on the client's own threads,
- * in the caller's OpenTelemetry context, and may block.
+ * <p>One execution's requests are sent in the order made. Every failure, bad input included, comes through the future.
+ * Cancelling a future withdraws its call, though a write may already have been applied. Callbacks run on the client's
+ * own threads, in the caller's OpenTelemetry context, and may block.
  */
 public final class AsyncExecution {
   private final Place place;
@@ -224,8 +224,15 @@ public final class AsyncExecution {
   /** See {@link Execution#deleteExecution}. */
   public CompletableFuture<Boolean> deleteExecution(Option... options) {
     return call(Kind.PLAIN, options,
-        given -> Call.newBuilder().setDeleteExecution(DeleteExecutionRequest.newBuilder().setExecution(id())),
+        given -> Call.newBuilder().setDeleteExecution(DeleteExecutionRequest.newBuilder()
+            .setExecution(id())
+            .setStateToken(stateToken())
+            .addAllScope(scopeSegments())),
         reply -> reply.getDeleteExecution().getExisted());
+  }
+
+  List<String> scopeSegments() {
+    return place.context().getScopeList();
   }
 
   private CompletableFuture<Result> mutate(Supplier<Mutation> mutation, Option[] options) {
@@ -252,7 +259,7 @@ public final class AsyncExecution {
     return call(event == Lifecycle.LIFECYCLE_STARTED ? Kind.START : Kind.LIFECYCLE, options,
         given -> Call.newBuilder().setRecordLifecycle(
             given.lifecycle().setContext(given.context).setLifecycle(event).setWorkflow(given.workflow)),
-        reply -> ExecutionInfo.of(reply.getRecordLifecycle().getExecution(), reply.getRecordLifecycle().getReplayed()));
+        reply -> ExecutionInfo.of(reply.getRecordLifecycle()));
   }
 
   private <T> CompletableFuture<T> call(

@@ -46,7 +46,10 @@ public final class Client implements AutoCloseable {
     transport = new Transport(options.resolve());
   }
 
-  /** A handle on the execution with this id, which need not exist yet. */
+  /**
+   * A handle on the execution with this id, which need not exist yet. If Redis has lost state that this client saw
+   * lately under the id, through any handle, calls fail with {@code STATE_LOST}.
+   */
   public Execution execution(String id) {
     return execution(id, "");
   }
@@ -57,7 +60,8 @@ public final class Client implements AutoCloseable {
         .setExecution(Unicode.checked(id, "the execution's id"))
         .setCaller(transport.settings.caller())
         .build();
-    return new Execution(new Place(transport, context, new StateToken(Unicode.checked(stateToken, "the state token"))));
+    StateToken token = new StateToken(transport.tokens, Unicode.checked(stateToken, "the state token"));
+    return new Execution(new Place(transport, context, token));
   }
 
   /** The namespace's executions, each once and in no order, fetched as the stream is read. */

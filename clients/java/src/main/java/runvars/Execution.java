@@ -183,15 +183,16 @@ public final class Execution {
     return await(calls.cancel(options));
   }
 
-  /** Records completion, which deletes the variables. */
+  /** Records completion, which deletes the variables. A handle with a scope is refused; see {@link #closeScope}. */
   public ExecutionInfo complete(Option... options) {
     return await(calls.complete(options));
   }
 
   /**
-   * Starts or resumes the execution, does the work, and completes it. If the work throws, this records a failure with
+   * Starts or resumes the execution, does the work, and completes it if it is still running. One that was paused,
+   * failed or cancelled meanwhile keeps that state and its variables. If the work throws, this records a failure with
    * the exception's class name and throws it on. After an interrupt or a cancellation it records that the execution was
-   * cancelled. The options are those of {@link #start}.
+   * cancelled. The options are those of {@link #start}, and the handle must have no scope.
    */
   public <T, E extends Exception> T run(Work<T, E> work, Option... options) throws E {
     Run run = new Run(calls, options);
@@ -214,7 +215,10 @@ public final class Execution {
     return await(calls.describe(options));
   }
 
-  /** Removes the whole execution and frees its id. Returns whether there was one. */
+  /**
+   * Removes the whole execution and frees its id. Returns whether there was one. It fails with {@code STATE_LOST} if a
+   * newer run than this handle's has taken the id, and with {@code INVALID_REQUEST} on a handle that has a scope.
+   */
   public boolean deleteExecution(Option... options) {
     return await(calls.deleteExecution(options));
   }

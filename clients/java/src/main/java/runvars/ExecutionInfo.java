@@ -3,6 +3,7 @@ package runvars;
 import com.google.protobuf.Timestamp;
 import java.time.Duration;
 import java.time.Instant;
+import runvars.v1.RecordLifecycleResponse;
 import runvars.v1.State;
 
 /**
@@ -17,7 +18,9 @@ import runvars.v1.State;
  * @param changedAt when its newest revision was made
  * @param expiresIn how long it lasts if unused or, once it has ended, how long its marker lasts
  * @param sizeBytes what it counts toward the size limit
+ * @param historyBytes what its history takes besides that
  * @param replayed whether the lifecycle call that returned this repeated an idempotency key, and so changed nothing
+ * @param skipped whether that call changed nothing because its {@link Option#ifState} did not hold
  */
 public record ExecutionInfo(
     String id,
@@ -29,13 +32,19 @@ public record ExecutionInfo(
     Instant changedAt,
     Duration expiresIn,
     long sizeBytes,
-    boolean replayed) {
+    long historyBytes,
+    boolean replayed,
+    boolean skipped) {
 
   static ExecutionInfo of(runvars.v1.Execution execution) {
-    return of(execution, false);
+    return of(execution, false, false);
   }
 
-  static ExecutionInfo of(runvars.v1.Execution execution, boolean replayed) {
+  static ExecutionInfo of(RecordLifecycleResponse reply) {
+    return of(reply.getExecution(), reply.getReplayed(), reply.getSkipped());
+  }
+
+  private static ExecutionInfo of(runvars.v1.Execution execution, boolean replayed, boolean skipped) {
     return new ExecutionInfo(
         execution.getId(),
         execution.getState(),
@@ -46,7 +55,9 @@ public record ExecutionInfo(
         instant(execution.getChangedAt()),
         Duration.ofSeconds(execution.getExpiresIn().getSeconds(), execution.getExpiresIn().getNanos()),
         execution.getSizeBytes(),
-        replayed);
+        execution.getHistoryBytes(),
+        replayed,
+        skipped);
   }
 
   private static Instant instant(Timestamp time) {

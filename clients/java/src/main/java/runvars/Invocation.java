@@ -9,6 +9,7 @@ import java.util.concurrent.Executor;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import runvars.v1.Call;
+import runvars.v1.CallContext;
 import runvars.v1.Reply;
 
 /** One call of the user's: a request, or several in turn as when a read has pages, and the future of its result. */
@@ -36,9 +37,9 @@ final class Invocation<T> {
     timeoutNanos = timeout.toNanos();
   }
 
-  /** The token for the next request. */
-  String stateToken() {
-    return token.get();
+  /** Puts the newest tokens in the context of a further request. */
+  CallContext.Builder stamp(CallContext.Builder context) {
+    return token.stamp(context);
   }
 
   /** Sends the only request, and makes the result from its reply. */

@@ -3,6 +3,7 @@ package runvars;
 import com.fasterxml.jackson.core.JsonFactory;
 import com.fasterxml.jackson.core.JsonParser;
 import com.fasterxml.jackson.core.JsonProcessingException;
+import com.fasterxml.jackson.core.JsonToken;
 import com.fasterxml.jackson.core.StreamReadConstraints;
 import com.fasterxml.jackson.core.exc.InputCoercionException;
 import com.fasterxml.jackson.core.io.NumberOutput;
@@ -25,17 +26,31 @@ import java.math.BigInteger;
 import java.math.MathContext;
 import java.math.RoundingMode;
 import java.util.function.Function;
+import java.util.function.Supplier;
 import runvars.v1.ErrorReason;
 
-/** Turns JSON into native values without changing a number or a type. */
+/** Turns JSON into native values without changing an integer or a type. A fraction may round to a double. */
 final class JsonReader {
-  private static final JsonMapper MAPPER = mapper();
+  private static final JsonMapper EXACT_MAPPER = mapper();
+  // Jackson reads the numbers in an Object as it reads a Number.
+  private static final JsonMapper MAPPER = EXACT_MAPPER.rebuild()
+      .addModule(new SimpleModule("fractions").addDeserializer(Number.class, new PlainNumber()))
+      .build();
 
   private JsonReader() {}
 
   static <T> T read(String json, Type type) {
+    return read(MAPPER, json, type);
+  }
+
+  /** Like {@link #read}, but a fraction for which the type names no class is a BigDecimal. */
+  static <T> T readExact(String json, Type type) {
+    return read(EXACT_MAPPER, json, type);
+  }
+
+  private static <T> T read(JsonMapper mapper, String json, Type type) {
     try {
-      return MAPPER.readValue(json, MAPPER.constructType(type));
+      return mapper.readValue(json, mapper.constructType(type));
     } catch (JsonProcessingException error) {
       RunvarsException failure = error instanceof InputCoercionException
               || error.getCause() instanceof InputCoercionException
@@ -54,7 +69,7 @@ final class JsonReader {
 
   /** Throws unless the text is exactly one JSON value. */
   static void validate(String json) throws IOException {
-    MAPPER.readValue(json, Object.class);
+    EXACT_MAPPER.readValue(json, Object.class);
   }
 
   private static JsonMapper mapper() {
@@ -63,8 +78,8 @@ final class JsonReader {
     exact(numbers, Short.class, short.class, text -> new BigDecimal(text).shortValueExact());
     exact(numbers, Integer.class, int.class, text -> new BigDecimal(text).intValueExact());
     exact(numbers, Long.class, long.class, text -> new BigDecimal(text).longValueExact());
-    exact(numbers, Float.class, float.class, JsonReader::exactFloat);
-    exact(numbers, Double.class, double.class, JsonReader::exactDouble);
+    exact(numbers, Float.class, float.class, JsonReader::toFloat);
+    exact(numbers, Double.class, double.class, JsonReader::toDouble);
     numbers.addDeserializer(BigInteger.class, new ExactNumber<>(BigInteger.class, JsonReader::exactInteger));
 
     // The sidecar's limits bound these, and its operator may raise them.
@@ -120,25 +135,44 @@ final class JsonReader {
     return number.toBigInteger();
   }
 
-  private static double exactDouble(String text) {
+  private static double toDouble(String text) {
     double nearest = Double.parseDouble(text);
-    requireSameDigits(text, nearest, NumberOutput.toString(nearest, true));
+    requireHeld(text, nearest, () -> NumberOutput.toString(nearest, true));
     return nearest;
   }
 
-  private static float exactFloat(String text) {
+  private static float toFloat(String text) {
     float nearest = Float.parseFloat(text);
-    requireSameDigits(text, nearest, NumberOutput.toString(nearest, true));
+    requireHeld(text, nearest, () -> NumberOutput.toString(nearest, true));
     return nearest;
   }
 
-  /** A binary fraction holds a number if it prints as that number, in its shortest form or at as many digits. */
-  private static void requireSameDigits(String text, double nearest, String shortest) {
-    BigDecimal number = new BigDecimal(text);
-    MathContext digits = new MathContext(number.stripTrailingZeros().precision(), RoundingMode.HALF_EVEN);
-    if (Double.isInfinite(nearest)
-        || new BigDecimal(shortest).compareTo(number) != 0 && new BigDecimal(nearest, digits).compareTo(number) != 0) {
+  /** A fraction need only be in range. An integer must be the nearest value itself, or be how that prints. */
+  private static void requireHeld(String text, double nearest, Supplier<String> shortest) {
+    if (Double.isInfinite(nearest)) {
       throw new ArithmeticException();
+    }
+    if (text.chars().anyMatch(character -> ".eE".indexOf(character) >= 0)) {
+      return;
+    }
+    BigDecimal integer = new BigDecimal(text);
+    MathContext digits = new MathContext(integer.stripTrailingZeros().precision(), RoundingMode.HALF_EVEN);
+    if (new BigDecimal(shortest.get()).compareTo(integer) != 0
+        && new BigDecimal(nearest, digits).compareTo(integer) != 0) {
+      throw new ArithmeticException();
+    }
+  }
+
+  /** A number for which the caller names no class. It goes by how it is written, so 3.0 has the same class as 3.5. */
+  private static final class PlainNumber extends JsonDeserializer<Number> {
+    private final ExactNumber<Double> fraction = new ExactNumber<>(Double.class, JsonReader::toDouble);
+
+    @Override
+    public Number deserialize(JsonParser parser, DeserializationContext context) throws IOException {
+      if (parser.hasToken(JsonToken.VALUE_NUMBER_INT)) {
+        return parser.getNumberValue();
+      }
+      return fraction.deserialize(parser, context);
     }
   }
 

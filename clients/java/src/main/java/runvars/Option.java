@@ -108,6 +108,15 @@ public final class Option {
         "reason", Group.LIFECYCLE, call -> call.lifecycle().setReason(Unicode.checked(reason, "the reason")));
   }
 
+  /**
+   * Lifecycle events: records the event only if the execution, which must exist, is in one of these states. Otherwise
+   * nothing changes, and the result says {@link ExecutionInfo#skipped}.
+   */
+  public static Option ifState(State state, State... others) {
+    return new Option("ifState", Group.LIFECYCLE,
+        call -> call.lifecycle().addIfState(state).addAllIfState(List.of(others)));
+  }
+
   /** Lifecycle events: the execution's lifetime from now on. */
   public static Option ttl(Duration ttl) {
     return new Option("ttl", Group.LIFECYCLE, call -> call.lifecycle().setTtl(Durations.toProto(ttl)));

@@ -39,7 +39,7 @@ final class PagedRead<T> {
 
   private void fetch(String pageToken) {
     ReadRequest.Builder page = request.toBuilder().setPageToken(pageToken);
-    page.getContextBuilder().setStateToken(invocation.stateToken());
+    invocation.stamp(page.getContextBuilder());
     invocation.send(Call.newBuilder().setRead(page), reply -> add(reply.getRead()), this::refused);
   }
 

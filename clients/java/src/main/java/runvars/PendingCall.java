@@ -17,6 +17,7 @@ final class PendingCall {
   private static final int MOST_BYTES = (4 << 20) - (64 << 10);
 
   private static final long MOST_MILLIS = 0xFFFF_FFFFL;
+  private static final long LONGEST_RESEND_MARGIN_NANOS = TimeUnit.MILLISECONDS.toNanos(300);
   private static final Set<RequestCase> READS = EnumSet.of(
       RequestCase.READ,
       RequestCase.EVALUATE,
@@ -35,10 +36,12 @@ final class PendingCall {
   long sequence;
   Lane lane;
   Future<?> timer;
-  /** The last error that asked for a resend. */
-  RunvarsException refusal;
 
   private final Call.Builder call;
+  /** The end of its time, in which a resend might get no answer. */
+  private final long resendMarginNanos;
+  /** The last error that asked for a resend. */
+  private RunvarsException refusal;
   private boolean wasSent;
   private long firstSentNanos;
   private boolean inDoubt;
@@ -53,6 +56,7 @@ final class PendingCall {
     this.call = call;
     this.size = call.build().getSerializedSize();
     this.deadlineNanos = System.nanoTime() + timeoutNanos;
+    this.resendMarginNanos = Math.min(timeoutNanos / 3, LONGEST_RESEND_MARGIN_NANOS);
     this.onReply = onReply;
     this.onError = onError;
     if (size > MOST_BYTES) {
@@ -76,8 +80,12 @@ final class PendingCall {
         .build();
   }
 
-  boolean wasSent() {
-    return wasSent;
+  /** Notes a refusal that asks for a resend. */
+  void refused(RunvarsException error) {
+    refusal = error;
+    if (error.reason() == ErrorReason.ERROR_REASON_OUTCOME_UNKNOWN) {
+      doubt();
+    }
   }
 
   /** Notes that the sidecar may have applied this call, which matters only if it writes. */
@@ -85,8 +93,10 @@ final class PendingCall {
     inDoubt = !READS.contains(call.getRequestCase());
   }
 
-  boolean isInDoubt() {
-    return inDoubt;
+  /** Whether sending it now would risk turning a sure failure into doubt. */
+  boolean isTooLate(long nowNanos) {
+    long left = deadlineNanos - nowNanos;
+    return left <= 0 || left <= resendMarginNanos && !inDoubt && obstacle() != null;
   }
 
   /** A second DeleteExecution could remove a new execution that has taken the id since the first. */
@@ -94,13 +104,49 @@ final class PendingCall {
     return !(inDoubt && call.hasDeleteExecution());
   }
 
+  /** What to report when its time has run out. The outage is why there is no stream, or null if there is one. */
+  RunvarsException expired(RunvarsException outage) {
+    RunvarsException obstacle = obstacle();
+    if (obstacle != null) {
+      return givenUp(obstacle, briefCause(obstacle));
+    }
+    return givenUp(outage != null && (!wasSent || inDoubt)
+        ? outage
+        : new RunvarsException(ErrorReason.ERROR_REASON_DEADLINE_EXCEEDED, "no answer came before the timeout"));
+  }
+
   /** What to report when giving up: a failure that means "not applied" would be untrue of a write in doubt. */
-  RunvarsException givenUp(RunvarsException cause) {
-    if (!inDoubt || cause.reason() == ErrorReason.ERROR_REASON_OUTCOME_UNKNOWN) {
-      return cause;
+  RunvarsException givenUp(RunvarsException failure) {
+    return givenUp(failure, failure.getMessage());
+  }
+
+  private RunvarsException givenUp(RunvarsException failure, String cause) {
+    if (!inDoubt) {
+      return failure;
     }
     return new RunvarsException(
-        ErrorReason.ERROR_REASON_OUTCOME_UNKNOWN, "the write may or may not have been applied: " + cause.getMessage());
+        ErrorReason.ERROR_REASON_OUTCOME_UNKNOWN,
+        "the write may or may not have been applied: " + cause,
+        Map.of("cause", cause));
+  }
+
+  /** Its last refusal, or else the one behind which it waits, or null. */
+  private RunvarsException obstacle() {
+    RunvarsException shared = lane.obstacle;
+    if (refusal != null || shared == null) {
+      return refusal;
+    }
+    // The doubt of an OUTCOME_UNKNOWN is about another call.
+    ErrorReason reason = shared.reason();
+    return reason == ErrorReason.ERROR_REASON_OUTCOME_UNKNOWN
+        ? new RunvarsException(
+            ErrorReason.ERROR_REASON_STORE_UNAVAILABLE, "nothing was applied: " + briefCause(shared), shared.metadata())
+        : new RunvarsException(reason, shared.getMessage(), shared.metadata());
+  }
+
+  /** What the sidecar said is in the way. Its message would not do, since that speaks for one attempt only. */
+  private static String briefCause(RunvarsException refusal) {
+    return refusal.metadata().getOrDefault("cause", refusal.reasonName());
   }
 
   /** Rounds up, and fits the proto's unsigned 32 bits, in which 0 means none. */

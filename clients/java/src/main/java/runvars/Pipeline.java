@@ -7,13 +7,12 @@ import io.grpc.ClientCall;
 import io.grpc.Metadata;
 import io.grpc.Status;
 import java.util.ArrayList;
-import java.util.Comparator;
 import java.util.HashMap;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
-import java.util.NavigableSet;
 import java.util.Queue;
-import java.util.TreeSet;
+import java.util.Set;
 import java.util.UUID;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.ScheduledExecutorService;
@@ -42,9 +41,9 @@ final class Pipeline {
   private final Queue<PendingCall> submitted = new ConcurrentLinkedQueue<>();
   private final AtomicBoolean flushIsScheduled = new AtomicBoolean();
 
-  // Every unanswered call is in its lane. It is also in `waiting` or `inFlight`, unless its lane is paused.
+  // Every unanswered call is in its lane. The lanes that may send are in `ready`, and take turns.
   private final Map<String, Lane> lanes = new HashMap<>();
-  private final NavigableSet<PendingCall> waiting = new TreeSet<>(Comparator.comparingLong(call -> call.sequence));
+  private final Set<Lane> ready = new LinkedHashSet<>();
   private final Map<Long, PendingCall> inFlight = new HashMap<>();
   private final List<Long> cancelled = new ArrayList<>();
   private long bytesInFlight;
@@ -106,35 +105,47 @@ final class Pipeline {
 
   private void admit(PendingCall call) {
     call.sequence = ++lastSequence;
-    call.lane = lanes.computeIfAbsent(call.execution, execution -> new Lane());
-    call.lane.calls.add(call);
+    lanes.computeIfAbsent(call.execution, execution -> new Lane()).add(call);
     call.timer = loop.schedule(() -> expire(call), call.deadlineNanos - System.nanoTime(), NANOSECONDS);
-    waiting.add(call);
+    review(call.lane);
+  }
+
+  /** Keeps a lane that has changed among the ready ones only while it may send. */
+  private void review(Lane lane) {
+    lane.resumeIfDue();
+    if (lane.maySend()) {
+      ready.add(lane);
+    } else {
+      ready.remove(lane);
+    }
   }
 
   /** Takes what may be sent now, or returns null if there is nothing. */
   private PipelineRequest nextFrame() {
-    if (waiting.isEmpty() && cancelled.isEmpty()) {
+    if (ready.isEmpty() && cancelled.isEmpty()) {
       return null;
     }
     PipelineRequest.Builder frame = PipelineRequest.newBuilder().setClientId(clientId).addAllCancelled(cancelled);
     cancelled.clear();
     long now = System.nanoTime();
     int bytes = 0;
-    while (!waiting.isEmpty() && frame.getCallsCount() < FRAME_CALLS && inFlight.size() < WINDOW_CALLS) {
-      PendingCall call = waiting.first();
+    while (!ready.isEmpty() && frame.getCallsCount() < FRAME_CALLS && inFlight.size() < WINDOW_CALLS) {
+      Lane lane = ready.iterator().next();
+      PendingCall call = lane.next();
+      if (call.isTooLate(now)) {
+        fail(call, call.expired(null));
+        continue;
+      }
       if (bytes > 0 && bytes + call.size > FRAME_BYTES || bytesInFlight + call.size > WINDOW_BYTES) {
         break;
       }
-      waiting.pollFirst();
-      if (call.lane.pausedBy != null) {
-        call.refusal = call.lane.pausedBy;
-      } else if (call.deadlineNanos - now > 0) { // Otherwise its timer is due, and sending would only add doubt.
-        frame.addCalls(call.send(now));
-        inFlight.put(call.sequence, call);
-        bytesInFlight += call.size;
-        bytes += call.size;
-      }
+      frame.addCalls(call.send(now));
+      inFlight.put(call.sequence, call);
+      bytesInFlight += call.size;
+      bytes += call.size;
+      lane.sentNext();
+      ready.remove(lane);
+      review(lane);
     }
     return frame.getCallsCount() + frame.getCancelledCount() == 0 ? null : frame.build();
   }
@@ -145,58 +156,45 @@ final class Pipeline {
       return;
     }
     reconnects.reset();
-    if (reply.hasError()) {
-      refused(call, reply.getError());
-    } else {
-      call.lane.backoff.reset();
+    runvars.v1.Error refusal = reply.getError();
+    if (refusal.getResend()) {
+      postpone(call, RunvarsException.of(refusal));
+      return;
+    }
+    call.lane.answered();
+    if (!reply.hasError()) {
       forget(call);
       call.onReply.accept(reply);
-    }
-  }
-
-  private void refused(PendingCall call, runvars.v1.Error refusal) {
-    ErrorReason reason = refusal.getReason();
-    RunvarsException error = new RunvarsException(reason, refusal.getMessage(), refusal.getMetadataMap());
-    if (reason == ErrorReason.ERROR_REASON_OUTCOME_UNKNOWN) {
-      call.doubt();
-    }
-    if (refusal.getResend() && call.mayBeResent()) {
-      call.refusal = error;
-      pause(call.lane, error);
-    } else if (reason == ErrorReason.ERROR_REASON_DEADLINE_EXCEEDED) {
-      fail(call, call.givenUp(call.refusal != null ? call.refusal : error));
+    } else if (refusal.getReason() == ErrorReason.ERROR_REASON_DEADLINE_EXCEEDED) {
+      fail(call, call.expired(null));
     } else {
-      fail(call, error);
+      fail(call, RunvarsException.of(refusal));
     }
   }
 
-  private void pause(Lane lane, RunvarsException error) {
-    if (lane.pausedBy == null) {
-      loop.schedule(() -> resume(lane), lane.backoff.nextMillis(), MILLISECONDS);
+  /** Pauses the execution of a call that the sidecar wants sent again. */
+  private void postpone(PendingCall call, RunvarsException refusal) {
+    Lane lane = call.lane;
+    call.refused(refusal);
+    lane.pause(refusal, millis -> loop.schedule(() -> {
+      lane.backedOff();
+      review(lane);
+      scheduleFlush();
+    }, millis, MILLISECONDS));
+    if (!call.mayBeResent() || call.isTooLate(System.nanoTime())) {
+      fail(call, call.expired(null));
+    } else {
+      review(lane);
     }
-    lane.pausedBy = error;
-  }
-
-  private void resume(Lane lane) {
-    lane.pausedBy = null;
-    lane.calls.stream().filter(call -> !inFlight.containsKey(call.sequence)).forEach(waiting::add);
-    scheduleFlush();
   }
 
   private void expire(PendingCall call) {
     if (inFlight.containsKey(call.sequence)) {
       call.doubt();
     }
+    RunvarsException error = call.expired(streamIsAccepted ? null : connection.unreachable(lastBreak));
     withdraw(call);
-    RunvarsException cause;
-    if (call.refusal != null) {
-      cause = call.refusal;
-    } else if (!streamIsAccepted && (!call.wasSent() || call.isInDoubt())) {
-      cause = connection.unreachable(lastBreak);
-    } else {
-      cause = new RunvarsException(ErrorReason.ERROR_REASON_DEADLINE_EXCEEDED, "no answer came before the timeout");
-    }
-    call.onError.accept(call.givenUp(cause));
+    call.onError.accept(error);
   }
 
   private void withdraw(PendingCall call) {
@@ -217,18 +215,20 @@ final class Pipeline {
     PendingCall call = inFlight.remove(sequence);
     if (call != null) {
       bytesInFlight -= call.size;
+      call.lane.onStream--;
     }
     return call;
   }
 
   private void forget(PendingCall call) {
     call.timer.cancel(false);
-    waiting.remove(call);
-    call.lane.calls.remove(call);
-    if (call.lane.calls.isEmpty()) {
+    Lane lane = call.lane;
+    lane.remove(call);
+    if (lane.calls.isEmpty()) {
+      lane.reset();
       lanes.remove(call.execution);
     }
-    call.lane = null;
+    review(lane);
   }
 
   private void connect() {
@@ -240,7 +240,7 @@ final class Pipeline {
     }
   }
 
-  private void broke(Status status) {
+  private void broke(Status status, Metadata trailers) {
     stream = null;
     streamIsAccepted = false;
     lastBreak = status;
@@ -248,14 +248,16 @@ final class Pipeline {
     for (PendingCall call : List.copyOf(inFlight.values())) {
       land(call.sequence);
       call.doubt();
-      if (call.mayBeResent()) {
-        waiting.add(call);
-      } else {
+      if (!call.mayBeResent()) {
         fail(call, call.givenUp(connection.unreachable(status)));
       }
     }
-    if (status.getCode() == Status.Code.UNAUTHENTICATED || status.getCode() == Status.Code.UNIMPLEMENTED) {
-      failAll(Statuses.failure(status, new Metadata()));
+    for (Lane lane : lanes.values()) {
+      lane.reset();
+      review(lane);
+    }
+    if (Statuses.isFinal(status, trailers)) {
+      failAll(Statuses.failure(status, trailers));
       return;
     }
     isBackingOff = true;
@@ -291,7 +293,7 @@ final class Pipeline {
 
     @Override
     public void onClose(Status status, Metadata trailers) {
-      broke(status);
+      broke(status, trailers);
     }
   }
 }

@@ -22,6 +22,6 @@ record Place(Transport transport, CallContext context, StateToken token) {
   }
 
   Options options(Kind kind, Option[] given) {
-    return new Options(kind, given, context.toBuilder().setStateToken(token.get()));
+    return new Options(kind, given, token.stamp(context.toBuilder()));
   }
 }

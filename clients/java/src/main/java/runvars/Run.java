@@ -1,5 +1,11 @@
 package runvars;
 
+import static runvars.v1.ErrorReason.ERROR_REASON_EXECUTION_NOT_FOUND;
+import static runvars.v1.State.STATE_CANCELLED;
+import static runvars.v1.State.STATE_FAILED;
+import static runvars.v1.State.STATE_PAUSED;
+import static runvars.v1.State.STATE_RUNNING;
+
 import io.opentelemetry.context.Context;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
@@ -22,20 +28,28 @@ final class Run {
   }
 
   CompletableFuture<ExecutionInfo> begin() {
-    return execution.start(startOptions).thenCompose(started -> switch (started.state()) {
-      case STATE_PAUSED, STATE_FAILED, STATE_CANCELLED -> execution.resume(laterOptions);
-      default -> CompletableFuture.completedFuture(started);
-    });
+    if (!execution.scopeSegments().isEmpty()) {
+      return CompletableFuture.failedFuture(RunvarsException.invalidRequest(
+          "run completes the whole execution, so it needs a handle with no scope, not one in "
+              + execution.scopeSegments()));
+    }
+    // A replay shows the state at the first call, not the present one.
+    return execution.start(startOptions).thenCompose(started -> started.replayed() || started.state() != STATE_RUNNING
+        ? execution.resume(laterOptionsAnd(Option.ifState(STATE_PAUSED, STATE_FAILED, STATE_CANCELLED)))
+        : CompletableFuture.completedFuture(started));
   }
 
   CompletableFuture<ExecutionInfo> complete() {
-    return execution.complete(laterOptions);
+    return execution.complete(laterOptionsAnd(Option.ifState(STATE_RUNNING))).exceptionallyCompose(error ->
+        // Only the work's own deleteExecution gives this reason. Any other loss is STATE_LOST.
+        error instanceof RunvarsException refusal && refusal.reason() == ERROR_REASON_EXECUTION_NOT_FOUND
+            ? CompletableFuture.completedFuture(null)
+            : CompletableFuture.failedFuture(error));
   }
 
   /** Records the error's type, since its message may hold values. A failure to do so is attached to the error. */
   CompletableFuture<ExecutionInfo> fail(Throwable error) {
-    Option reason = Option.reason(error.getClass().getSimpleName());
-    Option[] options = Stream.concat(Stream.of(laterOptions), Stream.of(reason)).toArray(Option[]::new);
+    Option[] options = laterOptionsAnd(Option.reason(error.getClass().getSimpleName()));
     boolean wasCancelled = error instanceof InterruptedException || error instanceof CancellationException;
     return (wasCancelled ? execution.cancel(options) : execution.fail(options))
         .exceptionally(unrecorded -> {
@@ -51,6 +65,10 @@ final class Run {
         .thenCompose(work)
         .handle(trace.wrapFunction(this::<T>end))
         .thenCompose(Function.identity()));
+  }
+
+  private Option[] laterOptionsAnd(Option option) {
+    return Stream.concat(Stream.of(laterOptions), Stream.of(option)).toArray(Option[]::new);
   }
 
   private <T> CompletableFuture<T> end(T result, Throwable thrown) {

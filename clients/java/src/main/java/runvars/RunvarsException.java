@@ -22,6 +22,10 @@ public final class RunvarsException extends RuntimeException {
     this(reason, message, Map.of());
   }
 
+  static RunvarsException of(runvars.v1.Error refusal) {
+    return new RunvarsException(refusal.getReason(), refusal.getMessage(), refusal.getMetadataMap());
+  }
+
   static RunvarsException invalidRequest(String message) {
     return new RunvarsException(ErrorReason.ERROR_REASON_INVALID_REQUEST, message);
   }
@@ -47,8 +51,12 @@ public final class RunvarsException extends RuntimeException {
     return metadata;
   }
 
+  String reasonName() {
+    return reason.name().replace(REASON_PREFIX, "");
+  }
+
   @Override
   public String toString() {
-    return getClass().getName() + ": " + reason.name().replace(REASON_PREFIX, "") + ": " + getMessage();
+    return getClass().getName() + ": " + reasonName() + ": " + getMessage();
   }
 }

@@ -4,16 +4,24 @@ import runvars.v1.CallContext;
 import runvars.v1.CallOrBuilder;
 import runvars.v1.Reply;
 
-/** The state token of an execution, shared by the handles derived from one another. */
+/** The state token of an execution, shared by the handles derived from one another. It feeds the client's memory. */
 final class StateToken {
+  private final TokenMemory memory;
   private volatile String token;
 
-  StateToken(String token) {
+  StateToken(TokenMemory memory, String token) {
+    this.memory = memory;
     this.token = token;
   }
 
   String get() {
     return token;
+  }
+
+  /** Puts this token and the remembered one in the context of a request. */
+  CallContext.Builder stamp(CallContext.Builder context) {
+    String held = token;
+    return context.setStateToken(held).setRememberedToken(memory.beside(context.getExecution(), held));
   }
 
   /** Only the transport's thread calls this, so nothing comes between its read and its write. */
@@ -25,29 +33,47 @@ final class StateToken {
       case MERGE -> follow(call.getMerge().getContext(), reply.getMerge().getStateToken());
       case DELETE -> follow(call.getDelete().getContext(), reply.getDelete().getStateToken());
       case APPLY -> follow(call.getApply().getContext(), reply.getApply().getStateToken());
-      case READ -> follow(call.getRead().getContext(), reply.getRead().getStateToken());
+      case READ -> {
+        if (call.getRead().getPeek()) { // It may show a write that no replica has yet, so it is not remembered.
+          followInHandle(call.getRead().getContext(), reply.getRead().getStateToken());
+        } else {
+          follow(call.getRead().getContext(), reply.getRead().getStateToken());
+        }
+      }
       case CLOSE_SCOPE -> follow(call.getCloseScope().getContext(), reply.getCloseScope().getStateToken());
       case RECORD_LIFECYCLE ->
           follow(call.getRecordLifecycle().getContext(), reply.getRecordLifecycle().getStateToken());
       case EVALUATE -> follow(call.getEvaluate().getContext(), reply.getEvaluate().getStateToken());
       case DEFINE -> follow(call.getDefine().getContext(), reply.getDefine().getStateToken());
       case RUN_TASK -> follow(call.getRunTask().getContext(), reply.getRunTask().getStateToken());
-      case DELETE_EXECUTION -> token = "";
+      case DELETE_EXECUTION -> {
+        token = "";
+        memory.update(call.getDeleteExecution().getExecution(), held -> "");
+      }
       default -> {
         // The other replies have no token.
       }
     }
   }
 
+  private void follow(CallContext sent, String replied) {
+    followInHandle(sent, replied);
+    // A remembered token is left out when it is the state token.
+    memory.update(sent.getExecution(), held ->
+        newer(held, held.equals(sent.getRememberedToken()) || held.equals(sent.getStateToken()), replied));
+  }
+
+  private void followInHandle(CallContext sent, String replied) {
+    String held = token;
+    token = newer(held, held.equals(sent.getStateToken()), replied);
+  }
+
   /**
    * Takes a reply's token only if it vouches for the one held, which would otherwise never be checked. It does if the
    * call carried the one held, or if it is later in the same epoch.
    */
-  private void follow(CallContext sent, String replied) {
-    String held = token;
-    if (!replied.isEmpty() && (held.equals(sent.getStateToken()) || isLaterInEpoch(replied, held))) {
-      token = replied;
-    }
+  private static String newer(String held, boolean wasCarried, String replied) {
+    return !replied.isEmpty() && (wasCarried || isLaterInEpoch(replied, held)) ? replied : held;
   }
 
   private static boolean isLaterInEpoch(String replied, String held) {

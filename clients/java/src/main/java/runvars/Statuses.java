@@ -24,6 +24,13 @@ final class Statuses {
     };
   }
 
+  /** Whether a Pipeline stream failed for good: the sidecar said so, or it is no sidecar, or the token is wrong. */
+  static boolean isFinal(Status status, Metadata trailers) {
+    return trailers.containsKey(REASON)
+        ? !mayPass(status, trailers)
+        : status.getCode() == Status.Code.UNAUTHENTICATED || status.getCode() == Status.Code.UNIMPLEMENTED;
+  }
+
   static RunvarsException failure(Status status, Metadata trailers) {
     String message = Connection.describe(status);
     if (status.getCode() == Status.Code.UNIMPLEMENTED) {

@@ -19,6 +19,7 @@ final class Transport {
   static final Executor INLINE = Runnable::run;
 
   final Executor callbacks = new Callbacks();
+  final TokenMemory tokens = new TokenMemory();
   final Settings settings;
   final Connection connection;
 
@@ -61,8 +62,8 @@ final class Transport {
   /** Starts a call that is one request and has no context. */
   <T> CompletableFuture<T> call(
       Executor completions, String execution, Supplier<Options> given, Call.Builder call, Function<Reply, T> read) {
-    return start(
-        completions, execution, new StateToken(""), given, (invocation, options) -> invocation.answerWith(call, read));
+    StateToken none = new StateToken(tokens, "");
+    return start(completions, execution, none, given, (invocation, options) -> invocation.answerWith(call, read));
   }
 
   Duration timeout(Options options) {

@@ -71,9 +71,7 @@ final class VariableNode<R> {
     int end = endOfCall(first);
     DefineRequest.Builder call = request.toBuilder().setMode(Mode.MODE_PER_ROW).addAllRows(encoded.subList(first, end));
     String key = request.getContext().getIdempotencyKey();
-    call.getContextBuilder()
-        .setStateToken(invocation.stateToken())
-        .setIdempotencyKey(key.isEmpty() ? "" : key + "/" + first);
+    invocation.stamp(call.getContextBuilder()).setIdempotencyKey(key.isEmpty() ? "" : key + "/" + first);
     invocation.send(Call.newBuilder().setDefine(call), reply -> {
       add(reply.getDefine(), first);
       if (end < encoded.size()) {

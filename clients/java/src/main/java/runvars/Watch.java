@@ -140,6 +140,7 @@ public final class Watch implements Iterable<Event>, AutoCloseable {
           signals.add(new Ended(status, trailers));
         }
       });
+      request.setRememberedToken(transport.tokens.beside(request.getExecution(), request.getStateToken()));
       stream.sendMessage(request.build());
       stream.halfClose();
       stream.request(1);

@@ -5,13 +5,14 @@ import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertSame;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
+import static runvars.v1.ErrorReason.ERROR_REASON_EXECUTION_NOT_FOUND;
 import static runvars.v1.ErrorReason.ERROR_REASON_HISTORY_TRIMMED;
 import static runvars.v1.ErrorReason.ERROR_REASON_INVALID_NAME;
 import static runvars.v1.ErrorReason.ERROR_REASON_INVALID_REQUEST;
 import static runvars.v1.ErrorReason.ERROR_REASON_INVALID_VALUE;
+import static runvars.v1.ErrorReason.ERROR_REASON_STATE_LOST;
 import static runvars.v1.ErrorReason.ERROR_REASON_STORE_FULL;
 
-import io.grpc.Metadata;
 import io.grpc.Status;
 import io.opentelemetry.api.trace.Span;
 import io.opentelemetry.api.trace.SpanContext;
@@ -48,6 +49,7 @@ class ExecutionTest extends ScriptedSidecar {
     assertFails(ERROR_REASON_INVALID_REQUEST, run.set("x", 1, Option.timeout(Duration.ZERO)));
     List<Integer> rows = IntStream.rangeClosed(0, 1500).boxed().toList();
     assertFails(ERROR_REASON_INVALID_REQUEST, run.definePerRow("x", 1, rows, row -> "row-" + row % 1500));
+    assertFails(ERROR_REASON_INVALID_REQUEST, run.scope("sub").run(handle -> null));
     assertTrue(peers.isEmpty());
   }
 
@@ -117,6 +119,22 @@ class ExecutionTest extends ScriptedSidecar {
   }
 
   @Test
+  void aRunSucceedsWhenItsWorkHasDeletedTheExecutionButNotAfterALoss() throws Exception {
+    CompletableFuture<String> deleted = run.run(handle -> CompletableFuture.completedFuture("done"));
+    Peer peer = accept();
+    peer.answer(peer.next(), inState(State.STATE_RUNNING));
+    Call completion = peer.next();
+    peer.refuse(completion, ERROR_REASON_EXECUTION_NOT_FOUND, false);
+    assertEquals("done", deleted.get());
+    assertEquals(List.of(State.STATE_RUNNING), completion.getRecordLifecycle().getIfStateList());
+
+    CompletableFuture<String> lost = run.run(handle -> CompletableFuture.completedFuture("done"));
+    peer.answer(peer.next(), inState(State.STATE_RUNNING));
+    peer.refuse(peer.next(), ERROR_REASON_STATE_LOST, false);
+    assertFails(ERROR_REASON_STATE_LOST, lost);
+  }
+
+  @Test
   void aWatchResumesFromItsLastReplyAndReportsAGap() throws Exception {
     CompletableFuture<Watch> opening = CompletableFuture.supplyAsync(() -> run.blocking().watch());
     Watcher first = watchers.take();
@@ -130,9 +148,7 @@ class ExecutionTest extends ScriptedSidecar {
       first.replies().onError(Status.UNAVAILABLE.asException());
       Watcher second = watchers.take();
       assertEquals(List.of(7L, "t7"), List.of(second.request().getAfterRevision(), second.request().getStateToken()));
-      Metadata trailers = new Metadata();
-      trailers.put(Metadata.Key.of("runvars-reason", Metadata.ASCII_STRING_MARSHALLER), "HISTORY_TRIMMED");
-      second.replies().onError(Status.OUT_OF_RANGE.asException(trailers));
+      second.replies().onError(Status.OUT_OF_RANGE.asException(trailers("HISTORY_TRIMMED")));
       assertFails(ERROR_REASON_HISTORY_TRIMMED, next);
     }
   }

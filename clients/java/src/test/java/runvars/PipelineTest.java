@@ -7,6 +7,7 @@ import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 import static runvars.v1.ErrorReason.ERROR_REASON_BAD_TOKEN;
 import static runvars.v1.ErrorReason.ERROR_REASON_DEADLINE_EXCEEDED;
+import static runvars.v1.ErrorReason.ERROR_REASON_INVALID_REQUEST;
 import static runvars.v1.ErrorReason.ERROR_REASON_OUTCOME_UNKNOWN;
 import static runvars.v1.ErrorReason.ERROR_REASON_OVERLOADED;
 import static runvars.v1.ErrorReason.ERROR_REASON_STORE_FULL;
@@ -130,6 +131,13 @@ class PipelineTest extends ScriptedSidecar {
     CompletableFuture<Result> write = run.set("x", 1, Option.timeout(Duration.ofHours(1)));
     peers.take().end(Status.UNIMPLEMENTED);
     assertFails(ERROR_REASON_STORE_UNAVAILABLE, write);
+  }
+
+  @Test
+  void aStreamThatTheSidecarRefusesForGoodFailsCallsAtOnce() throws Exception {
+    CompletableFuture<Result> write = run.set("x", 1, Option.timeout(Duration.ofHours(1)));
+    peers.take().end(Status.INVALID_ARGUMENT, "INVALID_REQUEST");
+    assertFails(ERROR_REASON_INVALID_REQUEST, write);
   }
 
   @Test

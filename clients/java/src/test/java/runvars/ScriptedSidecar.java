@@ -3,6 +3,7 @@ package runvars;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 
+import io.grpc.Metadata;
 import io.grpc.Server;
 import io.grpc.Status;
 import io.grpc.netty.shaded.io.grpc.netty.NettyServerBuilder;
@@ -33,6 +34,10 @@ import runvars.v1.WatchResponse;
 @Timeout(60)
 abstract class ScriptedSidecar {
   record Watcher(WatchRequest request, StreamObserver<WatchResponse> replies) {}
+
+  // A scripted refusal has a cause, and a message that adds a claim about that one attempt.
+  static final String REFUSAL_CAUSE = "Redis is away";
+  static final String REFUSAL_CLAIM = "Nothing was applied";
 
   final BlockingQueue<Peer> peers = new LinkedBlockingQueue<>();
   final BlockingQueue<Watcher> watchers = new LinkedBlockingQueue<>();
@@ -76,8 +81,16 @@ abstract class ScriptedSidecar {
     return peer;
   }
 
-  static void assertFails(ErrorReason reason, CompletableFuture<?> call) {
-    assertEquals(reason, assertThrows(RunvarsException.class, () -> Transport.await(call)).reason());
+  static RunvarsException assertFails(ErrorReason reason, CompletableFuture<?> call) {
+    RunvarsException error = assertThrows(RunvarsException.class, () -> Transport.await(call));
+    assertEquals(reason, error.reason());
+    return error;
+  }
+
+  static Metadata trailers(String reason) {
+    Metadata trailers = new Metadata();
+    trailers.put(Metadata.Key.of("runvars-reason", Metadata.ASCII_STRING_MARSHALLER), reason);
+    return trailers;
   }
 
   /** The sidecar's end of one stream. */
@@ -106,11 +119,19 @@ abstract class ScriptedSidecar {
     }
 
     void refuse(Call call, ErrorReason reason, boolean resend) {
-      answer(call, Reply.newBuilder().setError(runvars.v1.Error.newBuilder().setReason(reason).setResend(resend)));
+      answer(call, Reply.newBuilder().setError(runvars.v1.Error.newBuilder()
+          .setReason(reason)
+          .setResend(resend)
+          .setMessage(REFUSAL_CAUSE + ". " + REFUSAL_CLAIM)
+          .putMetadata("cause", REFUSAL_CAUSE)));
     }
 
     void end(Status status) {
       replies.onError(status.asException());
+    }
+
+    void end(Status status, String reason) {
+      replies.onError(status.asException(trailers(reason)));
     }
 
     @Override

@@ -37,15 +37,32 @@ class ValueTest {
     assertArrayEquals(new double[] {1, 0.5}, new Value("[1,0.5]").as(double[].class));
     assertEquals(
         List.of(1, BigInteger.TEN.pow(30), new BigDecimal("1.10")),
-        new Value("[1," + BigInteger.TEN.pow(30) + ",1.10]").as(Object.class));
+        new Value("[1," + BigInteger.TEN.pow(30) + ",1.10]").asExact(Object.class));
     assertEquals("[1.10]", Operands.json(new Value("[1.10]").as(JsonNode.class)));
+  }
+
+  @Test
+  void aFractionIsTheNearestDoubleWhateverItsDigits() {
+    Map.of("65.27000000000000004", 65.27, "3.0", 3.0, "1E2", 100.0, "1e-400", 0.0).forEach((text, nearest) -> {
+      assertEquals(nearest, new Value(text).asDouble());
+      assertEquals(nearest.floatValue(), new Value(text).as(float.class));
+      assertEquals(nearest, new Value(text).as(Number.class));
+      assertArrayEquals(new double[] {nearest}, new Value("[" + text + "]").as(double[].class));
+      assertEquals(nearest, new Value("{\"name\":\"a\",\"count\":1,\"price\":" + text + "}").as(Item.class).price());
+      assertEquals(
+          Map.of("a", List.of(nearest, 7, 9007199254740993L, BigInteger.TEN.pow(30))),
+          new Value("{\"a\":[" + text + ",7,9007199254740993," + BigInteger.TEN.pow(30) + "]}").as(Object.class));
+      assertEquals(new BigDecimal(text), new Value(text).asDecimal());
+      assertEquals(new BigDecimal(text), new Value(text).asExact(Object.class));
+    });
   }
 
   @Test
   void aTypeThatCannotHoldANumberSaysSo() {
     assertRefused(ERROR_REASON_NUMBER_OUT_OF_RANGE,
         () -> new Value("9007199254740993").asDouble(),
-        () -> new Value("1e-400").asDouble(),
+        () -> new Value("1e400").asDouble(),
+        () -> new Value("[1e400]").as(Object.class),
         () -> new Value("9223372036854775808").asLong(),
         () -> new Value("1.5").asLong(),
         () -> new Value("1e-999999999").as(BigInteger.class),
