@@ -108,7 +108,21 @@ def test_scopes_are_paths_or_arrays(cli, execution):
     assert cli.records("show", execution)[-1] == ['["rows/17"]', "v", "3", "2"]
 
 
+def test_digits_that_a_float_would_round_are_printed_everywhere(cli, execution):
+    total = "65.27000000000000004"
+    cli("increment", execution, "n", "65.27")
+    assert cli("increment", execution, "n", "0.00000000000000004") == total
+    for command, *rest in (["get", "n"], ["get"], ["show"], ["history"], ["diff", 1, 2], ["increment", "n", 0]):
+        assert total in cli(command, execution, *rest)
+        assert total in cli(command, execution, *rest, "--json")
+        assert total in cli.screen(command, execution, *rest, columns=200)
+    for command, *rest in (["eval"], ["set", "copy"], ["define", "defined", "--node", "n"]):
+        assert cli(command, execution, *rest, "--template", "{{ vars.n }}") == total
+        assert total in cli(command, execution, *rest, "--template", "{{ vars.n }}", "--json")
+
+
 def test_a_repeated_key_counts_once_and_says_so(cli, execution):
+    cli("start", execution)
     first, second = [cli.result("increment", execution, "n", "--key", "k") for _ in range(2)]
     assert (first.stdout, first.stderr, second.stdout) == ("1\n", "", "1\n")
     assert "Replayed" in second.stderr

@@ -28,6 +28,7 @@ def execution_document(info: ExecutionInfo) -> dict[str, object]:
         "changed_at": timestamp(info.changed_at) or None,
         "expires_in_seconds": round(info.expires_in.total_seconds()),
         "size_bytes": info.size_bytes,
+        "history_bytes": info.history_bytes,
     }
 
 

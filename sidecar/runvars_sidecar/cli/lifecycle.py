@@ -4,11 +4,11 @@ from typing import Any
 
 import click
 
-from runvars import Lifecycle
+from runvars import Lifecycle, State
 from runvars_sidecar.cli import arguments
 from runvars_sidecar.cli.commands import Sidecar, client_command
 from runvars_sidecar.cli.documents import execution_document
-from runvars_sidecar.cli.output import confirm, note, print_json
+from runvars_sidecar.cli.output import confirm, created_execution, note, print_json, warn_created
 from runvars_sidecar.model.errors import quoted
 
 _event = arguments.together(
@@ -16,17 +16,30 @@ _event = arguments.together(
     click.option("--reason", default="", help="Why, for people to read."),
     click.option("--ttl", type=arguments.DURATION, help="How long it lasts unused from now on, such as 90m or 7d."),
     click.option("--keep-history", type=arguments.DURATION, help="How long its history stays after completion."),
+    click.option(
+        "--if-state",
+        type=click.Choice(State, case_sensitive=False),
+        metavar="STATE",
+        multiple=True,
+        help="Record it only if the execution exists and is in this state, such as running. May be repeated.",
+    ),
     arguments.guard_options,
     arguments.step_options,
 )
 
 
-def _record(lifecycle: Lifecycle, sidecar: Sidecar, as_json: bool, **params: Any) -> None:
+def _record(lifecycle: Lifecycle, sidecar: Sidecar, as_json: bool, if_state: tuple[State, ...], **params: Any) -> None:
     run, options = arguments.execution_and_options(sidecar.connect, params)
-    info = run.record(lifecycle, **options)
+    info = run.record(lifecycle, if_state=if_state or None, **options)
+    created = created_execution(info.revision, info.replayed) and not info.skipped
     if as_json:
-        print_json(execution_document(info) | {"replayed": info.replayed, "state_token": run.state_token})
+        outcome = {"replayed": info.replayed, "skipped": info.skipped, "created_execution": created}
+        print_json(execution_document(info) | outcome | {"state_token": run.state_token})
+    elif info.skipped:
+        note(f"{quoted(info.id)} is {info.state}, not {' or '.join(if_state)}, so nothing changed.", label="Skipped:")
     else:
+        if created and lifecycle is not Lifecycle.STARTED:
+            warn_created(info.id)
         confirm(f"{info.id} is {info.state}", info.revision, info.replayed)
 
 
@@ -62,19 +75,22 @@ complete = _command(
     "complete",
     Lifecycle.COMPLETED,
     "End a run. Its variables are deleted, and so is its history unless that is kept.",
-    "--keep-history 24h",
+    "--if-state running --keep-history 24h",
 )
 
 
 @client_command("delete-execution")
 @click.argument("execution")
-def delete_execution(sidecar: Sidecar, as_json: bool, execution: str) -> None:
+@click.option(
+    "--state-token", metavar="TOKEN", default="", help="From an earlier --json reply. Refuse if a newer run has the id."
+)
+def delete_execution(sidecar: Sidecar, as_json: bool, execution: str, state_token: str) -> None:
     """Remove an execution with its variables and history, in any state. Its id can then be used again.
 
     \b
       runvars delete-execution run-1
     """
-    existed = sidecar.connect().execution(execution).delete_execution()
+    existed = sidecar.connect().execution(execution, state_token).delete_execution()
     if as_json:
         print_json({"existed": existed})
     elif not existed:

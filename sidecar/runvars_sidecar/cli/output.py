@@ -9,6 +9,8 @@ from typing import TextIO
 import click
 import msgspec
 
+from runvars_sidecar.model.errors import quoted
+
 # Controls, line separators, and the invisible characters that reorder or hide text. Joiners stay, for emoji.
 _HIDDEN = "\x7f-\x9f\xad\u061c\u180e\u200b\u200e\u200f\u2028-\u202e\u2060-\u206f\ufeff\ufff9-\ufffb\ud800-\udfff"
 _IN_A_LINE = re.compile(f"[\x00-\x1f{_HIDDEN}]")
@@ -65,6 +67,16 @@ def note(message: str, *, label: str = "", colour: str = "yellow") -> None:
     if label and in_colour(sys.stderr):
         label = click.style(label, fg=colour, bold=True)
     print(f"{label}{' ' if label else ''}{visible_lines(message)}", file=sys.stderr)
+
+
+def created_execution(revision: int, replayed: bool) -> bool:
+    """Whether the write that got this reply was the execution's first."""
+    return revision == 1 and not replayed
+
+
+def warn_created(execution: str) -> None:
+    """Say that a write made its execution, since a mistyped id would otherwise look like success."""
+    note(f"there was no execution {quoted(execution)}, so this made one.", label="Created:")
 
 
 def confirm(what: str, revision: int, replayed: bool) -> None:

@@ -5,12 +5,21 @@ from typing import Any
 import click
 import msgspec
 
-from runvars import Definition, RawJson
+from runvars import Definition, Execution, ExecutionNotFoundError, RawJson
 from runvars_sidecar.cli import arguments
 from runvars_sidecar.cli.commands import Sidecar, client_command
 from runvars_sidecar.cli.documents import values
 from runvars_sidecar.cli.exits import Exit, bad_input
-from runvars_sidecar.cli.output import confirm, note, print_json, print_value, raw, visible
+from runvars_sidecar.cli.output import (
+    confirm,
+    created_execution,
+    note,
+    print_json,
+    print_value,
+    raw,
+    visible,
+    warn_created,
+)
 from runvars_sidecar.model.errors import quoted
 from runvars_sidecar.model.values import at_path
 
@@ -48,15 +57,29 @@ def define(
     run, options = arguments.execution_and_options(sidecar.connect, params)
     defined: Definition[Any]
     if per_row:
+        # Many rows take several revisions, so the last one does not tell whether the first made the execution.
+        is_new = not _exists(run)
         defined = run.define_per_row(name, operand, rows, key=keys.__getitem__, **options)
+        created = is_new and defined.revision > 0
     else:
         defined = run.define(name, operand, rows, **options)
+        created = created_execution(defined.revision, defined.replayed)
     if as_json:
-        print_json(_document(defined, bool(per_row)) | {"state_token": run.state_token})
+        print_json(_document(defined, bool(per_row)) | {"created_execution": created, "state_token": run.state_token})
     else:
+        if created:
+            warn_created(run.id)
         _print_definition(defined, name, keys)
     if defined.errors:
         raise click.exceptions.Exit(Exit.FAILED)
+
+
+def _exists(run: Execution) -> bool:
+    try:
+        run.describe()
+    except ExecutionNotFoundError:
+        return False
+    return True
 
 
 def _document(defined: Definition[RawJson], per_row: bool) -> dict[str, object]:

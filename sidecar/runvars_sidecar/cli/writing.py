@@ -7,7 +7,15 @@ import click
 from runvars import Mutation, Operation, Text
 from runvars_sidecar.cli import arguments
 from runvars_sidecar.cli.commands import Sidecar, client_command
-from runvars_sidecar.cli.output import confirm, print_json, print_value, raw, scope_text
+from runvars_sidecar.cli.output import (
+    confirm,
+    created_execution,
+    print_json,
+    print_value,
+    raw,
+    scope_text,
+    warn_created,
+)
 
 _target = arguments.together(
     click.argument("execution"),
@@ -31,14 +39,18 @@ def _mutate(operation: Operation, sidecar: Sidecar, as_json: bool, **params: Any
     mutation = Mutation(operation, name, *value, local=params.pop("local"), if_revision=params.pop("if_revision"))
     run, options = arguments.execution_and_options(sidecar.connect, params)
     result = run.mutate(mutation, **options)
+    created = created_execution(result.revision, result.replayed)
     if as_json:
         print_json(
             {"name": result.name, "scope": result.scope, "revision": result.revision}
             | ({"value": raw(result.value_json)} if result.value_json else {})
             | ({"length": result.length} if operation is Operation.APPEND else {})
-            | {"existed": result.existed, "replayed": result.replayed, "state_token": run.state_token}
+            | {"existed": result.existed, "replayed": result.replayed}
+            | {"created_execution": created, "state_token": run.state_token}
         )
         return
+    if created:
+        warn_created(run.id)
     if operation is Operation.APPEND:
         print(result.length)
     elif result.value_json:
@@ -131,7 +143,13 @@ def close_scope(sidecar: Sidecar, as_json: bool, **params: Any) -> None:
     """
     run, options = arguments.execution_and_options(sidecar.connect, params)
     closed = run.close_scope(**options)
+    created = created_execution(closed.revision, closed.replayed)
     if as_json:
-        print_json({"revision": closed.revision, "replayed": closed.replayed, "state_token": run.state_token})
-    else:
-        confirm(f"{scope_text(params['scope'])} closed", closed.revision, closed.replayed)
+        print_json(
+            {"revision": closed.revision, "replayed": closed.replayed}
+            | {"created_execution": created, "state_token": run.state_token}
+        )
+        return
+    if created:
+        warn_created(run.id)
+    confirm(f"{scope_text(params['scope'])} closed", closed.revision, closed.replayed)

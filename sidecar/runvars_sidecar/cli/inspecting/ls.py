@@ -35,7 +35,8 @@ def ls(
 ) -> None:
     """List executions, starting with the one that changed last.
 
-    In a pipe each is a line, with tabs between id, state, workflow, revision, bytes, last change and seconds left.
+    In a pipe each is a line, with tabs between id, state, workflow, revision, bytes, last change, seconds left
+    and bytes of history.
 
     \b
       runvars ls --state failed --since 12h
@@ -59,9 +60,11 @@ def ls(
     elif not screen.for_people:
         for info in listed:
             figures = info.revision, info.size_bytes, timestamp(info.changed_at), round(info.expires_in.total_seconds())
-            screen.record(info.id, info.state or "", info.workflow, *map(str, figures))
+            screen.record(info.id, info.state or "", info.workflow, *map(str, figures), str(info.history_bytes))
     elif listed:
-        screen.table([_row(info) for info in listed], ("ID", "STATE", "WORKFLOW", "REV", "SIZE", "CHANGED", "EXPIRES"))
+        screen.table(
+            [_row(info) for info in listed], ("ID", "STATE", "WORKFLOW", "REV", "SIZE", "HISTORY", "CHANGED", "EXPIRES")
+        )
     else:
         note("No execution matches.")
 
@@ -73,6 +76,7 @@ def _row(info: ExecutionInfo) -> list[Piece]:
         info.workflow,
         Styled(str(info.revision), "yellow"),
         wording.size(info.size_bytes),
+        wording.size(info.history_bytes),
         wording.ago(info.changed_at),
         Styled(f"in {wording.roughly(info.expires_in)}", "dim"),
     ]

@@ -68,6 +68,7 @@ def print_execution(screen: Screen, info: ExecutionInfo, snapshot: Snapshot, sco
         info.workflow and f"workflow {info.workflow}",
         f"revision {info.revision}",
         wording.size(info.size_bytes),
+        f"history {wording.size(info.history_bytes)}",
         f"changed {wording.ago(info.changed_at)}" if info.changed_at else "",
         f"{'forgotten' if ended else 'expires'} in {wording.roughly(info.expires_in)}",
     ]
