@@ -13,7 +13,7 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
-from runvars import Client
+from runvars import Client, State
 from tests.harness.collector import Collector, Span
 from tests.harness.processes import clean_environment
 from tests.harness.redis_server import RedisServer
@@ -59,7 +59,7 @@ def run_workflow(directory: Path) -> Outcome:
                 list(pool.map(_run_worker, range(len(LANGUAGES)), commands, sidecars, workers.values()))
             totals = {name: run.get(name) for name in ("processed", "revenue_cents", "done")}
             handled_by = {order["id"]: run.scope("rows", order["id"]).get("handled_by") for order in ORDERS}
-            run.complete()
+            run.complete(if_state=State.RUNNING)
 
         # A sidecar that is asked to stop first exports the spans that it still holds.
         with ThreadPoolExecutor(len(sidecars)) as pool:

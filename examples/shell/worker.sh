@@ -4,10 +4,10 @@ set -euo pipefail
 # shellcheck source-path=SCRIPTDIR
 source "$(dirname "${BASH_SOURCE[0]}")/runvars.sh"
 
-if (($# < 3 || $# > 4)); then
-  echo "usage: worker.sh EXECUTION ORDER CENTS [STATE_TOKEN]" >&2 && exit 2
+if (($# != 4)); then
+  echo "usage: worker.sh EXECUTION ORDER CENTS STATE_TOKEN (which is '' for a run's first step)" >&2 && exit 2
 fi
-execution=$(json_string "$1") order=$(json_string "$2") cents=$(json_string "$3") state_token=$(json_string "${4:-}")
+execution=$(json_string "$1") order=$(json_string "$2") cents=$(json_string "$3") state_token=$(json_string "$4")
 
 # A key is unique within its scope and node, so each order can use the same one.
 # `stringValue` and `json` are never evaluated: an order named {{ vars.secret }} stays that text.

@@ -17,6 +17,14 @@ ITEMS = [Item("kettle", 3499), Item("mug", 850), Item("tea", 420)]
 PATIENCE_SECONDS = 120
 
 
+async def start_temporal(program: str) -> WorkflowEnvironment:
+    return await WorkflowEnvironment.start_local(
+        dev_server_existing_path=program,
+        dev_server_log_level="never",
+        dev_server_extra_args=["--dynamic-config-value", "frontend.enableServerVersionCheck=false"],
+    )
+
+
 async def run_doomed_worker(temporal: str) -> str:
     """Wait for a worker process to die, and return the payment id that it wrote."""
     worker = await asyncio.create_subprocess_exec(
@@ -53,12 +61,7 @@ async def run_order(temporal: Client, variables: AsyncClient) -> None:
 async def main(program: str) -> None:
     async with AsyncClient() as variables:
         await variables.diagnose(timeout=10)  # Without a sidecar, say so now.
-        server = await WorkflowEnvironment.start_local(
-            dev_server_existing_path=program,
-            dev_server_log_level="never",
-            dev_server_extra_args=["--dynamic-config-value", "frontend.enableServerVersionCheck=false"],
-        )
-        async with server, asyncio.timeout(PATIENCE_SECONDS):
+        async with await start_temporal(program) as server, asyncio.timeout(PATIENCE_SECONDS):
             await run_order(server.client, variables)
 
 

@@ -11,12 +11,18 @@ from temporalio.exceptions import ActivityError
 
 with workflow.unsafe.imports_passed_through():
     from examples.temporal.activities import Item, OrderActivities
+    from runvars import StateLostError
 
 TASK_QUEUE = "orders"
 STEP: dict[str, Any] = {
     # This is how long Temporal takes to notice a dead worker.
     "start_to_close_timeout": timedelta(seconds=3),
-    "retry_policy": RetryPolicy(initial_interval=timedelta(milliseconds=100), maximum_attempts=10),
+    "retry_policy": RetryPolicy(
+        initial_interval=timedelta(milliseconds=100),
+        maximum_attempts=10,
+        # Lost state does not come back, so it fails the workflow at once.
+        non_retryable_error_types=[StateLostError.__name__],
+    ),
 }
 
 
@@ -32,12 +38,13 @@ class OrderWorkflow:
     @workflow.run
     async def run(self, items: list[Item]) -> Receipt:
         step = workflow.execute_activity_method
-        await step(OrderActivities.begin, **STEP)
+        begun = await step(OrderActivities.begin, **STEP)
         try:
-            await asyncio.gather(*(step(OrderActivities.reserve, item, **STEP) for item in items))
-            charged = await step(OrderActivities.charge, **STEP)
-            variables = await step(OrderActivities.summarize, **STEP)
+            reserving = (step(OrderActivities.reserve, args=[item, begun], **STEP) for item in items)
+            reserved = await asyncio.gather(*reserving)
+            charge = await step(OrderActivities.charge, [begun, *reserved], **STEP)
+            variables = await step(OrderActivities.summarize, charge.state_token, **STEP)
         except ActivityError as error:
-            await step(OrderActivities.fail, f"{error.activity_type} failed", **STEP)
+            await step(OrderActivities.fail, args=[f"{error.activity_type} failed", begun], **STEP)
             raise
-        return Receipt(await step(OrderActivities.complete, **STEP), charged, variables)
+        return Receipt(await step(OrderActivities.complete, charge.state_token, **STEP), charge.payment_id, variables)

@@ -21,7 +21,7 @@ class DieAfterCharging(ActivityInboundInterceptor):
     async def execute_activity(self, input: ExecuteActivityInput) -> Any:
         result = await super().execute_activity(input)
         if activity.info().activity_type == "charge":
-            print(result, flush=True)
+            print(result.payment_id, flush=True)
             os.kill(os.getpid(), signal.SIGKILL)
         return result
 

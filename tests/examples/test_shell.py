@@ -20,9 +20,20 @@ def with_grpcurl(address, **env):
     return clean_environment(PATH=path, RUNVARS_ADDRESS=address, **env)
 
 
-def book(address, *arguments, cwd=None, **env):
-    env = with_grpcurl(address, **env)
-    return subprocess.run([EXAMPLE / "worker.sh", *arguments], env=env, cwd=cwd, capture_output=True, text=True)
+def book(address, execution, order, cents, state_token="", cwd=None, **env):
+    command = [EXAMPLE / "worker.sh", execution, order, cents, state_token]
+    return subprocess.run(command, env=with_grpcurl(address, **env), cwd=cwd, capture_output=True, text=True)
+
+
+def run_disturbed(address, execution, disturb, later_orders):
+    """The exit status and later output of a run that is disturbed after its first order."""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([EXAMPLE / "run.sh", execution], env=with_grpcurl(address), **pipes) as run:
+        print("o-1 1250", file=run.stdin, flush=True)
+        assert run.stdout.readline() == "revenue_cents=1250\n"
+        disturb()
+        output, _ = run.communicate(later_orders)
+    return run.returncode, output
 
 
 def outputs(worker):
@@ -93,6 +104,34 @@ def test_state_token_from_the_last_step_makes_loss_loud(sidecar, stub, execution
     token = outputs(book(sidecar.address, execution, "o-2", "1", token))["state_token"]
     stub.DeleteExecution(execution=execution)
     assert book(sidecar.address, execution, "o-3", "1", token).returncode == 64 + grpc.StatusCode.DATA_LOSS.value[0]
+
+
+def test_readme_example_completes_its_run(sidecar, execution):
+    script, printed = re.findall("```\\w+\n(.*?)```", (EXAMPLE / "README.md").read_text(), re.DOTALL)
+    command = ["bash", "-ec", script.replace("shell-1", execution)]
+    assert subprocess.check_output(command, cwd=ROOT, env=with_grpcurl(sidecar.address), text=True) == printed
+
+
+@pytest.mark.parametrize("later_orders", ["o-2 300\no-3 5\n", ""])
+def test_run_fails_when_redis_restarts_empty_between_steps(start_redis, start_sidecar, execution, later_orders):
+    redis = start_redis()
+    sidecar = start_sidecar(redis_url=redis.url)
+
+    def restart():
+        redis.kill()
+        redis.start()
+
+    lost = 64 + grpc.StatusCode.DATA_LOSS.value[0]
+    assert run_disturbed(sidecar.address, execution, restart, later_orders) == (lost, "")
+    assert variables(sidecar.stub, execution) == {}
+
+
+def test_run_that_was_paused_meanwhile_keeps_its_variables(sidecar, stub, execution):
+    def pause():
+        stub.RecordLifecycle(context={"execution": execution}, lifecycle="LIFECYCLE_PAUSED")
+
+    assert run_disturbed(sidecar.address, execution, pause, "") == (0, "state=STATE_PAUSED\n")
+    assert variables(stub, execution) == {"revenue_cents": 1250, "done": ["o-1"]}
 
 
 def test_text_stays_text(sidecar, stub, execution, tmp_path):

@@ -1,11 +1,18 @@
+import asyncio
 import dataclasses
 import subprocess
 import sys
 import uuid
 
+import pytest
+from temporalio.client import WorkflowFailureError
+from temporalio.exceptions import RetryState
 from temporalio.testing import ActivityEnvironment
 
-from runvars import Client
+from examples.temporal.__main__ import ITEMS, run_doomed_worker, start_temporal
+from examples.temporal.order import TASK_QUEUE, OrderWorkflow
+from examples.temporal.worker import order_worker
+from runvars import AsyncClient, Client
 from runvars.temporal import current_execution, idempotency_key
 from tests.harness.processes import ROOT, clean_environment, tool
 
@@ -30,6 +37,29 @@ def test_an_order_survives_a_worker_that_dies_between_writing_and_reporting(side
     with Client(sidecar.address) as client:
         left = client.execution(told["execution"]).read(peek=True)
     assert (left.state, left.variables) == ("COMPLETED", [])
+
+
+def test_an_order_fails_at_once_when_redis_restarts_empty_between_two_workers(start_redis, start_sidecar, monkeypatch):
+    redis = start_redis()
+    sidecar = start_sidecar(redis_url=redis.url)
+    monkeypatch.setenv("RUNVARS_ADDRESS", sidecar.address)
+    monkeypatch.chdir(ROOT)
+
+    async def run_order():
+        async with await start_temporal(tool("temporal")) as server, AsyncClient(sidecar.address) as variables:
+            order = await server.client.start_workflow(OrderWorkflow.run, ITEMS, id="lost", task_queue=TASK_QUEUE)
+            await run_doomed_worker(server.client.service_client.config.target_host)
+            redis.kill()
+            redis.start()
+            async with order_worker(server.client, variables):
+                await order.result()
+
+    with pytest.raises(WorkflowFailureError) as failure:
+        asyncio.run(run_order())
+    step = failure.value.cause
+    assert (step.activity_type, step.cause.type) == ("charge", "StateLostError")
+    assert step.retry_state is RetryState.NON_RETRYABLE_FAILURE
+    assert list(sidecar.stub.ListExecutions().executions) == []
 
 
 def test_only_another_attempt_of_the_same_activity_is_a_replay(sidecar, execution):

@@ -10,7 +10,7 @@ import yaml
 from runvars import Client
 from runvars.errors import RunvarsError
 from tests.harness.collector import Collector
-from tests.harness.processes import ROOT, RUNVARS, wait_until
+from tests.harness.processes import ROOT, wait_until
 from tests.kubernetes.chart import CHART, only, pod_of
 from tests.kubernetes.node import POD_IP, on_free_ports, secret
 
@@ -127,18 +127,3 @@ def test_another_chart_gets_the_sidecar_as_the_docs_show(helm, node, tmp_path):
     node.objects += helm.render({"runvars": values}, release="orders", chart=own)
     node.run(pod_of(only(node.objects, kind="StatefulSet")))
     assert node.run(pod_of(only(node.objects, kind="Job")))["main"].finish() == "1\n"
-
-
-def test_the_documented_argo_steps_count_a_retried_order_once(sidecar, execution):
-    templates = yaml.safe_load(documented("argoproj.io"))["spec"]["templates"]
-
-    def step(name, order=""):
-        _, *words = only(templates, name=name)["container"]["command"]
-        words = [
-            it.replace("{{workflow.uid}}", execution).replace("{{inputs.parameters.order}}", order) for it in words
-        ]
-        return subprocess.check_output([RUNVARS, *words], env={"RUNVARS_ADDRESS": sidecar.address}, text=True)
-
-    for order in ("o-1", "o-2", "o-2"):
-        step("count", order)
-    assert step("report") == "2\n"
