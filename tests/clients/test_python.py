@@ -12,7 +12,7 @@ from decimal import Decimal
 import pytest
 
 import runvars
-from runvars import AsyncClient, Client, Template
+from runvars import AsyncClient, Client, Mutation, RawJson, State, Template
 from tests.harness.processes import clean_environment, wait_until
 from tests.harness.proxy import Proxy
 
@@ -87,7 +87,37 @@ def test_money_stays_exact(run):
     assert repr(run.increment("owed", Decimal("1.10"))) == "Decimal('1.10')"
     assert run.increment("owed", 0.2) == 1.3
     assert repr(run.get("owed", decimals=True)) == "Decimal('1.30')"
-    assert run.increment("owed", 10**20) == Decimal("100000000000000000001.30")
+    assert run.increment("owed", 10**20, decimals=True) == Decimal("100000000000000000001.30")
+    exact = {"owed": Decimal("100000000000000000001.30")}
+    assert (run.read().to_dict(decimals=True), run.read().by_scope(decimals=True)) == (exact, {(): exact})
+
+
+def test_every_result_gives_a_long_fraction_as_a_float(run):
+    long, node = RawJson("65.27000000000000004"), run.node("n")
+    total = run.mutate(Mutation.increment("total", long)).value
+    run.set("total", long)
+    first, second = (event.changes[0] for event in run.history())
+    task = run.run_task(result=long, idempotency_key="k")
+    snapshot = run.read("total")
+    values = [total, first.value, first.total, second.previous, task.result, task.output, run.evaluate(long).value]
+    values += [snapshot.variables[0].value, snapshot.to_dict()["total"], snapshot.by_scope()[()]["total"]]
+    values += [node.define("once", long).value, *node.define_per_row("each", long, [1], key=str).values]
+    assert [repr(value) for value in values] == ["65.27"] * 12
+
+
+def test_a_run_that_deletes_itself_leaves_its_id_to_others(client, execution):
+    with client.run(execution) as run:
+        run.delete_execution()
+        client.execution(execution).set("newer", 1)
+    assert client.execution(execution).get("newer") == 1
+
+
+def test_a_condition_is_one_state_or_several_but_never_none(run):
+    run.start()
+    assert run.resume(if_state=State.PAUSED).skipped
+    with pytest.raises(runvars.InvalidRequestError):
+        run.complete(if_state=[])
+    assert run.describe().state == "RUNNING"
 
 
 def test_a_mistake_in_the_arguments_writes_nothing(run):

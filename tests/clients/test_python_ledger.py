@@ -4,7 +4,9 @@ import random
 
 import pytest
 
-from runvars._ledger import FRAME_BYTES, FRAME_CALLS, WINDOW_BYTES, WINDOW_CALLS, Ledger, Pending, Session
+from runvars._ledger import FRAME_BYTES, FRAME_CALLS, WINDOW_BYTES, WINDOW_CALLS, Ledger
+from runvars._pending import Pending
+from runvars._tokens import REMEMBERED_EXECUTIONS, RememberedTokens, Session
 from runvars.v1.pipeline_pb2 import Call, PipelineRequest, Reply
 
 
@@ -13,8 +15,9 @@ def next_frame(ledger, now):
     return encoded and PipelineRequest.FromString(encoded)
 
 
-def add(ledger, kind="increment", execution="a", size=10):
-    pending = Pending(Call(**{kind: {}}).SerializeToString(), kind, Session(execution), size, 1000.0, None)
+def add(ledger, kind="increment", execution="a", size=10, timeout=1000.0):
+    request = Call(tracestate="x" * size, **{kind: {}}).SerializeToString()
+    pending = Pending(request, kind, Session(execution), None, 0.0, timeout)
     ledger.add(pending)
     return pending
 
@@ -36,7 +39,7 @@ def refusal(sequence, reason, resend):
     ],
 )
 def test_a_failure_says_not_applied_only_when_that_is_known(kind, broke, answer, resend, outcome):
-    ledger = Ledger()
+    ledger = Ledger(RememberedTokens())
     pending = add(ledger, kind)
     next_frame(ledger, 1)
     if broke:
@@ -48,17 +51,59 @@ def test_a_failure_says_not_applied_only_when_that_is_known(kind, broke, answer,
 
 
 def test_a_refused_call_backs_off_and_an_uncertain_delete_does_not_go_again():
-    ledger = Ledger()
+    ledger = Ledger(RememberedTokens())
     add(ledger)
     deletion = add(ledger, "delete_execution")
     next_frame(ledger, 1)
-    assert ledger.answer([refusal(1, "OVERLOADED", True), refusal(2, "OUTCOME_UNKNOWN", True)], 1) == [deletion]
+    ledger.answer([refusal(1, "OVERLOADED", True), refusal(2, "OUTCOME_UNKNOWN", True)], 1)
+    assert ledger.take_finished() == [deletion]
     assert next_frame(ledger, 1) is None
     assert [(call.sequence, call.resent_after_ms) for call in next_frame(ledger, 2).calls] == [(1, 0)]
 
 
+@pytest.mark.parametrize(("timeout", "last_send"), [(30, 29.7), (0.6, 0.4)])
+@pytest.mark.parametrize("in_doubt", [False, True])
+def test_only_a_call_in_doubt_goes_again_near_its_deadline(timeout, last_send, in_doubt):
+    ledger = Ledger(RememberedTokens())
+    add(ledger, timeout=timeout)
+    for now in (0.1, last_send - 0.05):
+        assert next_frame(ledger, now).calls
+        ledger.answer([refusal(1, "OUTCOME_UNKNOWN" if in_doubt else "OVERLOADED", True)], now)
+    assert bool(next_frame(ledger, last_send + 0.01)) == in_doubt
+    assert [each.outcome.reason for each in ledger.take_finished()] == ([] if in_doubt else ["OVERLOADED"])
+
+
+def test_the_backoff_doubles_until_a_call_gets_a_final_answer():
+    ledger, now, waits = Ledger(RememberedTokens()), 1.0, []
+    for _ in range(2):
+        add(ledger)
+    for pause in range(10):
+        sent = [call.sequence for call in next_frame(ledger, now).calls]
+        if pause == 9:
+            ledger.answer([Reply(sequence=1, increment={})], now)
+            sent = [call.sequence for call in next_frame(ledger, now).calls]
+        ledger.answer([refusal(sequence, "OVERLOADED", True) for sequence in sent], now)
+        waits.append(ledger.next_resend() - now)
+        now += 1
+    least = [0.01, 0.02, 0.04, 0.08, 0.16, 0.32, 0.5, 0.5, 0.5, 0.01]
+    assert all(low <= wait <= 2 * low for low, wait in zip(least, waits, strict=True))
+
+
+def test_a_paused_execution_leaves_the_window_to_others_and_a_new_stream_ends_its_pause():
+    ledger = Ledger(RememberedTokens())
+    for _ in range(WINDOW_CALLS + 1):
+        add(ledger)
+    other = add(ledger, execution="b")
+    while frame := next_frame(ledger, 1):
+        assert other.sequence not in [call.sequence for call in frame.calls]
+    ledger.answer([refusal(n + 1, "OVERLOADED", True) for n in range(WINDOW_CALLS)], 1)
+    assert [call.sequence for call in next_frame(ledger, 1).calls] == [other.sequence]
+    ledger.stream_broke()
+    assert [call.sequence for call in next_frame(ledger, 1).calls] == list(range(1, FRAME_CALLS + 1))
+
+
 def test_a_sent_call_that_is_abandoned_is_cancelled_and_an_unsent_one_never_goes():
-    ledger = Ledger()
+    ledger = Ledger(RememberedTokens())
     sent = add(ledger)
     next_frame(ledger, 1)
     for pending in (sent, add(ledger)):
@@ -68,8 +113,8 @@ def test_a_sent_call_that_is_abandoned_is_cancelled_and_an_unsent_one_never_goes
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_frames_keep_to_their_limits_and_every_call_ends(seed):
-    dice, ledger, calls, on_stream, now = random.Random(seed), Ledger(), [], set(), 1.0
+def test_frames_keep_to_their_limits_and_order_and_every_call_ends(seed):
+    dice, ledger, calls, on_stream, now = random.Random(seed), Ledger(RememberedTokens()), [], set(), 1.0
     while len(calls) < 4000 or ledger.unanswered:
         now += 0.05
         for _ in range(dice.randrange(900) if len(calls) < 4000 else 0):
@@ -81,6 +126,10 @@ def test_frames_keep_to_their_limits_and_every_call_ends(seed):
             assert len(sent) == 1 or sum(each.size for each in sent) <= FRAME_BYTES
             assert [call.lowest_unanswered for call in frame.calls] == [lowest[each.session.execution] for each in sent]
             assert on_stream.isdisjoint(call.sequence for call in frame.calls)
+            waiting = {execution: [] for execution in "abc"}
+            for sequence in sorted(ledger.unanswered.keys() - on_stream, reverse=True):
+                waiting[calls[sequence - 1].session.execution].append(sequence)
+            assert [each.sequence for each in sent] == [waiting[each.session.execution].pop() for each in sent]
             on_stream.update(call.sequence for call in frame.calls)
         assert len(on_stream) <= WINDOW_CALLS
         assert sum(calls[sequence - 1].size for sequence in on_stream) <= WINDOW_BYTES
@@ -91,7 +140,7 @@ def test_frames_keep_to_their_limits_and_every_call_ends(seed):
         on_stream.difference_update(answered)
         ledger.answer(
             [
-                refusal(n, "OVERLOADED", True) if dice.random() < 0.1 else Reply(sequence=n, increment={})
+                refusal(n, "OVERLOADED", True) if dice.random() < 0.01 else Reply(sequence=n, increment={})
                 for n in answered
             ],
             now,
@@ -100,9 +149,19 @@ def test_frames_keep_to_their_limits_and_every_call_ends(seed):
 
 
 def test_a_late_reply_does_not_bring_back_the_token_of_a_deleted_execution():
-    ledger, session = Ledger(), Session("a", "e.5")
-    for kind, request in (("evaluate", {"context": {"state_token": "e.5"}}), ("delete_execution", {})):
-        ledger.add(Pending(Call(**{kind: request}).SerializeToString(), kind, session, 10, 1000.0, None))
+    remembered, session = RememberedTokens(), Session("a", "e.5")
+    remembered.offer("a", "e.5", "")
+    ledger = Ledger(remembered)
+    for kind, carried in (("evaluate", ("e.5", "e.5")), ("delete_execution", None)):
+        ledger.add(Pending(Call(**{kind: {}}).SerializeToString(), kind, session, carried, 0.0, 1000.0))
     next_frame(ledger, 1.0)
     ledger.answer([Reply(sequence=2, delete_execution={}), Reply(sequence=1, evaluate={"state_token": "e.6"})], 2.0)
-    assert session.state_token == ""
+    assert (session.state_token, remembered.recall("a")) == ("", "")
+
+
+def test_tokens_are_remembered_for_the_executions_used_most_lately():
+    remembered = RememberedTokens()
+    for n in range(REMEMBERED_EXECUTIONS + 2):
+        remembered.offer(str(n), "e.1", "")
+        remembered.recall("0")
+    assert [remembered.recall(str(n)) for n in range(4)] == ["e.1", "", "", "e.1"]

@@ -42,14 +42,16 @@ def test_a_native_value_comes_back_with_its_types(value):
 
 
 @given(numerals)
-def test_no_number_changes_when_it_is_read_and_written_back(text):
-    assert Decimal(encode(decode(text))) == Decimal(text)
+def test_with_decimals_no_number_changes_when_it_is_read_and_written_back(text):
+    assert Decimal(encode(decode(text, decimals=True))) == Decimal(text)
 
 
-def test_a_fraction_is_a_decimal_only_where_a_float_would_change_it():
+def test_a_fraction_is_a_float_whatever_its_digits():
     assert repr(decode("[0.1,1.10,1e2,0.30000000000000004]")) == "[0.1, 1.1, 100.0, 0.30000000000000004]"
     for text in ("9007199254740993.5", "0.10000000000000000001", "1e-400"):
-        assert repr(decode(text)) == repr(Decimal(text))
+        assert repr(decode(text)) == repr(float(text))
+    with pytest.raises(runvars.NumberOutOfRangeError):
+        decode("[1e400]")
     assert repr(decode("[1.10,2]", decimals=True)) == "[Decimal('1.10'), 2]"
 
 

@@ -144,10 +144,10 @@ class Client:
 
     @contextlib.contextmanager
     def run(self, id: str, state_token: str = "", **options: Unpack[StartOptions]) -> Iterator[Execution]:
-        """Start or resume an execution, and complete it when the block ends.
+        """Start or resume an execution, and complete it when the block ends if it is still running.
 
         If the block raises, the execution fails with the error's type as the reason, and keeps its variables for
-        another attempt. If it is interrupted, the execution is cancelled.
+        another attempt. If it is interrupted or its greenlet is killed, the execution is cancelled.
         """
         running = self._inner.run(id, state_token, **options)
         execution = Execution(_finish(running.__aenter__()))

@@ -8,10 +8,11 @@ from typing import ClassVar, Self, Unpack
 
 from runvars import _replies
 from runvars._calls.execution import AsyncExecution
-from runvars._ledger import Session
+from runvars._gevent import is_greenlet_kill
 from runvars._requests import StartOptions
 from runvars._results import ExecutionInfo, Finding, GraphCheck, State
 from runvars._settings import ClientOptions, Duration, resolve
+from runvars._tokens import Session
 from runvars._transport import AsyncioTransport, Transport
 from runvars.errors import ClientClosedError, RunvarsError
 from runvars.v1.diagnosis_pb2 import DiagnoseRequest
@@ -20,6 +21,7 @@ from runvars.v1.execution_pb2 import ListExecutionsRequest
 from runvars.v1.pipeline_pb2 import Call
 
 _NO_EXECUTION = Session("")
+_RESUMABLE = (State.PAUSED, State.FAILED, State.CANCELLED)
 
 
 class AsyncClient:
@@ -49,25 +51,29 @@ class AsyncClient:
     async def run(
         self, id: str, state_token: str = "", **options: Unpack[StartOptions]
     ) -> AsyncIterator[AsyncExecution]:
-        """Start or resume an execution, and complete it when the block ends.
+        """Start or resume an execution, and complete it when the block ends if it is still running.
 
         If the block raises, the execution fails with the error's type as the reason, and keeps its variables for
         another attempt. If it is cancelled or interrupted, so is the execution.
         """
         execution, timeout = self.execution(id, state_token), options.get("timeout")
-        if (await execution.start(**options)).state in (State.PAUSED, State.FAILED, State.CANCELLED):
-            await execution.resume(timeout=timeout)
+        started = await execution.start(**options)
+        if started.replayed or started.state is not State.RUNNING:  # A replay shows the state at the first call.
+            await execution.resume(if_state=_RESUMABLE, timeout=timeout)
+        # A block that deletes the execution leaves no token. Nothing is recorded then, since the id is free for others.
         try:
             yield execution
         except BaseException as error:
-            stopped = isinstance(error, (asyncio.CancelledError, KeyboardInterrupt))
+            stopped = isinstance(error, (asyncio.CancelledError, KeyboardInterrupt)) or is_greenlet_kill(error)
             try:
-                # Never the message, which may hold values.
-                await (execution.cancel if stopped else execution.fail)(type(error).__name__, timeout=timeout)
+                if execution.state_token:
+                    # Never the message, which may hold values.
+                    await (execution.cancel if stopped else execution.fail)(type(error).__name__, timeout=timeout)
             except (RunvarsError, ClientClosedError) as unrecorded:
                 error.add_note(f"runvars could not record this on the execution: {unrecorded}")
             raise
-        await execution.complete(timeout=timeout)
+        if execution.state_token:
+            await execution.complete(if_state=State.RUNNING, timeout=timeout)
 
     async def executions(
         self,

@@ -3,7 +3,6 @@
 import functools
 import random
 import ssl
-import threading
 import weakref
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,6 +11,7 @@ from urllib.parse import quote
 
 import grpc
 
+from runvars._gevent import PatchableLock, cooperative_channel
 from runvars._settings import Settings
 from runvars.errors import ClientClosedError, ConfigurationError
 
@@ -26,9 +26,9 @@ _CHANNEL_OPTIONS = [
 ]
 
 
-def backoff(failures: int, jitter: float | None = None) -> float:
-    """The seconds to wait after so many failures in a row: from 10 ms to 1 s, placed by `jitter` in [0, 1)."""
-    return min(0.01 * 2.0 ** min(failures - 1, 6), 0.5) * (1 + (random.random() if jitter is None else jitter))
+def backoff(failures: int) -> float:
+    """The seconds to wait after so many failures in a row: from 10 ms to 1 s, with jitter."""
+    return min(0.01 * 2.0 ** min(failures - 1, 6), 0.5) * (1 + random.random())
 
 
 @functools.cache
@@ -82,7 +82,7 @@ class Connection:
         self.address = settings.address
         self.closed = False
         self._settings = settings
-        self._lock = threading.RLock()
+        self._lock = PatchableLock()
         self._current: grpc.Channel | None = None
         self._channels: weakref.WeakSet[grpc.Channel] = weakref.WeakSet()
         # A wrong path is told now, rather than as a timeout on the first call.
@@ -91,12 +91,12 @@ class Connection:
 
     def open(self, method: str, requests: bytes | Iterator[bytes]) -> Stream:
         """Start a call that has one request or many. Raises StreamBroken or ClientClosedError."""
-        with self._lock:
+        with self._lock.current():
             if self.closed:
                 raise ClientClosedError
             try:
                 metadata = self._metadata()
-                channel = self._current = self._current or self._new_channel()
+                channel = self._current = self._current or cooperative_channel(self._new_channel)
             except ConfigurationError as error:  # A file may be gone for a moment while it is rotated.
                 raise StreamBroken(grpc.StatusCode.UNAVAILABLE, str(error)) from None
             start: Any = channel.unary_stream if isinstance(requests, bytes) else channel.stream_stream
@@ -104,13 +104,13 @@ class Connection:
 
     def retire(self, channel: grpc.Channel) -> None:
         """Open no more streams on a channel. It closes when the last one is dropped."""
-        with self._lock:
+        with self._lock.current():
             if self._current is channel:
                 self._current = None
 
     def suspend(self) -> None:
         """Break every stream, and hold back new ones until `resume`."""
-        self._lock.acquire()
+        self._lock.current().acquire()
         self._current = None
         for channel in list(self._channels):
             channel.close()
@@ -119,9 +119,9 @@ class Connection:
     def resume(self, *, forked: bool = False) -> None:
         """Undo `suspend`."""
         if forked:
-            self._lock = threading.RLock()
+            self._lock = PatchableLock()
         else:
-            self._lock.release()
+            self._lock.current().release()
 
     def close(self) -> None:
         """Break every stream, and refuse new ones."""

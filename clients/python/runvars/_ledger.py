@@ -1,19 +1,19 @@
-"""The book of unanswered calls: what to send next, what to send again, and what a caller is told.
+"""The book of unanswered calls: what to send next, and what to send again. docs/client-rules.md has its rules.
 
 It does no I/O and is not thread-safe. The pipeline calls it under one lock.
 """
 
 import functools
 import heapq
-import random
 import secrets
 from collections import deque
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from typing import Any
 
 from runvars._connection import backoff
-from runvars.errors import DeadlineExceededError, OutcomeUnknownError, RunvarsError, StoreUnavailableError, error_for
+from runvars._pending import Pending
+from runvars._tokens import RememberedTokens, replaces
+from runvars.errors import DeadlineExceededError, OutcomeUnknownError, error_for
 from runvars.v1.error_pb2 import Error, ErrorReason
 from runvars.v1.pipeline_pb2 import Call, PipelineRequest, Reply
 
@@ -22,51 +22,48 @@ FRAME_BYTES = 1 << 20
 WINDOW_CALLS = 1024
 WINDOW_BYTES = 8 << 20
 
-_READS = {"read", "get_execution", "evaluate", "check_graph", "list_executions", "get_history", "diagnose"}
-_TOKENLESS = _READS - {"read", "evaluate"}
+_NO_LIMIT = WINDOW_CALLS + 1
 _REASONS = {number: name.removeprefix("ERROR_REASON_") for name, number in ErrorReason.items()}
 
 
-@dataclass(slots=True)
-class Session:
-    """What all the handles derived from one `client.execution(...)` share."""
+class _Lane:
+    """One execution's unanswered calls. A refusal pauses it, after which it speeds up with each final answer."""
 
-    execution: str
-    state_token: str = ""
+    # Most lanes never change these, so they cost nothing to set up.
+    limit = _NO_LIMIT  # How many calls it may have on the stream. It is 0 during a pause.
+    pauses_in_a_row = 0
+    resume_at = 0.0
+
+    def __init__(self) -> None:
+        self.sequences: deque[int] = deque()  # In order. The first is unanswered, and later ones may not be.
+        self.held: list[int] = []  # A heap of the calls that wait for the pause or the limit.
+        self.on_stream = 0
 
 
-class Pending:
-    """One call, from when it is submitted until it has an `outcome`: its reply's message, or an exception."""
+class _Frame:
+    """The encoded calls that go next."""
 
-    # Most calls never change these, so they cost nothing to set up.
-    in_doubt = False
-    refusals = 0
-    last_refusal: RunvarsError | None = None
-
-    def __init__(self, request: bytes, kind: str, session: Session, size: int, deadline: float, waiter: Any) -> None:
-        self.request = request
-        self.kind = kind
-        self.session = session
-        self.size = size
-        self.deadline = deadline
-        self.waiter = waiter
-        self.outcome: Any = None
-        self.sequence = 0
-        self.first_sent = 0.0
-        self.on_stream = False
+    def __init__(self) -> None:
+        self.parts: list[bytes] = []
+        self.calls = 0
+        self.size = 0
+        self.stamp = Call()
 
 
 class Ledger:
-    """One retry identity's calls. Methods that return calls have just given them their outcomes."""
+    """One retry identity's calls. Those that it gives an outcome wait for `take_finished`."""
 
-    def __init__(self) -> None:
+    def __init__(self, remembered: RememberedTokens) -> None:
         self.unanswered: dict[int, Pending] = {}
+        self._remembered = remembered
         self._client_id = secrets.token_urlsafe(16)
         self._last_sequence = 0
-        self._by_execution: dict[str, deque[int]] = {}
+        self._lanes: dict[str, _Lane] = {}
         self._unsent: deque[int] = deque()
-        self._resends: list[tuple[float, int]] = []
+        self._backing_off: list[tuple[float, int, _Lane]] = []  # A heap of paused lanes with nothing on the stream.
+        self._ready: dict[_Lane, None] = {}  # The lanes that may have room for a held call.
         self._cancelled: list[int] = []
+        self._finished: list[Pending] = []
         self._window_calls = 0
         self._window_bytes = 0
 
@@ -75,137 +72,198 @@ class Ledger:
         pending.sequence = sequence = self._last_sequence = self._last_sequence + 1
         self.unanswered[sequence] = pending
         self._unsent.append(sequence)
-        if (queue := self._by_execution.get(pending.session.execution)) is None:
-            queue = self._by_execution[pending.session.execution] = deque()
-        queue.append(sequence)
+        if (lane := self._lanes.get(pending.session.execution)) is None:
+            lane = self._lanes[pending.session.execution] = _Lane()
+        lane.sequences.append(sequence)
+
+    def take_finished(self) -> list[Pending]:
+        """The calls that have been given an outcome since the last time, whose callers must be woken."""
+        finished, self._finished = self._finished, []
+        return finished
 
     def has_unsent(self) -> bool:
         """Whether there may be more for `next_frame`, now or later."""
-        return bool(self._unsent or self._resends or self._cancelled)
+        return bool(self._unsent or self._ready or self._backing_off or self._cancelled)
 
     def next_resend(self) -> float | None:
-        """When the first call that is backing off comes due."""
-        return self._resends[0][0] if self._resends else None
+        """When the first backoff ends."""
+        return self._backing_off[0][0] if self._backing_off else None
 
     def next_frame(self, now: float) -> bytes | None:
         """The encoded frame to write now, if any. Its calls count as sent."""
-        parts: list[bytes] = []
-        resends, unsent, stamp = self._resends, self._unsent, Call()
-        count = size = 0
-        while count < FRAME_CALLS:
-            if resend := resends and resends[0][0] <= now:
-                pending = self.unanswered.get(resends[0][1])
-            elif unsent:
-                pending = self.unanswered.get(unsent[0])
-            else:
-                break
-            if pending is not None and pending.deadline > now:
-                size += pending.size
-                if (count and size > FRAME_BYTES) or not (resend or self._admit(pending, now)):
-                    break
-                count += 1
-                pending.on_stream = True
-                stamp.sequence = pending.sequence
-                stamp.lowest_unanswered = self._by_execution[pending.session.execution][0]
-                stamp.timeout_ms = int((pending.deadline - now) * 1000) + 1
-                stamp.resent_after_ms = int((now - pending.first_sent) * 1000) + 1 if pending.in_doubt else 0
-                # Two encodings of a message, end to end, are read as one. That is quicker than copying each Call.
-                head = stamp.SerializeToString()
-                parts += (_call_prefix(len(head) + len(pending.request)), head, pending.request)
-            if resend:
-                heapq.heappop(resends)
-            else:
-                unsent.popleft()
-        if not count and not self._cancelled:
+        while self._backing_off and self._backing_off[0][0] <= now:
+            lane = heapq.heappop(self._backing_off)[-1]
+            lane.limit = 1
+            self._ready[lane] = None
+        if not (self._unsent or self._ready or self._cancelled):
             return None
-        parts.append(PipelineRequest(client_id=self._client_id, cancelled=self._cancelled).SerializeToString())
+        frame = _Frame()
+        if not self._ready or self._fill_with_held(frame, now):
+            self._fill_with_unsent(frame, now)
+        if not frame.calls and not self._cancelled:
+            return None
+        frame.parts.append(PipelineRequest(client_id=self._client_id, cancelled=self._cancelled).SerializeToString())
         self._cancelled.clear()
-        return b"".join(parts)
+        return b"".join(frame.parts)
 
-    def _admit(self, pending: Pending, now: float) -> bool:
-        """Give a call a place in the window, which it keeps through every resend."""
-        if self._window_calls >= WINDOW_CALLS or self._window_bytes + pending.size > WINDOW_BYTES:
-            return False
-        self._window_calls += 1
-        self._window_bytes += pending.size
-        pending.first_sent = now
+    def _fill_with_held(self, frame: _Frame, now: float) -> bool:
+        """Returns whether every held call that may go has gone, so that none is overtaken."""
+        for lane in list(self._ready):
+            while lane.held and lane.on_stream < lane.limit:
+                if (pending := self.unanswered.get(lane.held[0])) and not self._send(pending, lane, frame, now):
+                    return False
+                heapq.heappop(lane.held)
+            del self._ready[lane]
         return True
 
-    def answer(self, replies: Iterable[Reply], now: float) -> list[Pending]:
+    def _fill_with_unsent(self, frame: _Frame, now: float) -> None:
+        unsent = self._unsent
+        while unsent:
+            if pending := self.unanswered.get(unsent[0]):
+                lane = self._lanes[pending.session.execution]
+                if lane.on_stream >= lane.limit:
+                    heapq.heappush(lane.held, pending.sequence)
+                elif not self._send(pending, lane, frame, now):
+                    return
+            unsent.popleft()
+
+    def _send(self, pending: Pending, lane: _Lane, frame: _Frame, now: float) -> bool:
+        """Put a call in the frame, or end it if it is too late. Returns False if there is no room for it yet."""
+        if now >= pending.send_by:
+            self._finish(pending, lane, pending.timed_out())
+            return True
+        size = pending.size
+        if self._window_calls >= WINDOW_CALLS or self._window_bytes + size > WINDOW_BYTES:
+            return False
+        if frame.calls and (frame.calls >= FRAME_CALLS or frame.size + size > FRAME_BYTES):
+            return False
+        frame.calls += 1
+        frame.size += size
+        self._window_calls += 1
+        self._window_bytes += size
+        lane.on_stream += 1
+        pending.on_stream = True
+        pending.first_sent = pending.first_sent or now
+        stamp = frame.stamp
+        stamp.sequence = pending.sequence
+        stamp.lowest_unanswered = lane.sequences[0]
+        stamp.timeout_ms = int((pending.deadline - now) * 1000) + 1
+        stamp.resent_after_ms = int((now - pending.first_sent) * 1000) + 1 if pending.in_doubt else 0
+        # Two encodings of a message, end to end, are read as one. That is quicker than copying each Call.
+        head = stamp.SerializeToString()
+        frame.parts += (_call_prefix(len(head) + size), head, pending.request)
+        return True
+
+    def answer(self, replies: Iterable[Reply], now: float) -> None:
         """Take in a frame of replies."""
-        finished = []
-        jitter = random.random()  # One for the frame, so that calls refused together go again in order.
         for reply in replies:
-            if (pending := self.unanswered.get(reply.sequence)) is None:
+            if (pending := self.unanswered.get(reply.sequence)) is None or not pending.on_stream:
                 continue
-            pending.on_stream = False
-            if not reply.HasField("error"):
+            lane = self._lanes[pending.session.execution]
+            if reply.HasField("error"):
+                self._refuse(pending, lane, reply.error, now)
+            else:
                 outcome = getattr(reply, pending.kind)
-                _follow_token(pending, outcome)  # Here, under the lock, since callers may wake in any order.
-            elif (outcome := self._refuse(pending, reply.error)) is None:
-                heapq.heappush(self._resends, (now + backoff(pending.refusals, jitter), pending.sequence))
-                continue
-            finished.append(self._finish(pending, outcome))
-        return finished
+                self._follow_tokens(pending, outcome)  # Here, under the lock, since callers may wake in any order.
+                self._settle(pending, lane, outcome)
 
-    def _refuse(self, pending: Pending, refusal: Error) -> RunvarsError | None:
-        """The call's error, or None if it is to go again."""
+    def _refuse(self, pending: Pending, lane: _Lane, refusal: Error, now: float) -> None:
         error = error_for(_REASONS.get(refusal.reason, ""), refusal.message, refusal.metadata)
-        if isinstance(error, OutcomeUnknownError) and pending.kind not in _READS:
-            pending.in_doubt = True
-        if refusal.resend and not (pending.in_doubt and pending.kind == "delete_execution"):
-            pending.refusals += 1
-            pending.last_refusal = error
-            return None
-        if isinstance(error, DeadlineExceededError):
-            return _timed_out(pending, None)
-        return error
+        if isinstance(error, OutcomeUnknownError):
+            pending.doubt()
+        if not refusal.resend:
+            self._settle(pending, lane, pending.timed_out() if isinstance(error, DeadlineExceededError) else error)
+            return
+        if lane.limit:
+            lane.limit = 0
+            lane.pauses_in_a_row += 1
+            lane.resume_at = now + backoff(lane.pauses_in_a_row)
+        self._leave_stream(pending, lane)
+        pending.refused(error)
+        if pending.may_go_again and (pending.in_doubt or max(now, lane.resume_at) < pending.send_by):
+            heapq.heappush(lane.held, pending.sequence)
+        else:
+            self._finish(pending, lane, pending.timed_out())
 
-    def stream_broke(self) -> list[Pending]:
-        """Put whatever was sent back in line, in sequence order."""
-        finished = []
-        self._resends.clear()
+    def _settle(self, pending: Pending, lane: _Lane, outcome: object) -> None:
+        """End a call with the sidecar's final answer."""
+        if lane.limit < _NO_LIMIT:
+            lane.pauses_in_a_row = 0
+            if lane.limit:
+                lane.limit += 1
+        self._leave_stream(pending, lane)
+        self._finish(pending, lane, outcome)
+
+    def _leave_stream(self, pending: Pending, lane: _Lane) -> None:
+        pending.on_stream = False
+        self._window_calls -= 1
+        self._window_bytes -= pending.size
+        lane.on_stream -= 1
+        if not lane.limit:
+            if not lane.on_stream:
+                heapq.heappush(self._backing_off, (lane.resume_at, pending.sequence, lane))
+        elif lane.held:
+            self._ready[lane] = None
+
+    def _follow_tokens(self, pending: Pending, reply: Any) -> None:
+        session = pending.session
+        if pending.carried:
+            if token := reply.state_token:
+                own, remembered = pending.carried
+                if replaces(token, session.state_token, own):
+                    session.state_token = token
+                if remembered is not None:
+                    self._remembered.offer(session.execution, token, remembered)
+        elif pending.kind == "delete_execution":
+            session.state_token = ""
+            self._remembered.forget(session.execution)
+
+    def stream_broke(self) -> None:
+        """Put every call back in line, in sequence order, and end all pauses and limits."""
+        self._lanes.clear()
+        self._backing_off.clear()
+        self._ready.clear()
         self._cancelled.clear()
+        self._window_calls = self._window_bytes = 0
+        self._unsent = deque(self.unanswered)
         for pending in list(self.unanswered.values()):
-            pending.in_doubt |= pending.on_stream and pending.kind not in _READS
-            pending.on_stream = False
-            if pending.in_doubt and pending.kind == "delete_execution":
-                finished.append(self._finish(pending, _unknown("the connection broke")))
-            elif pending.first_sent:
-                self._resends.append((0.0, pending.sequence))  # In rising order, which is a heap.
-        return finished
+            lane = self._lanes.setdefault(pending.session.execution, _Lane())
+            lane.sequences.append(pending.sequence)
+            if pending.on_stream:
+                pending.on_stream = False
+                pending.doubt()
+            if not pending.may_go_again:
+                self._finish(pending, lane, pending.unknown("the connection broke"))
 
-    def fail_all(self, make_error: Callable[[], Exception]) -> list[Pending]:
-        """End every call, each with an error of its own, once the stream is gone."""
-        return [
-            self._finish(pending, _unknown(str(make_error())) if pending.in_doubt else make_error())
-            for pending in list(self.unanswered.values())
-        ]
+    def fail_all(self, make_error: Callable[[], Exception]) -> None:
+        """End every call, each with an error of its own, after `stream_broke`."""
+        for pending in list(self.unanswered.values()):
+            error = pending.unknown(str(make_error())) if pending.in_doubt else make_error()
+            self._finish(pending, self._lanes[pending.session.execution], error)
 
     def abandon(self, pending: Pending, unreachable: str | None) -> None:
         """End a call whose caller waits no longer. `unreachable` says why there is no stream, if there is none."""
         if self.unanswered.get(pending.sequence) is not pending:
             return
+        lane = self._lanes[pending.session.execution]
         if pending.on_stream:
             self._cancelled.append(pending.sequence)
-            pending.in_doubt |= pending.kind not in _READS
-        self._finish(pending, _timed_out(pending, unreachable))
+            self._leave_stream(pending, lane)
+            pending.doubt()
+        self._finish(pending, lane, pending.timed_out(unreachable))
+        self._finished.pop()  # Its caller is awake already.
         while self._unsent and self._unsent[0] not in self.unanswered:
             self._unsent.popleft()
 
-    def _finish(self, pending: Pending, outcome: object) -> Pending:
+    def _finish(self, pending: Pending, lane: _Lane, outcome: object) -> None:
         pending.outcome = outcome
-        unanswered = self.unanswered
+        self._finished.append(pending)
+        unanswered, sequences = self.unanswered, lane.sequences
         del unanswered[pending.sequence]
-        if pending.first_sent:
-            self._window_calls -= 1
-            self._window_bytes -= pending.size
-        queue = self._by_execution[pending.session.execution]
-        while queue and queue[0] not in unanswered:
-            queue.popleft()
-        if not queue:
-            del self._by_execution[pending.session.execution]
-        return pending
+        while sequences and sequences[0] not in unanswered:
+            sequences.popleft()
+        if not sequences:
+            del self._lanes[pending.session.execution]
 
 
 @functools.lru_cache(maxsize=1024)
@@ -216,31 +274,3 @@ def _call_prefix(length: int) -> bytes:
         prefix.append(length & 0x7F | 0x80)
         length >>= 7
     return bytes([*prefix, length])
-
-
-def _follow_token(pending: Pending, reply: Any) -> None:
-    """Take a reply's state token only if it vouches for the session's, which would otherwise never be checked.
-
-    It does if it is later in the same epoch, or if the call carried the session's token and the sidecar checked it.
-    """
-    session, kind = pending.session, pending.kind
-    if kind == "delete_execution":
-        session.state_token = ""
-    elif kind not in _TOKENLESS and (token := reply.state_token) and token != (held := session.state_token):
-        follows = token > held and token.partition(".")[0] == held.partition(".")[0]
-        if follows or held == getattr(Call.FromString(pending.request), kind).context.state_token:
-            session.state_token = token
-
-
-def _timed_out(pending: Pending, unreachable: str | None) -> RunvarsError:
-    if pending.in_doubt:
-        return _unknown(unreachable or str(pending.last_refusal or "no answer came before the deadline"))
-    if pending.last_refusal:
-        return pending.last_refusal
-    if unreachable and not pending.first_sent:
-        return StoreUnavailableError(unreachable)
-    return DeadlineExceededError("The call's time ran out before it was answered, and it changed nothing.")
-
-
-def _unknown(cause: str) -> OutcomeUnknownError:
-    return OutcomeUnknownError(f"The write may or may not have been applied: {cause.rstrip('.')}.")

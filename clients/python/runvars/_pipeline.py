@@ -1,43 +1,57 @@
 """The Pipeline stream and its threads: one reads replies and reconnects, and gRPC's own writes frames."""
 
-import contextlib
 import functools
-import queue
+import os
 import threading
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
 
 import grpc
 
 from runvars._connection import Connection, StreamBroken, backoff
-from runvars._ledger import Ledger, Pending
+from runvars._ledger import Ledger
+from runvars._pending import Pending
+from runvars._tokens import RememberedTokens
 from runvars.errors import BadTokenError, ClientClosedError, InternalError, StoreUnavailableError
 from runvars.v1.pipeline_pb2 import PipelineResponse
 
 _METHOD = "/runvars.v1.PipelineService/Pipeline"
 
 
-@dataclass(slots=True)
 class _Attempt:
     """The state of one stream, which the reader shares with that stream's writer."""
 
-    accepted: bool = False
-    over: bool = False
-    writer_asleep: bool = False
-    bell: queue.SimpleQueue[None] = field(default_factory=queue.SimpleQueue)
+    def __init__(self) -> None:
+        self.accepted = False
+        self.over = False
+        self.writer_asleep = False
+        self._wakeup = threading.Lock()  # Unlike a queue, it is of gevent's kind exactly when threads are.
+
+    def wake_writer(self) -> None:
+        """End the writer's sleep, or its next one. It never blocks."""
+        try:  # noqa: SIM105 (`suppress` is slow for something done on each lone call)
+            self._wakeup.release()
+        except RuntimeError:
+            pass
+
+    def sleep_until(self, due: float | None) -> None:
+        """Wait for `wake_writer`, or for this monotonic time."""
+        self._wakeup.acquire(timeout=-1 if due is None else max(due - time.monotonic(), 0))
 
 
 class Pipeline:
-    """Carries calls from any thread. `wake` is called, from the reading thread, with calls that have their outcome."""
+    """Carries calls from any thread. The stream's threads call `wake` with calls that have their outcome."""
 
-    def __init__(self, connection: Connection, wake: Callable[[list[Pending]], None]) -> None:
+    def __init__(
+        self, connection: Connection, remembered: RememberedTokens, wake: Callable[[list[Pending]], None]
+    ) -> None:
         self._connection = connection
         self._wake = wake
-        self._lock = threading.Lock()
-        self._ledger = Ledger()
+        self._pid = os.getpid()
+        self._lock = threading.Lock()  # Never held across a wait, so it also serves if gevent patches threads later.
+        self._ledger = Ledger(remembered)
         self._attempt = _Attempt()
-        self._reader: threading.Thread | None = None
+        self._reader_ended: threading.Event | None = None  # None while there is no reader.
         self._last_failure = "no answer yet"
         self._closing = False
         self._drained = threading.Event()
@@ -47,13 +61,18 @@ class Pipeline:
         with self._lock:
             if self._closing:
                 raise ClientClosedError
-            if self._reader is None:
-                reader = threading.Thread(target=self._stay_connected, name="runvars-pipeline", daemon=True)
-                reader.start()
-                self._reader = reader
             self._ledger.add(pending)
             if self._attempt.writer_asleep:
                 self._rouse_writer()
+            if self._reader_ended is not None:
+                return
+            ended = self._reader_ended = threading.Event()
+        try:
+            threading.Thread(target=self._read, args=(ended,), name="runvars-pipeline", daemon=True).start()
+        except RuntimeError:  # No thread can be started now, so the next call tries again.
+            self._reader_ended = None
+            ended.set()
+            raise
 
     def abandon(self, pending: Pending) -> None:
         """Give a call its outcome now, unless it has one, and tell the sidecar that nobody waits for it."""
@@ -65,28 +84,31 @@ class Pipeline:
     def release(self) -> None:
         """Let the stream and its threads end. It takes no lock, so the garbage collector may call it anywhere."""
         self._closing = True
-        self._attempt.bell.put(None)
+        self._attempt.wake_writer()
 
     def close(self) -> None:
         """Refuse new calls, wait for those in flight, and end every stream of the connection."""
         with self._lock:
             self._closing = True
             last = max((pending.deadline for pending in self._ledger.unanswered.values()), default=0.0)
-            reader = self._reader
+            reader_ended = self._reader_ended
         if last:
             self._drained.wait(last - time.monotonic() + 1)
         self._connection.close()
         self._drained.set()  # It also cuts short the reader's backoff.
-        if reader:
-            reader.join()
+        if reader_ended:
+            reader_ended.wait()
 
     def _rouse_writer(self) -> None:
         self._attempt.writer_asleep = False
-        self._attempt.bell.put(None)
+        self._attempt.wake_writer()
 
     def _after_progress(self) -> None:
         if self._attempt.writer_asleep and self._ledger.has_unsent():
             self._rouse_writer()
+        self._note_drained()
+
+    def _note_drained(self) -> None:
         if self._closing and not self._ledger.unanswered:
             self._drained.set()
 
@@ -94,35 +116,45 @@ class Pipeline:
         """gRPC asks for the next frame once it has written the last, so what queued meanwhile goes together."""
         ledger = self._ledger
         while True:
-            frame = due = None
+            frame = due = finished = None
             with self._lock:
                 if attempt.over or (self._closing and not ledger.unanswered):
                     return
                 if attempt.accepted:
                     frame, due = ledger.next_frame(time.monotonic()), ledger.next_resend()
                     attempt.writer_asleep = frame is None
+                    if finished := ledger.take_finished():  # It was too late to send them.
+                        self._note_drained()
+            if finished:
+                self._wake(finished)
             if frame is not None:
                 yield frame
-                continue
-            with contextlib.suppress(queue.Empty):
-                attempt.bell.get(timeout=None if due is None else max(due - time.monotonic(), 0))
+            elif not finished:
+                attempt.sleep_until(due)
+
+    def _read(self, ended: threading.Event) -> None:
+        try:
+            self._stay_connected()
+        finally:
+            ended.set()
 
     def _stay_connected(self) -> None:
         """Open one stream after another, for as long as a call is unanswered when one ends."""
         failures = 0
-        while True:
+        while os.getpid() == self._pid:  # A greenlet outlives a fork, and must not send the parent's calls.
             attempt = self._attempt = _Attempt()
             fatal = self._read_stream(attempt)
             failures = 1 if attempt.accepted else failures + 1
             with self._lock:
                 attempt.accepted, attempt.over = False, True
                 self._rouse_writer()
-                finished = self._ledger.stream_broke()
+                self._ledger.stream_broke()
                 if fatal:
-                    finished += self._ledger.fail_all(fatal)
+                    self._ledger.fail_all(fatal)
+                finished = self._ledger.take_finished()
                 self._after_progress()
                 if idle := not self._ledger.unanswered:
-                    self._reader = None
+                    self._reader_ended = None
             self._wake(finished)
             if idle:
                 return
@@ -139,7 +171,8 @@ class Pipeline:
                     if not attempt.accepted:
                         attempt.accepted = True
                         self._rouse_writer()
-                    finished = self._ledger.answer(replies, time.monotonic())
+                    self._ledger.answer(replies, time.monotonic())
+                    finished = self._ledger.take_finished()
                     self._after_progress()
                 self._wake(finished)
             self._last_failure = "it ended the stream"

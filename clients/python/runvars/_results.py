@@ -1,4 +1,7 @@
-"""What calls return. A field that ends in `_json` is the exact text, and the property of the same name its value."""
+"""What calls return.
+
+A field that ends in `_json` is the exact text. The property of the same name is its value, with fractions as floats.
+"""
 
 import enum
 from dataclasses import dataclass
@@ -96,25 +99,28 @@ class Variable:
 
 @dataclass(slots=True)
 class Snapshot:
-    """Variables as they were at one revision. `state` is None if there is no such execution."""
+    """Variables as they were at one revision. `state` is None if there is no such execution.
+
+    Its methods give fractions as floats, or with `decimals` as Decimals.
+    """
 
     variables: list[Variable]
     missing: list[str]
     revision: int
     state: State | None
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self, *, decimals: bool = False) -> dict[str, Any]:
         """The values by name. Raises ValueError if scopes repeat a name, as they may with `include_descendants`."""
-        values = {variable.name: variable.value for variable in self.variables}
+        values = {variable.name: decode(variable.value_json, decimals=decimals) for variable in self.variables}
         if len(values) != len({(variable.name, variable.scope) for variable in self.variables}):
             raise ValueError("several scopes hold the same name; use `by_scope` instead")
         return values
 
-    def by_scope(self) -> dict[tuple[str, ...], dict[str, Any]]:
+    def by_scope(self, *, decimals: bool = False) -> dict[tuple[str, ...], dict[str, Any]]:
         """The values by the scope that holds them, and then by name. The run's own scope is `()`."""
         scopes: dict[tuple[str, ...], dict[str, Any]] = {}
         for variable in self.variables:
-            scopes.setdefault(variable.scope, {})[variable.name] = variable.value
+            scopes.setdefault(variable.scope, {})[variable.name] = decode(variable.value_json, decimals=decimals)
         return scopes
 
 

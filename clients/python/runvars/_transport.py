@@ -15,9 +15,11 @@ from typing import Any
 from opentelemetry.trace import INVALID_SPAN, get_current_span
 
 from runvars._connection import Connection
-from runvars._ledger import Pending, Session
+from runvars._gevent import PatchableLock, is_starting_subprocess, keep_descriptors_until_exec
+from runvars._pending import Carried, Pending
 from runvars._pipeline import Pipeline
 from runvars._settings import Duration, Settings, timeout_seconds
+from runvars._tokens import RememberedTokens, Session
 from runvars.errors import LimitExceededError
 from runvars.v1.pipeline_pb2 import Call
 
@@ -30,15 +32,16 @@ class Transport(ABC):
 
     def __init__(self, settings: Settings) -> None:
         self.connection = Connection(settings)
+        self.remembered = RememberedTokens()
         self._settings = settings
         self._begin()
-        with _registry_lock:
+        with _registry_lock.current():
             _transports.add(self)
 
     def _begin(self) -> None:
         """Take a new identity, as each process must."""
         self.caller = self._settings.caller or f"{socket.gethostname()}:{os.getpid()}"
-        self._pipeline = Pipeline(self.connection, self._wake)
+        self._pipeline = Pipeline(self.connection, self.remembered, self._wake)
         if self.connection.closed:
             self._pipeline.release()
         # Not at exit, when the program's own exit handlers may still have calls to make.
@@ -51,7 +54,7 @@ class Transport(ABC):
     @staticmethod
     @abstractmethod
     def _wake(finished: list[Pending]) -> None:
-        """Let these calls' callers go on. It runs on the pipeline's thread."""
+        """Let these calls' callers go on. It runs on one of the pipeline's threads."""
 
     def close(self) -> None:
         """Block until the calls in flight have ended, and disconnect."""
@@ -59,9 +62,14 @@ class Transport(ABC):
 
     def deadline(self, timeout: Duration | None) -> float:
         """The monotonic time at which a call that starts now ends."""
-        return monotonic() + (self._settings.timeout if timeout is None else timeout_seconds(timeout))
+        return monotonic() + self._seconds(timeout)
 
-    def send(self, call: Call, kind: str, session: Session, timeout: Duration | None) -> Awaitable[Any]:
+    def _seconds(self, timeout: Duration | None) -> float:
+        return self._settings.timeout if timeout is None else timeout_seconds(timeout)
+
+    def send(
+        self, call: Call, kind: str, session: Session, timeout: Duration | None, carried: Carried | None = None
+    ) -> Awaitable[Any]:
         """The reply to a call whose request is in the field named `kind`. Nothing is sent until it is awaited."""
         if (span := get_current_span()) is not INVALID_SPAN and (parent := span.get_span_context()).is_valid:
             call.traceparent = f"00-{parent.trace_id:032x}-{parent.span_id:016x}-{parent.trace_flags:02x}"
@@ -73,7 +81,7 @@ class Transport(ABC):
                 f"The request is {size:,} bytes, more than a gRPC message holds; store a reference instead.",
                 {"limit": str(_LARGEST_CALL), "size": str(size)},
             )
-        return self._exchange(Pending(request, kind, session, size, self.deadline(timeout), None))
+        return self._exchange(Pending(request, kind, session, carried, monotonic(), self._seconds(timeout)))
 
 
 class BlockingTransport(Transport):
@@ -126,13 +134,13 @@ class AsyncioTransport(Transport):
     async def _exchange(self, pending: Pending) -> Any:
         loop = asyncio.get_running_loop()
         answered = pending.waiter = loop.create_future()
-        self._pipeline.submit(pending)
         alarm = self._alarm
         if alarm is None or alarm.loop is not loop or not alarm.earliest <= pending.deadline <= alarm.latest:
             alarm = self._alarm = _Alarm(loop, pending.deadline)
         waiters = alarm.waiters
         waiters.add(answered)
         try:
+            self._pipeline.submit(pending)
             await answered
         finally:
             if pending.outcome is None:
@@ -161,26 +169,36 @@ def _resolve(waiters: Iterable[asyncio.Future[None]]) -> None:
 
 
 _transports: weakref.WeakSet[Transport] = weakref.WeakSet()
-_registry_lock = threading.Lock()
+_registry_lock = PatchableLock()
 _suspended: list[Transport] = []
 
 
 def _before_fork() -> None:
+    if is_starting_subprocess():
+        return
     # A child that is forked while a thread waits inside gRPC can crash on its first call, so every
     # stream is ended first. To the parent that is a broken connection, and it resends.
-    _registry_lock.acquire()
+    _registry_lock.current().acquire()
     for transport in list(_transports):
         _suspended.append(transport)
         transport.connection.suspend()
 
 
 def _after_fork(*, in_child: bool) -> None:
+    global _registry_lock
+    if is_starting_subprocess():
+        if in_child:
+            keep_descriptors_until_exec()
+        return
     while _suspended:
         transport = _suspended.pop()
         transport.connection.resume(forked=in_child)
         if in_child:
             transport._begin()
-    _registry_lock.release()
+    if in_child:
+        _registry_lock = PatchableLock()
+    else:
+        _registry_lock.current().release()
 
 
 if hasattr(os, "register_at_fork"):

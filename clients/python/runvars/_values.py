@@ -1,4 +1,4 @@
-"""Python values to JSON text and back, with no number changed on the way."""
+"""Python values to JSON text and back."""
 
 import json
 import math
@@ -8,7 +8,7 @@ from decimal import Decimal, InvalidOperation
 from json.encoder import encode_basestring
 from typing import Any, Final
 
-from runvars.errors import InvalidValueError
+from runvars.errors import InvalidValueError, NumberOutOfRangeError
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,25 +108,18 @@ def _decimal(digits: str) -> Decimal:
         raise InvalidValueError("No Python number holds an exponent this large; read the JSON text.") from None
 
 
-def _float_if_exact(digits: str) -> float | Decimal:
-    number = float(digits)
-    # Any 15 significant digits survive a double, unless an exponent takes them out of its range.
-    if (len(digits) <= 16 and "e" not in digits and "E" not in digits) or (written := repr(number)) == digits:
-        return number
-    exact = _decimal(digits)
-    return number if Decimal(written) == exact else exact
+def _float(digits: str) -> float:
+    if math.isinf(number := float(digits)):
+        raise NumberOutOfRangeError("The number is too large for a float; pass decimals=True, or read the JSON text.")
+    return number
 
 
-_with_floats = json.JSONDecoder(parse_float=_float_if_exact).decode
+_with_floats = json.JSONDecoder(parse_float=_float).decode
 _with_decimals = json.JSONDecoder(parse_float=_decimal).decode
 
 
 def decode(text: str, *, decimals: bool = False) -> Any:
-    """The value of JSON text.
-
-    A fraction is a float if that float is written back as the same number, and otherwise a Decimal.
-    With `decimals`, every fraction is a Decimal.
-    """
+    """The value of JSON text. An integer is exact. A fraction is the nearest float, or with `decimals` a Decimal."""
     if text.isdecimal():
         return int(text)
     return _with_decimals(text) if decimals else _with_floats(text)

@@ -95,7 +95,7 @@ class ExecutionExistsError(RunvarsError):
 
 
 class NumberOutOfRangeError(RunvarsError):
-    """An increment's total would be too large or too long."""
+    """An increment's total would be too large or too long, or a number that was read is too large for a float."""
 
     reason = "NUMBER_OUT_OF_RANGE"
 

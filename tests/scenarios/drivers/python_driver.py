@@ -10,7 +10,10 @@ import functools
 import inspect
 import json
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
+from decimal import Decimal
 
 from opentelemetry import context, propagate
 from python_load import load
@@ -30,6 +33,7 @@ OPERANDS = {
 }
 MUTATIONS = ("set", "increment", "append", "merge", "delete")
 OPTIONS = "timeout_ms idempotency_key first_wins must_exist data_json task_input_json env bindings_json"
+NUMBER_TYPES = {int: "integer", float: "float", Decimal: "exact"}
 ABSENT = object()
 
 
@@ -81,6 +85,10 @@ def plain(value):
     if "expires_in" in fields:
         fields["expires_in_ms"] = fields["expires_in"] // timedelta(milliseconds=1)
     return fields
+
+
+def native(value):
+    return {"native": encode(value), "type": NUMBER_TYPES.get(type(value))}
 
 
 class Driver:
@@ -138,8 +146,12 @@ class Driver:
         return {"results": await settled(self.handle(step).apply(map(mutation, step["mutations"]), **arguments(step)))}
 
     async def get(self, step):
-        value = await settled(self.handle(step).get(step["name"], ABSENT, **arguments(step)))
-        return {} if value is ABSENT else {"found": True, "native": encode(value)}
+        value = await settled(self.handle(step).get(step["name"], ABSENT, **arguments(step, "decimals")))
+        return {} if value is ABSENT else {"found": True} | native(value)
+
+    async def total(self, step):
+        options = arguments(step, "decimals")
+        return native(await settled(self.handle(step).increment(step["name"], *operand(step), **options)))
 
     async def read(self, step):
         options = arguments(step, "local_only include_descendants peek at_revision offset limit")
@@ -149,7 +161,7 @@ class Driver:
         return self.handle(step).close_scope(**arguments(step))
 
     async def lifecycle(self, step):
-        options = arguments(step, "reason ttl_ms keep_history_ms workflow input_json must_be_new")
+        options = arguments(step, "reason ttl_ms keep_history_ms workflow input_json must_be_new if_state")
         return self.handle(step).record(Lifecycle(step["lifecycle"]), **options)
 
     async def get_execution(self, step):
@@ -164,17 +176,21 @@ class Driver:
     async def run(self, step):
         running = self.client.run(step["execution"], **arguments(step, "workflow keep_history_ms"))
         cancellation = asyncio.CancelledError if ASYNCIO else KeyboardInterrupt
+        answer = {}
         try:
             async with contextlib.AsyncExitStack() as stack:
                 run = await stack.enter_async_context(running) if ASYNCIO else stack.enter_context(running)
+                answer["state_inside"] = (await settled(run.describe())).state
                 await settled(run.increment("attempts"))
+                if step.get("inside"):
+                    await settled(run.record(Lifecycle(step["inside"]), "inside"))
                 if step.get("fail"):
                     raise UsersError("s3cret")
                 if step.get("cancel"):
                     raise cancellation("s3cret")
         except (UsersError, cancellation):
-            return {"rethrown": True}
-        return {}
+            answer["rethrown"] = True
+        return answer
 
     async def evaluate(self, step):
         return self.handle(step).evaluate(*operand(step), **arguments(step))
@@ -217,6 +233,20 @@ class Driver:
 
     async def diagnose(self, step):
         return {"findings": await settled(self.client.diagnose())}
+
+    async def burst(self, step):
+        steps, started = step["steps"], []
+        if ASYNCIO:
+            for each in steps:
+                if each.get("delay_ms"):
+                    await asyncio.sleep(each["delay_ms"] / 1000)
+                started.append(asyncio.create_task(self.answer(each)))
+            return {"answers": await asyncio.gather(*started), "in_order": True}
+        with ThreadPoolExecutor(len(steps)) as pool:
+            for each in steps:
+                time.sleep(each.get("delay_ms", 0) / 1000)  # noqa: ASYNC251 (nothing else runs on this loop)
+                started.append(pool.submit(asyncio.run, self.answer(each)))
+        return {"answers": [future.result() for future in started]}
 
     async def load(self, step):
         return await load(step, self.prepare, self.address, ASYNCIO)

@@ -69,10 +69,12 @@ class AsyncExecution(VariableCalls, EvaluationCalls, LifecycleCalls):
         return AsyncWatch(feed)
 
     def _feed(self, wanted: EventFilter, after_revision: int | None) -> Feed:
+        token, remembered = self.state_token, self._transport.remembered.recall(self.id)
         request = WatchRequest(
             execution=self.id,
             after_revision=after_revision,
             filter=wanted,
-            state_token=self.state_token,
+            state_token=token,
+            remembered_token="" if remembered == token else remembered,
         )
         return Feed(self._transport, request)

@@ -3,8 +3,8 @@
 from collections.abc import Awaitable, Mapping
 from typing import Any, Self
 
-from runvars._ledger import Session
 from runvars._requests import fill_options, segments
+from runvars._tokens import Session
 from runvars._transport import Transport
 from runvars.v1.context_pb2 import CallContext
 from runvars.v1.pipeline_pb2 import Call
@@ -45,9 +45,14 @@ class Handle:
         session = self._session
         context.execution = session.execution
         context.caller = self._transport.caller
-        context.state_token = session.state_token
+        context.state_token = token = session.state_token
+        if (remembered := self._transport.remembered.recall(session.execution)) != token:
+            context.remembered_token = remembered
         if self._scope:
             context.scope.extend(self._scope)
         if self._node:
             context.node = self._node
-        return self._transport.send(call, kind, session, fill_options(context, **options) if options else None)
+        timeout = fill_options(context, **options) if options else None
+        # A peek may show a write that no replica has yet, so its token is not remembered.
+        carried = (token, None if kind == "read" and call.read.peek else remembered)
+        return self._transport.send(call, kind, session, timeout, carried)

@@ -30,10 +30,15 @@ class VariableCalls(Handle):
         """Replace or create a variable. A value is stored as it is; only a Template or the like is evaluated."""
         return _replies.result((await self._mutate("set", name, value, options)).result)
 
-    async def increment(self, name: Name, by: object = 1, **options: Unpack[MutationOptions]) -> Any:
-        """Add a number exactly, starting from 0, and return the total. It is a Decimal if `by` is one."""
+    async def increment(
+        self, name: Name, by: object = 1, *, decimals: bool = False, **options: Unpack[MutationOptions]
+    ) -> Any:
+        """Add a number exactly, starting from 0, and return the total.
+
+        The total is a Decimal if `by` is one. Otherwise a fraction is the nearest float, or with `decimals` a Decimal.
+        """
         total = (await self._mutate("increment", name, by, options)).result.value_json
-        return Decimal(total) if isinstance(by, Decimal) else decode(total)
+        return Decimal(total) if isinstance(by, Decimal) else decode(total, decimals=decimals)
 
     async def append(self, name: Name, value: object, **options: Unpack[MutationOptions]) -> int:
         """Add one element to an array, which is created if absent, and return the array's length."""
@@ -93,7 +98,7 @@ class VariableCalls(Handle):
         """The value of the nearest variable of that name, or of a path in it such as `user.email`.
 
         Null is None. Absence is `default` or, if none is given, a VariableNotFoundError, which is a KeyError.
-        A fraction is a float where that changes no digit, and otherwise or with `decimals` a Decimal.
+        A fraction is the nearest float, or with `decimals` a Decimal.
         """
         call = Call()
         call.read.names.append(name)
