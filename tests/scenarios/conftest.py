@@ -1,6 +1,8 @@
 import pytest
 
 from tests.harness.proxy import Proxy
+from tests.harness.sidecar import Sidecar
+from tests.scenarios.relay import Relay, grpc_server
 from tests.scenarios.runner import LANGUAGES, Driver
 
 
@@ -38,6 +40,22 @@ def proxy(driver, sidecar):
         driver.connect(address=proxy.address)
         driver.read()
         yield proxy
+
+
+@pytest.fixture
+def relay(driver, sidecar):
+    """A relay between the driver and the shared sidecar."""
+    relay = Relay(sidecar.address)
+    with grpc_server(relay.handler) as address:
+        driver.connect(address=address, timeout_ms=100_000)
+        yield relay
+
+
+@pytest.fixture(scope="session")
+def mortal_sidecar(redis_server, tmp_path_factory):
+    """A sidecar that scenarios may restart, with room for so few calls that it often answers OVERLOADED."""
+    with Sidecar(tmp_path_factory.mktemp("mortal"), redis_server.url, "--max-pending-calls", "16") as server:
+        yield server
 
 
 @pytest.fixture

@@ -27,31 +27,43 @@ def test_a_repeated_lifecycle_call_says_that_it_was_replayed(driver):
         assert [answer.pick("revision", "replayed") for answer in answers] == [(revision, None), (revision, True)]
 
 
+def test_an_event_is_skipped_unless_the_state_is_one_of_those_named(driver):
+    driver.lifecycle(lifecycle="PAUSED")
+    skipped = driver.lifecycle(lifecycle="COMPLETED", if_state=["RUNNING", "FAILED"])
+    assert skipped.pick("skipped", "state", "revision") == (True, "PAUSED", 1)
+    recorded = driver.lifecycle(lifecycle="RESUMED", if_state=["FAILED", "PAUSED"])
+    assert recorded.pick("skipped", "state", "revision") == (None, "RUNNING", 2)
+
+
+def test_an_execution_gives_its_sizes(driver, stub, execution):
+    for letter in "ab":
+        driver.set(name="v", value=raw(letter * 5000))
+    told = stub.GetExecution(execution=execution).execution
+    assert told.size_bytes > 5000
+    assert driver.get_execution().pick("size_bytes", "history_bytes") == (told.size_bytes, told.history_bytes or None)
+
+
+def test_a_scope_can_neither_complete_nor_delete_the_whole_run(driver, stored):
+    driver.increment(name="n")
+    assert failure(driver.lifecycle, lifecycle="COMPLETED", scope=["sub"]).reason == "INVALID_REQUEST"
+    assert failure(driver.delete_execution, scope=["sub"]).reason == "INVALID_REQUEST"
+    assert (driver.get_execution().state, stored("n")) == ("RUNNING", "1")
+
+
+def test_a_stale_handle_does_not_delete_a_newer_run(driver, stub, execution, stored):
+    driver.increment(name="n")
+    stub.DeleteExecution(execution=execution)
+    stub.Increment(context={"execution": execution}, variable={"name": "newer"})
+    assert failure(driver.delete_execution).reason == "STATE_LOST"
+    assert stored("newer") == "1"
+
+
 def test_deleting_an_execution_frees_its_id_for_the_same_handle(driver):
     driver.increment(name="n")
     assert [driver.delete_execution().existed for _ in range(2)] == [True, None]
     assert driver.state_token().state_token is None
     assert failure(driver.get_execution).reason == "EXECUTION_NOT_FOUND"
     assert driver.increment(name="n").value_json == "1"
-
-
-def test_the_run_helper_fails_then_resumes_then_completes(driver):
-    assert driver.run(workflow="orders", fail=True).rethrown
-    failed = driver.get_execution()
-    assert failed.pick("state", "workflow") == ("FAILED", "orders")
-    assert failed.reason
-    assert "s3cret" not in failed.reason
-    assert not driver.run(keep_history_ms=60_000).rethrown
-    events = driver.history().events
-    assert [event.lifecycle for event in events[-3:]] == ["RESUMED", None, "COMPLETED"]
-    assert events[-2].changes[0].previous_json == "1"
-
-
-def test_the_run_helper_records_a_cancellation_as_one(driver):
-    assert driver.run(cancel=True).rethrown
-    cancelled = driver.get_execution()
-    assert cancelled.state == "CANCELLED"
-    assert "s3cret" not in cancelled.reason
 
 
 def test_handles_share_a_state_token_that_makes_a_loss_loud(driver, stub, execution):

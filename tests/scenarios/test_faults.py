@@ -3,16 +3,16 @@ import json
 import pytest
 
 from tests.harness.processes import wait_until
-from tests.harness.sidecar import Sidecar
 from tests.harness.stub import reason_of
-from tests.scenarios.runner import failure, raw
+from tests.scenarios.runner import StepFailed, failure, raw
 
 
-@pytest.fixture(scope="module")
-def mortal_sidecar(redis_server, tmp_path_factory):
-    """A sidecar that scenarios may restart, with room for so few calls that it often answers OVERLOADED."""
-    with Sidecar(tmp_path_factory.mktemp("mortal"), redis_server.url, "--max-pending-calls", "16") as server:
-        yield server
+def outcome(driver):
+    """The total of the increment that is under way, or the reason why it failed."""
+    try:
+        return driver.receive().value_json
+    except StepFailed as failed:
+        return failed.reason
 
 
 def test_concurrent_calls_beyond_the_window_all_apply_once(driver, execution, stored):
@@ -72,6 +72,29 @@ def test_delete_execution_is_never_sent_again(driver, proxy, stub, execution, st
     proxy.cut()
     assert failure(driver.receive).reason == "OUTCOME_UNKNOWN"
     assert stored("next_run") == "1"
+
+
+@pytest.mark.parametrize("options", [{}, {"must_exist": True, "idempotency_key": "charge"}], ids=["plain", "guarded"])
+def test_a_first_write_is_not_resent_into_a_run_that_reuses_the_id(driver, proxy, stub, execution, stored, options):
+    start = {"context": {"execution": execution}, "lifecycle": "LIFECYCLE_STARTED"}
+    stub.RecordLifecycle(**start)
+    proxy.lose_replies()
+    driver.send("increment", name="charged", value=raw(100), state_token="", **options)
+    wait_until(lambda: stored("charged"))
+    stub.DeleteExecution(execution=execution)
+    stub.RecordLifecycle(**start)
+    proxy.cut()
+    assert outcome(driver) in ("100", "OUTCOME_UNKNOWN")
+    assert stored("charged") is None
+
+
+def test_an_applied_write_is_not_called_refused_because_its_run_then_completed(driver, proxy, stub, execution, stored):
+    proxy.lose_replies()
+    driver.send("increment", name="charged", value=raw(100))
+    wait_until(lambda: stored("charged"))
+    stub.RecordLifecycle(context={"execution": execution}, lifecycle="LIFECYCLE_COMPLETED")
+    proxy.cut()
+    assert outcome(driver) in ("100", "OUTCOME_UNKNOWN")
 
 
 def test_at_the_deadline_only_a_sent_write_is_in_doubt(driver, proxy):

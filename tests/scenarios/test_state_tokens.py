@@ -1,9 +1,11 @@
-"""Which state token a handle keeps when its calls overlap."""
+"""How a client notices lost state: the token that a handle keeps, and the one that the client remembers."""
 
 import pytest
 
+from tests.harness.processes import wait_until
 from tests.harness.redis_server import RedisServer
 from tests.harness.sidecar import Sidecar
+from tests.harness.stub import reason_of
 from tests.scenarios.relay import Relay, grpc_server
 from tests.scenarios.runner import failure, raw
 
@@ -30,8 +32,17 @@ def relay(driver, own_sidecar):
 
 def relayed(driver, relay, op, **fields):
     driver.send(op, **fields)
-    relay.deliver(relay.execute(relay.take()))
+    relay.pass_on()
     return driver.receive()
+
+
+def restart(redis, sidecar, *, empty):
+    """Kill Redis and start it again, empty or from its last save."""
+    redis.kill()
+    if empty:
+        (redis.directory / "dump.rdb").unlink(missing_ok=True)
+    redis.start()
+    wait_until(lambda: reason_of(sidecar.stub.GetExecution, execution="none") == "EXECUTION_NOT_FOUND")
 
 
 def two_increments(driver, relay):
@@ -80,3 +91,55 @@ def test_each_page_of_a_read_carries_the_token_of_the_last(driver, relay, own_si
             break
     assert pages > 1
     assert len(driver.receive().variables) == 5
+
+
+def test_a_new_handle_notices_a_loss_that_its_client_can_know_of(driver, mortal_redis, own_sidecar):
+    driver.connect(address=own_sidecar.address)
+    charge = {"name": "charged", "idempotency_key": "charge"}
+    driver.increment(**charge)
+    restart(mortal_redis, own_sidecar, empty=True)
+    assert failure(driver.get, name="charged", state_token="").reason == "STATE_LOST"
+    assert failure(driver.increment, **charge, state_token="").reason == "STATE_LOST"
+    assert failure(driver.watch, state_token="").reason == "STATE_LOST"
+    assert failure(driver.run).reason == "STATE_LOST"
+
+    driver.delete_execution()
+    assert driver.increment(**charge, state_token="").pick("value_json", "replayed") == ("1", None)
+
+
+def test_a_new_handle_does_not_take_a_deliberate_deletion_for_a_loss(driver, stub, execution):
+    for _ in range(2):
+        assert driver.increment(name="n", state_token="").value_json == "1"
+        stub.DeleteExecution(execution=execution)
+        assert not driver.get(name="n", state_token="").found
+        driver.watch(state_token="")
+    stub.Increment(context={"execution": execution}, variable={"name": "n"})
+    assert driver.increment(name="n", state_token="").value_json == "2"
+
+
+def test_a_handle_whose_run_lost_state_can_still_delete_it(driver, mortal_redis, own_sidecar):
+    driver.connect(address=own_sidecar.address)
+    driver.increment(name="n")
+    mortal_redis.client.save()
+    driver.increment(name="n")
+    restart(mortal_redis, own_sidecar, empty=False)
+    assert failure(driver.get, name="n").reason == "STATE_LOST"
+    assert driver.delete_execution().existed
+    assert driver.increment(name="n").value_json == "1"
+
+
+def test_the_remembered_token_follows_every_reply_but_that_to_a_peek(driver, relay, own_sidecar, execution):
+    def tokens_sent(**fields):
+        driver.send("read", **fields)
+        context = relay.pass_on().read.context
+        driver.receive()
+        return context.state_token, context.remembered_token
+
+    relayed(driver, relay, "increment", name="n")
+    first = driver.state_token().state_token
+    assert tokens_sent() == (first, "")
+    own_sidecar.stub.Increment(context={"execution": execution}, variable={"name": "n"})
+    assert tokens_sent(state_token="", peek=True) == ("", first)
+    assert tokens_sent(state_token="") == ("", first)
+    second = driver.state_token().state_token
+    assert tokens_sent(state_token="") == ("", second) != ("", first)

@@ -1,6 +1,6 @@
 import json
 
-from tests.scenarios.runner import StepFailed, failure, raw
+from tests.scenarios.runner import failure, raw
 
 AWKWARD = [
     "9007199254740993",
@@ -64,14 +64,31 @@ def test_native_values_are_stored_as_they_are(driver, stored):
         assert json.loads(driver.get(name="v").native) == each
 
 
-def test_a_native_number_is_exact_or_refused(driver):
-    for text in ("0.1000000000000000000000000001", "123456789012345678901234567890"):
-        driver.set(name="v", value={"json": text})
-        try:
-            native = driver.get(name="v").native
-        except StepFailed:
-            continue
-        assert native == text
+def test_a_total_that_is_a_fraction_is_always_a_float(driver, stored):
+    totals = [driver.total(name="n", value={"native": repr(by)}) for by in (19.99 * 3, 0.1 * 3, 5)]
+    assert [total.type for total in totals] == ["float"] * 3
+    assert len(stored("n")) > len(repr(float(stored("n"))))  # No float has all its digits.
+    for found in (totals[-1], driver.get(name="n")):
+        assert (found.type, float(found.native)) == ("float", float(stored("n")))
+
+
+def test_a_fraction_inside_a_value_is_a_float_too(driver):
+    driver.set(name="v", value={"json": '{"a":[0.1000000000000000000000000001,9007199254740993]}'})
+    assert json.loads(driver.get(name="v").native, parse_float=str) == {"a": ["0.1", 9007199254740993]}
+
+
+def test_a_fraction_has_its_exact_digits_on_request(driver):
+    total = driver.total(name="n", value={"json": "0.1000000000000000000000000001"}, decimals=True)
+    for found in (total, driver.get(name="n", decimals=True)):
+        assert found.pick("type", "native") == ("exact", "0.1000000000000000000000000001")
+
+
+def test_an_integer_is_never_rounded(driver):
+    found = [driver.total(name="n", value={"native": by}) for by in ("7", "9007199254740986")] + [driver.get(name="n")]
+    assert [each.native for each in found] == ["7", "9007199254740993", "9007199254740993"]
+    assert {each.type for each in found} in ({"integer"}, {"exact"})  # Go has no integer type that holds them all.
+    driver.set(name="n", value={"json": "123456789012345678901234567890"})
+    assert driver.get(name="n").native == "123456789012345678901234567890"
 
 
 def test_nan_is_refused(driver, stored):
