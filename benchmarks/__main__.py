@@ -13,10 +13,16 @@ from pathlib import Path
 
 from benchmarks import report, results, tables
 from benchmarks.lab import Lab
-from benchmarks.suites import blocking, clients, compare, wide
+from benchmarks.suites import blocking, clients, compare, storage, wide
 from tests.harness.processes import ROOT, ToolMissing
 
-SUITES = {"compare": compare.rows, "clients": clients.rows, "wide": wide.rows, "blocking": blocking.rows}
+SUITES = {
+    "compare": compare.rows,
+    "clients": clients.rows,
+    "wide": wide.rows,
+    "blocking": blocking.rows,
+    "storage": storage.rows,
+}
 
 
 def parse_arguments():

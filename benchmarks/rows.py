@@ -15,6 +15,11 @@ METRICS = {
     "ready_s": "Ready, s",
     "blocked_ms": "Longest command, ms",
     "redis_mb": "Redis memory, MB",
+    "calls": "Calls that succeeded",
+    "redis_mib": "Redis memory, MiB",
+    "size_mib": "`size_bytes`, MiB",
+    "history_mib": "`history_bytes`, MiB",
+    "counted": "Share of Redis's memory counted",
 }
 
 

@@ -10,10 +10,12 @@ def new_execution():
     return f"benchmark-{uuid.uuid4().hex[:12]}"
 
 
-def checked_run(lab, system, via, work, callers, executions=1, *, seconds=None, payload=str, stores=True):
+def checked_run(
+    lab, system, via, work, callers, executions=1, *, seconds=None, payloads=list, variables=1, stores=True
+):
     """Time `work` from benchmarks/go/work.go on an empty Redis, then check its final values and its spans.
 
-    `payload` gives JSON text to write in place of the usual value.
+    `payloads` gives JSON arrays to write in turn, in place of the usual value. Each reader has that many `variables`.
     """
     seconds = seconds or lab.seconds
 
@@ -23,8 +25,8 @@ def checked_run(lab, system, via, work, callers, executions=1, *, seconds=None, 
         return outcome
 
     system.empty()
-    address = system.server.address
-    job(do="prepare", via=via, address=address, work=work, callers=callers, executions=executions, payload=payload())
+    load = {"callers": callers, "executions": executions, "variables": variables, "payloads": payloads()}
+    job(do="prepare", via=via, address=system.server.address, work=work, **load)
     job(do="time", seconds=seconds * WARM_UP)
     # Exporting spans is part of the cost, so the CPU is read only when all so far have arrived.
     system.check_spans()

@@ -25,8 +25,9 @@ const patience = time.Minute
 type job struct {
 	Do string
 	// With prepare.
-	Via, Address, Work, Payload string
-	Callers, Executions         int
+	Via, Address, Work             string
+	Payloads                       []string
+	Callers, Executions, Variables int
 	// With time.
 	Seconds float64
 }
@@ -61,7 +62,7 @@ func serveJobs() error {
 		} else if err != nil {
 			return err
 		}
-		watchdog := time.AfterFunc(patience+seconds(next.Seconds), func() { log.Fatalf("%+v hangs", next) })
+		watchdog := time.AfterFunc(patience+seconds(next.Seconds), func() { log.Fatalf("%s hangs", next.Do) })
 		result, err := current.do(next)
 		watchdog.Stop()
 		if err != nil {
@@ -108,8 +109,8 @@ func (r *run) prepare(next job) (err error) {
 	id := rand.Text()[:12]
 	r.callers = make([]*caller, next.Callers)
 	for i := range r.callers {
-		c := &caller{variables: r.connections[route](fmt.Sprintf("%s-%d", id, i%next.Executions)), ctx: traced(), index: i, payload: next.Payload}
-		for j := range r.work.operations {
+		c := &caller{variables: r.connections[route](fmt.Sprintf("%s-%d", id, i%next.Executions)), ctx: traced(), index: i, payloads: next.Payloads}
+		for j := range max(r.work.operations, next.Variables) {
 			c.names = append(c.names, fmt.Sprintf("v%d_%d", i, j))
 		}
 		r.callers[i] = c

@@ -11,6 +11,8 @@ import (
 const (
 	// bulkSize is the number of variables in a bulk call.
 	bulkSize = 100
+	// markedSize is the size from which each write of a payload gets a first element of its own.
+	markedSize = 10_000
 	// shared names the variable that all callers change.
 	shared = "shared"
 )
@@ -22,8 +24,10 @@ type caller struct {
 	index int
 	// names are the variables that no other caller touches.
 	names []string
-	// payload, if set, is the JSON to write.
-	payload string
+	// payloads, if there are any, are the JSON arrays to write in turn.
+	payloads []string
+	// stored is what a reader's variables hold.
+	stored []string
 	// done counts the calls that succeeded.
 	done int
 }
@@ -36,10 +40,14 @@ type work struct {
 	check      func(c *caller, total int) error
 }
 
-// value is the payload, or else about 100 bytes of JSON that differ for each caller and call.
+// value is a payload, or else about 100 bytes of JSON. Apart from small payloads, it differs for each caller and call.
 func (c *caller) value(call int) string {
-	if c.payload != "" {
-		return c.payload
+	if len(c.payloads) > 0 {
+		payload := c.payloads[call%len(c.payloads)]
+		if len(payload) < markedSize {
+			return payload
+		}
+		return `["` + strconv.Itoa(c.index) + "-" + strconv.Itoa(call) + `",` + payload[1:]
 	}
 	return `{"caller":` + strconv.Itoa(c.index) + `,"call":` + strconv.Itoa(call) +
 		`,"email":"someone@example.com","tags":["new","priority"],"total":1249.5}`
@@ -48,7 +56,7 @@ func (c *caller) value(call int) string {
 func (c *caller) expect(name, want string) error {
 	got, err := c.get(c.ctx, name)
 	if err == nil && got != want {
-		err = fmt.Errorf("%s is %.200s, not %s", name, got, want)
+		err = fmt.Errorf("%s is %.200s, not %.200s", name, got, want)
 	}
 	return err
 }
@@ -87,9 +95,20 @@ var works = map[string]work{
 	},
 	"read": {
 		operations: 1,
-		prepare:    func(c *caller) error { return c.set(c.ctx, c.names[0], c.value(0)) },
-		step:       func(c *caller) error { return c.expect(c.names[0], c.value(0)) },
-		check:      func(*caller, int) error { return nil },
+		prepare: func(c *caller) error {
+			for i, name := range c.names {
+				c.stored = append(c.stored, c.value(i))
+				if err := c.set(c.ctx, name, c.stored[i]); err != nil {
+					return err
+				}
+			}
+			return nil
+		},
+		step: func(c *caller) error {
+			next := c.done % len(c.names)
+			return c.expect(c.names[next], c.stored[next])
+		},
+		check: func(*caller, int) error { return nil },
 	},
 	"bulk set": {
 		operations: bulkSize,

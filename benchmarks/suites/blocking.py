@@ -1,4 +1,4 @@
-"""How long legal calls at the limits block Redis, by its own SLOWLOG, and what a long run leaves in it."""
+"""How long legal calls at the limits block Redis, by its own latency monitor, and what a long run leaves in it."""
 
 import collections
 import functools
@@ -44,16 +44,17 @@ class Run:
         self.id, self.stub, self.driver = new_execution(), system.server.stub, lab.driver("go", system)
         self.redis = system.redis[0].client
         self.longest = collections.Counter()
-        self.redis.config_set("slowlog-log-slower-than", 500, "slowlog-max-len", 100_000)
-        self.redis.slowlog_reset()
+        # SLOWLOG would not do: it lists the commands of a transaction one by one, and never their EXEC.
+        self.redis.config_set("latency-monitor-threshold", 1, "slowlog-log-slower-than", -1)
+        self.redis.execute_command("LATENCY", "RESET")
 
     def blame(self, cause):
-        """Put what is new in SLOWLOG down to this cause, and tell whether there was anything."""
-        entries, _ = self.redis.pipeline().slowlog_get(-1).slowlog_reset().execute()
-        entries = [entry for entry in entries if not entry["command"].startswith((b"SLOWLOG", b"EXEC"))]
-        for entry in entries:
-            self.longest[cause] = max(self.longest[cause], entry["duration"] / 1000)
-        return bool(entries)
+        """Put what the monitor has seen since the last time down to this cause, and tell whether there was anything."""
+        asked = self.redis.pipeline().execute_command("LATENCY", "LATEST").execute_command("LATENCY", "RESET")
+        times = [longest for event, _, _, longest, *_ in asked.execute()[0] if event.endswith(b"command")]
+        if times:
+            self.longest[cause] = max(self.longest[cause], *times)
+        return bool(times)
 
     def call(self, rpc, scope=(), **fields):
         reply = self.stub.call(rpc, context={"execution": self.id, "scope": scope, "node": "node"}, **fields)
@@ -255,7 +256,6 @@ def _longest_command(lab, case):
 
 def _memory(lab):
     run = Run(lab, "memory")  # A Redis that other cases have used frees their buffers while this one runs.
-    run.redis.config_set("slowlog-log-slower-than", -1)
     before = run.redis.info("memory")["used_memory"]
     run.repeat(1_000_000, op="increment", name="n")
     if (total := run.call("Read", names=["n"]).variables[0].value_json) != "1000000":

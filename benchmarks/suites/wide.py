@@ -19,6 +19,9 @@ SHARE = 0.15
 """There are many rows, so each run takes this share of --seconds."""
 SIZES = {"10 B": 10, "1 KB": 1000, "100 KB": 100_000, "1 MB": 1_000_000}
 USUAL_SIZE = 200
+LARGE_SIZE = 100_000
+UNCACHED_BYTES = 256_000_000
+"""Values that are read in turn, and that add up to far more than a sidecar keeps in memory."""
 TOPOLOGIES = {"one Redis": "wide", "replica wait": "replica", "Cluster": "cluster"}
 
 
@@ -93,20 +96,7 @@ def rows(lab):
             contenders = {name: partial(time_it, lab, language), "set": partial(_lone_set, lab, language)}
             yield Row("delays", name, contenders, [Comparison("p50_ms", name, "set")], title)
 
-    for label, size in SIZES.items():
-        for work in ("set", "read"):
-            comparisons = [Comparison("rate", "runvars", "Dapr" if lab.daprd else "Go proxy")]
-            payload = partial(_value, lab, size)
-            yield compare.row(
-                lab,
-                "peer",
-                f"{work}, {label}",
-                comparisons,
-                work,
-                CALLERS,
-                seconds=2 * SHARE * lab.seconds,
-                payload=payload,
-            )
+    yield from _against_the_peer(lab)
 
     for name in names:
         contenders = {label: partial(_run, lab, "go", name, redis=redis) for label, redis in TOPOLOGIES.items()}
@@ -128,6 +118,28 @@ def rows(lab):
     yield Row(
         "cli", "start to exit", contenders, [Comparison("p50_ms", label, "import grpc") for label in list(commands)[:2]]
     )
+
+
+def _against_the_peer(lab):
+    def row(name, work, size, at_least=None, **load):
+        comparisons = [
+            Comparison("rate", "runvars", "Dapr" if lab.daprd else "Go proxy", at_least if lab.daprd else None)
+        ]
+        seconds = lab.seconds * (1 if size >= LARGE_SIZE else 2 * SHARE)
+        payloads = partial(_payloads, lab, size)
+        return compare.row(lab, "peer", name, comparisons, work, CALLERS, seconds=seconds, payloads=payloads, **load)
+
+    for label, size in SIZES.items():
+        for work, at_least in (("set", 1), ("read", 1.5)):
+            yield row(f"{work}, {label}", work, size, at_least if size >= LARGE_SIZE else None)
+        if size >= LARGE_SIZE:
+            load = {"executions": CALLERS, "variables": UNCACHED_BYTES // size // CALLERS}
+            yield row(f"read, {label}, among {UNCACHED_BYTES // 10**6} MB", "read", size, **load)
+
+
+def _payloads(lab, size):
+    """Several, so that an overwrite has nothing in common with the value that it replaces."""
+    return [generate(size, lab.seed, lab.round, n) for n in range(3)]
 
 
 def _value(lab, size=USUAL_SIZE):
@@ -152,7 +164,7 @@ def _run(lab, language, name, size=USUAL_SIZE, redis="wide"):
     feature = features(_value(lab, size))[name]
     for step, count in feature.setup:
         _repeat(lab, system, step, driver.execution, count)
-    callers = feature.callers if size < 100_000 else 2
+    callers = feature.callers if size < LARGE_SIZE else 2
     return driven_run(system, driver, feature.step | {"execution": driver.execution}, callers, lab.seconds * SHARE)
 
 

@@ -25,6 +25,7 @@ ROWS = [
     "clients/Go, increment",
     "features/Apply of 10/Go",
     "blocking/1,000 numbers of 700 digits: increment",
+    "storage/400 keyed updates of a field in 500 KB",
 ]
 
 
