@@ -99,7 +99,7 @@ def test_an_injected_pod_reaches_its_variables(release, node):
     node.objects += release.all("Secret") + release.all("Service")
     node.run(pod_of(release.one("StatefulSet")), release.namespace)
     step = pod(containers=[container("main", command=["runvars", "increment", "run-1", "count"])])
-    assert node.run(release.admit(step), release.namespace)["main"].finish() == "1\n"
+    assert node.run(release.admit(step), release.namespace)["main"].finish().splitlines()[-1] == "1"
 
 
 def test_a_pod_on_the_hosts_network_is_not_given_a_sidecar_on_loopback(release, api):

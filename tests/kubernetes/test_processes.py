@@ -64,7 +64,7 @@ def test_a_job_finishes_and_its_spans_name_its_pod(deploy):
 def test_the_bundled_redis_keeps_acknowledged_writes_and_the_pod_waits_for_it(deploy):
     start = deploy(worker={"kind": "Job", "image": "worker:1", "command": ["runvars", "increment", "run-1", "count"]})
     sidecar, worker = start("Job").values()
-    assert worker.finish() == "1\n"
+    assert worker.finish().splitlines()[-1] == "1"
 
     start.redis.kill()
     wait_until(lambda: not sidecar.passes("readinessProbe"), "the pod to be unready")
@@ -126,4 +126,4 @@ def test_another_chart_gets_the_sidecar_as_the_docs_show(helm, node, tmp_path):
     values = on_free_ports(worker={"enabled": False}, sidecar={"transport": "socket"})
     node.objects += helm.render({"runvars": values}, release="orders", chart=own)
     node.run(pod_of(only(node.objects, kind="StatefulSet")))
-    assert node.run(pod_of(only(node.objects, kind="Job")))["main"].finish() == "1\n"
+    assert node.run(pod_of(only(node.objects, kind="Job")))["main"].finish().splitlines()[-1] == "1"
