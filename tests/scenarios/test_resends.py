@@ -1,7 +1,7 @@
 """The rules of docs/client-rules.md for calls that are refused, seen on the wire."""
 
-import itertools
 import json
+import time
 
 import pytest
 
@@ -71,13 +71,16 @@ def test_a_refusal_pauses_its_own_execution_which_then_speeds_up(driver, relay, 
 
 
 def test_a_refused_write_is_not_sent_again_so_late_that_it_could_end_in_doubt(driver):
-    script = Script(refusal)
+    def answer_late(call):
+        time.sleep(max(call.timeout_ms - 240, 0) / 1000)
+        return refusal(call)
+
+    script = Script(answer_late)
     with grpc_server(script.handler) as address:
         driver.connect(address=address)
-        # On a busy machine a refusal may come too late, which rightly leaves the write in doubt.
-        wait_until(lambda: failure(driver.increment, name="n", timeout_ms=450).reason == "OVERLOADED")
-    resends = [call for earlier, call in itertools.pairwise(script.calls) if call.sequence == earlier.sequence]
-    assert all(call.timeout_ms >= 140 and not call.resent_after_ms for call in resends)
+        # On a busy machine the refusal may miss the deadline, which rightly leaves the write in doubt.
+        wait_until(lambda: failure(driver.increment, name="n", timeout_ms=900).reason == "OVERLOADED")
+    assert len(script.calls) == len({call.sequence for call in script.calls})
 
 
 def test_a_write_in_doubt_gives_the_cause_once_and_never_a_later_refusals_message(driver):

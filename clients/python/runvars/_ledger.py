@@ -13,7 +13,7 @@ from typing import Any
 from runvars._connection import backoff
 from runvars._pending import Pending
 from runvars._tokens import RememberedTokens, replaces
-from runvars.errors import DeadlineExceededError, OutcomeUnknownError, error_for
+from runvars.errors import DeadlineExceededError, OutcomeUnknownError, RunvarsError, error_for
 from runvars.v1.error_pb2 import Error, ErrorReason
 from runvars.v1.pipeline_pb2 import Call, PipelineRequest, Reply
 
@@ -29,15 +29,15 @@ _REASONS = {number: name.removeprefix("ERROR_REASON_") for name, number in Error
 class _Lane:
     """One execution's unanswered calls. A refusal pauses it, after which it speeds up with each final answer."""
 
-    # Most lanes never change these, so they cost nothing to set up.
-    limit = _NO_LIMIT  # How many calls it may have on the stream. It is 0 during a pause.
-    pauses_in_a_row = 0
-    resume_at = 0.0
+    __slots__ = ("held", "limit", "on_stream", "pauses_in_a_row", "resume_at", "sequences")
 
     def __init__(self) -> None:
         self.sequences: deque[int] = deque()  # In order. The first is unanswered, and later ones may not be.
         self.held: list[int] = []  # A heap of the calls that wait for the pause or the limit.
         self.on_stream = 0
+        self.limit = _NO_LIMIT  # How many calls it may have on the stream. It is 0 during a pause.
+        self.pauses_in_a_row = 0
+        self.resume_at = 0.0
 
 
 class _Frame:
@@ -160,20 +160,25 @@ class Ledger:
             if (pending := self.unanswered.get(reply.sequence)) is None or not pending.on_stream:
                 continue
             lane = self._lanes[pending.session.execution]
-            if reply.HasField("error"):
-                self._refuse(pending, lane, reply.error, now)
-            else:
+            if not reply.HasField("error"):
                 outcome = getattr(reply, pending.kind)
                 self._follow_tokens(pending, outcome)  # Here, under the lock, since callers may wake in any order.
-                self._settle(pending, lane, outcome)
+            elif (outcome := self._refuse(pending, lane, reply.error, now)) is None:
+                continue
+            if lane.limit < _NO_LIMIT:
+                lane.pauses_in_a_row = 0
+                if lane.limit:
+                    lane.limit += 1
+            self._leave_stream(pending, lane)
+            self._finish(pending, lane, outcome)
 
-    def _refuse(self, pending: Pending, lane: _Lane, refusal: Error, now: float) -> None:
+    def _refuse(self, pending: Pending, lane: _Lane, refusal: Error, now: float) -> RunvarsError | None:
+        """The call's error, if the refusal is final. Otherwise it pauses the lane, and holds or ends the call."""
         error = error_for(_REASONS.get(refusal.reason, ""), refusal.message, refusal.metadata)
         if isinstance(error, OutcomeUnknownError):
             pending.doubt()
         if not refusal.resend:
-            self._settle(pending, lane, pending.timed_out() if isinstance(error, DeadlineExceededError) else error)
-            return
+            return pending.timed_out() if isinstance(error, DeadlineExceededError) else error
         if lane.limit:
             lane.limit = 0
             lane.pauses_in_a_row += 1
@@ -184,15 +189,7 @@ class Ledger:
             heapq.heappush(lane.held, pending.sequence)
         else:
             self._finish(pending, lane, pending.timed_out())
-
-    def _settle(self, pending: Pending, lane: _Lane, outcome: object) -> None:
-        """End a call with the sidecar's final answer."""
-        if lane.limit < _NO_LIMIT:
-            lane.pauses_in_a_row = 0
-            if lane.limit:
-                lane.limit += 1
-        self._leave_stream(pending, lane)
-        self._finish(pending, lane, outcome)
+        return None
 
     def _leave_stream(self, pending: Pending, lane: _Lane) -> None:
         pending.on_stream = False

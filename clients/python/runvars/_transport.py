@@ -62,10 +62,7 @@ class Transport(ABC):
 
     def deadline(self, timeout: Duration | None) -> float:
         """The monotonic time at which a call that starts now ends."""
-        return monotonic() + self._seconds(timeout)
-
-    def _seconds(self, timeout: Duration | None) -> float:
-        return self._settings.timeout if timeout is None else timeout_seconds(timeout)
+        return monotonic() + (self._settings.timeout if timeout is None else timeout_seconds(timeout))
 
     def send(
         self, call: Call, kind: str, session: Session, timeout: Duration | None, carried: Carried | None = None
@@ -81,7 +78,8 @@ class Transport(ABC):
                 f"The request is {size:,} bytes, more than a gRPC message holds; store a reference instead.",
                 {"limit": str(_LARGEST_CALL), "size": str(size)},
             )
-        return self._exchange(Pending(request, kind, session, carried, monotonic(), self._seconds(timeout)))
+        seconds = self._settings.timeout if timeout is None else timeout_seconds(timeout)
+        return self._exchange(Pending(request, kind, session, carried, monotonic(), seconds))
 
 
 class BlockingTransport(Transport):
