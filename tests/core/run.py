@@ -1,7 +1,7 @@
 """One execution on a stock stub, with JSON text in and out."""
 
 from runvars.v1.context_pb2 import CallContext
-from runvars_sidecar.store import keys
+from runvars_sidecar.store.format import keys
 from tests.harness.exact_json import exact
 
 CONTEXT_FIELDS = [field.name for field in CallContext.DESCRIPTOR.fields]
@@ -11,8 +11,8 @@ class Run:
     def __init__(self, stub, execution):
         self.stub = stub
         self.id = execution
-        *self.redis_keys, self.senders_key, self.marker_key = keys.redis_keys("default", keys.tag_of(execution))
-        self.state_key, self.names_key, self.history_key, self.large_key = self.redis_keys
+        *self.redis_keys, self.recent_key, self.marker_key = keys.location_of("default", execution).keys
+        self.state_key, self.names_key, self.history_key, self.values_key = self.redis_keys
         self.redis_keys.append(self.marker_key)
 
     def call(self, rpc, **fields):

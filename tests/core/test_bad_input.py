@@ -5,7 +5,7 @@ import pytest
 
 from runvars.v1 import error_pb2
 from runvars_sidecar.model.errors import STATUS_OF, Reason
-from runvars_sidecar.service import page_tokens
+from runvars_sidecar.service.handlers import page_tokens
 from tests.core.run import Run
 from tests.harness.processes import ROOT
 from tests.harness.stub import Refused, reason_of

@@ -75,26 +75,16 @@ def test_history_pages_both_ways_and_trims_oldest_first(start_sidecar, open_pipe
     assert reason_of(run.get, "n", at_revision=8001) == "INVALID_REQUEST"
 
 
-def test_a_paged_read_that_history_can_no_longer_mend_is_refused(run, start_sidecar):
-    for name in "abc":
-        run.set(name, json.dumps(name * 2_000_000))
-    token = next(run.pages()).next_page_token
-    other = Run(start_sidecar("--max-history-bytes", "1").stub, run.id)
-    other.set("c", "1"), other.set("d", "1")
-    assert reason_of(other.call, "Read", page_token=token) == "HISTORY_TRIMMED"
-
-
-def test_values_too_large_to_keep_or_send_are_marked_and_never_guessed(run):
+def test_values_too_large_to_send_are_marked_and_can_still_be_read(run):
     first, second = (json.dumps(letter * 2_000_000) for letter in "ab")
-    run.set("small", "1")
     run.set("x", first)
     run.set("x", second)
-    assert run.history()[-1].values_omitted
-    assert run.get("x", at_revision=2) == first
+    event = run.history()[-1]
+    assert (event.values_omitted, event.changes[0].value_json, event.changes[0].previous_json) == (True, second, "")
+    assert run.get("x", at_revision=1) == first
     run.append("l", first), run.append("l", second)
     run.delete("l")
-    assert reason_of(run.get, "l", at_revision=5) == "HISTORY_TRIMMED"
-    assert run.get("small", at_revision=5) == "1"
+    assert run.get("l", at_revision=4) == f"[{first},{second}]"
 
 
 def test_a_watch_opens_early_and_sees_each_event_once_through_any_sidecar(run, start_sidecar):
@@ -163,4 +153,9 @@ def test_a_stalled_watcher_does_not_grow_the_sidecar_or_stop_writers(start_sidec
     for _ in range(400):
         run.set("x", value)
     assert resident_mib(sidecar.process.pid) - before < 30
-    assert watch_reason(lambda: events) == "HISTORY_TRIMMED"
+    seen = [next(events) for _ in range(450)]
+    assert [event.revision for event in seen] == list(range(1, 451))
+    assert [(event.values_omitted, event.changes[0].value_json) for event in (seen[200], seen[-1])] == [
+        (True, ""),
+        (False, value),
+    ]

@@ -140,10 +140,11 @@ def test_a_very_large_scope_closes_as_one_revision(run, redis_server):
         )
     run.call("CloseScope", scope=["rows"])
     assert run.read(include_descendants=True) == [((), "outer", "1", 1)]
-    assert redis_server.client.hlen(run.state_key) < 10
+    assert [field for field in redis_server.client.hkeys(run.state_key) if field[:1] == b"v"] == [b"v\0outer"]
     assert run.history(newest_first=True)[0].values_omitted
     assert run.get("outer", at_revision=5) == "1"
-    assert reason_of(run.get, "v1", scope=["rows", "0"], at_revision=5) == "HISTORY_TRIMMED"
+    assert run.get("v1", scope=["rows", "0"], at_revision=5) == "1"
+    assert len(run.read(scope=["rows"], local_only=True, include_descendants=True, at_revision=5)) == 4000
 
 
 def test_merges_that_are_finished_later_share_the_variables_limit(start_sidecar, execution):

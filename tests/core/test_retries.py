@@ -59,9 +59,10 @@ def test_clients_that_went_quiet_are_forgotten(run, open_pipeline, redis_server)
         elif field.startswith(b"q"):
             client.hset(run.state_key, field, packed[:-9] + b"\x00")
         elif field == b"head":
-            client.hset(run.state_key, field, packed[:124] + bytes(8) + packed[132:])  # sweep_at
+            client.hset(run.state_key, field, packed[:132] + bytes(8) + packed[140:])  # sweep_at
     run.increment("n")
     assert sorted(field[:1] for field in client.hkeys(run.state_key)) == [b"c", b"h", b"q", b"v"]
+    assert client.hlen(run.recent_key) == 1
 
 
 def test_one_executions_calls_apply_in_the_order_sent(run, open_pipeline):

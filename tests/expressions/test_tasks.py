@@ -185,7 +185,7 @@ def test_an_error_points_at_the_place_and_suggests_a_near_match(run):
         ({"set": {"\x01context": 1}}, "INVALID_NAME"),
         ({"set": dict.fromkeys(map(str, range(1001)))}, "LIMIT_EXCEEDED"),
         ({"set": {"a": "${ reduce range(200) as $n (0; [.]) }"}}, "LIMIT_EXCEEDED"),
-        ({"set": {"a": '${ "x" * 1500000 }'}, "export_as": "${ . }"}, "LIMIT_EXCEEDED"),
+        ({"set": {"a": '${ "x" * 1500000 }'}, "output_as": "${ [.] }", "export_as": "${ {b: .} }"}, "LIMIT_EXCEEDED"),
     ],
 )
 def test_a_bad_task_is_refused(run, parts, reason):

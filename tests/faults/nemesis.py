@@ -8,7 +8,7 @@ import time
 import redis
 from redis.crc import key_slot
 
-from runvars_sidecar.store import keys
+from runvars_sidecar.store.format import keys
 from tests.harness.processes import wait_until
 from tests.harness.topologies import Cluster, online_replicas, replication
 

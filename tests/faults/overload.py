@@ -21,6 +21,8 @@ from tests.harness.sidecar import Sidecar
 from tests.harness.stub import Refused
 
 FLOODS, FRAMES_OUT, CALLS_IN_A_FRAME = 6, 8, 500
+EXECUTIONS_IN_A_FLOOD = 2 * FRAMES_OUT
+"""A flood resends nothing, so each frame takes the next execution, where no refused call holds it back."""
 LARGE_WRITERS, DEAF_READERS = 48, 4
 LARGE_VALUE = json.dumps("x" * 1_000_000)
 
@@ -42,7 +44,11 @@ def run(directory, seconds):
             Run(sidecar.stub, "large").set("x", LARGE_VALUE)
             asyncio.run(_overload(sidecar.address, time.monotonic() + seconds, report))
             assert sidecar.is_ready()
-            report.counted = sum(int(Run(sidecar.stub, f"flood-{n}").get("n") or 0) for n in range(FLOODS))
+            report.counted = sum(
+                int(Run(sidecar.stub, f"flood-{flood}-{turn}").get("n") or 0)
+                for flood in range(FLOODS)
+                for turn in range(EXECUTIONS_IN_A_FLOOD)
+            )
             report.peak_mib = resident_mib(sidecar.process.pid, peak=True)
     return report
 
@@ -76,8 +82,8 @@ async def _flood(channel, execution, until, report):
         while len(unanswered) < FRAMES_OUT * CALLS_IN_A_FRAME and time.monotonic() < until:
             numbers = list(itertools.islice(sequences, CALLS_IN_A_FRAME))
             unanswered.update(numbers)
-            lowest = min(unanswered)
-            calls = [increment(execution, number, lowest) for number in numbers]
+            turn = numbers[0] // CALLS_IN_A_FRAME % EXECUTIONS_IN_A_FLOOD
+            calls = [increment(f"{execution}-{turn}", number, numbers[0]) for number in numbers]
             await stream.write(pipeline_pb2.PipelineRequest(client_id=client, calls=calls))
         for reply in (await stream.read()).replies:
             unanswered.remove(reply.sequence)
@@ -91,7 +97,10 @@ async def _read_and_never_listen(channel, until):
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(until - time.monotonic()):
             for first in itertools.count(1, 100):
-                calls = [{"sequence": number, "read": read} for number in range(first, first + 100)]
+                calls = [
+                    {"sequence": number, "lowest_unanswered": first, "read": read}
+                    for number in range(first, first + 100)
+                ]
                 await stream.write(pipeline_pb2.PipelineRequest(client_id=client, calls=calls))
                 await asyncio.sleep(0.5)
     stream.cancel()

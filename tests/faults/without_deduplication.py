@@ -4,5 +4,5 @@ from runvars_sidecar.cli.main import main
 from runvars_sidecar.store import script
 
 whole = script._code
-script._code = lambda module: whole(module).replace("retries.settled(client, sequence, command[6], command[7])", "nil")
+script._code = lambda file: whole(file).replace("or resends.settled(execution, command)", "")
 main()

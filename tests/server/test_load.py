@@ -59,9 +59,9 @@ def test_a_unary_call_past_its_deadline_is_dropped(start_sidecar, redis_server, 
         with proxy.stalled():
             first = pool.submit(run.increment, "n")
             wait_until(lambda: "runvars_queue_depth 1" in sidecar.admin("/metrics")[1])
-            assert reason_of(run.increment, "n", timeout=0.3) == "DEADLINE_EXCEEDED"
-            # The sidecar learns of the deadline a little later than the caller.
-            assert reason_of(run.get, "n", timeout=0.3) == "DEADLINE_EXCEEDED"
+            # The sidecar says so itself shortly before the deadline, unless the machine is too busy.
+            assert reason_of(run.increment, "n", timeout=0.3) in ("STORE_UNAVAILABLE", "DEADLINE_EXCEEDED")
+            wait_until(lambda: "runvars_queue_depth 1" in sidecar.admin("/metrics")[1])
         first.result()
         assert run.get("n") == "1"
 

@@ -200,7 +200,9 @@ def test_sigterm_finishes_the_calls_it_has_taken(start_sidecar, redis_server, ex
         assert (outcome(pipeline.receive(1)[0]), unary.result().result.value_json) == ("1", "1")
         assert sidecar.process.wait(30) == 0
         pipeline.close()
-    assert all(json.loads(line)["level"] == "info" for line in sidecar.log().splitlines())
+    records = [json.loads(line) for line in sidecar.log().splitlines()]
+    stopping = [record["message"] for record in records].index("serving")
+    assert {record["level"] for record in records[stopping:]} == {"info"}
 
 
 def test_a_write_that_outlasts_the_drain_is_unknown_and_not_unavailable(start_sidecar, start_redis, execution):

@@ -32,7 +32,7 @@ def test_a_released_format_opens_whole(path, start_redis, start_sidecar):
     assert done.get("n", peek=True, at_revision=1) == "1"
 
 
-@pytest.mark.parametrize("head", [b"\x02", b"\x02\xa9something\x90"])
+@pytest.mark.parametrize("head", [b"\x03", b"\x03\xa9something\x90"])
 def test_a_newer_format_is_refused_and_left_alone(stub, execution, redis_server, head):
     run = Run(stub, execution)
     run.increment("n")

@@ -21,7 +21,7 @@ from runvars_sidecar.cli.output import (
     warn_created,
 )
 from runvars_sidecar.model.errors import quoted
-from runvars_sidecar.model.values import at_path
+from runvars_sidecar.model.json_tree import Node
 
 _SPACE = " \t\r\n"
 
@@ -127,7 +127,8 @@ def _read_rows(path: str) -> list[RawJson]:
 
 
 def _key(row: RawJson, field: str, index: int) -> str:
-    found = at_path(row.text, field.split("."))
+    node = Node(row.text).at(field.split("."))
+    found = node.text if node else None
     if found is None or found[0] in "{[tfn":
         raise bad_input(f"Row {index + 1} has no string or number at {quoted(field)} to name its scope.")
     return msgspec.json.decode(found, type=str) if found.startswith('"') else found

@@ -37,7 +37,7 @@ class Layout:
         parts = [
             _inside_a_string(each) if hole.in_string else each for hole, each in zip(self.holes, results, strict=True)
         ]
-        value = values.checked(self.joined(parts), RESULT, limits)
+        value = values.checked(self.joined(parts).encode(), RESULT, limits).decode()
         if self.computed_keys:
             check_keys(self.joined([p if hole.in_string else "0" for hole, p in zip(self.holes, parts, strict=True)]))
         return value

@@ -1,17 +1,14 @@
-"""Follows names and paths through JSON text, splitting only what is on the way and each part only once."""
+"""Follows the names and paths of an expression, and says what is wrong where one leads nowhere."""
 
 import math
 from collections.abc import Collection, Iterable, Mapping
-
-import msgspec
 
 from runvars_sidecar.expressions.faults import Fault, suggestion
 from runvars_sidecar.expressions.inputs import BUILT_INS, Inputs, Row
 from runvars_sidecar.expressions.jinja_syntax import Path
 from runvars_sidecar.model import values
 from runvars_sidecar.model.errors import quoted
-
-_members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+from runvars_sidecar.model.json_tree import Node
 
 
 class Missing:
@@ -47,41 +44,11 @@ def missing_step(kind: str, contents: Collection[object], step: object, offset: 
     return Missing(f"{shown} is not defined in {kind}{length}", offset)
 
 
-class Node:
-    """A value that is still text."""
-
-    __slots__ = ("_children", "_parts", "parsed", "text")
-
-    def __init__(self, text: str) -> None:
-        self.text = text
-        self.parsed: object = None
-        """For an engine to keep its reading of the text."""
-        self._parts: dict[str, msgspec.Raw] | list[msgspec.Raw] | None = None
-        self._children: dict[str | int, Node] = {}
-
-    def parts(self) -> dict[str, msgspec.Raw] | list[msgspec.Raw]:
-        """The members or elements, still as text. Other values have none."""
-        if self._parts is None:
-            first = self.text[0]
-            self._parts = (
-                _members(self.text) if first == "{" else values.raw_elements(self.text) if first == "[" else []
-            )
-        return self._parts
-
-    def child(self, step: str | int, offset: int | None) -> "Node | Missing":
-        """The member or element. Digits are a key in an object and an index in an array."""
-        if found := self._children.get(step):
-            return found
-        parts = self.parts()
-        if isinstance(parts, dict):
-            part = parts.get(str(step))
-        else:
-            index = step if isinstance(step, int) else values.index_of(step)
-            part = parts[index] if index is not None and -len(parts) <= index < len(parts) else None
-        if part is None:
-            return missing_step(values.kind_of(self.text), parts, step, offset)
-        self._children[step] = found = Node(str(part, "utf-8"))
-        return found
+def child_of(value: "Node | Variables", step: str | int, offset: int | None) -> Node | Missing:
+    """The member, element or variable."""
+    if isinstance(value, Variables):
+        return value.child(step, offset)
+    return value.child(step) or missing_step(values.kind_of(value.text), value.parts, step, offset)
 
 
 class Layer:
@@ -155,7 +122,7 @@ class Names:
         for step, offset in path.steps:
             if isinstance(found, Missing):
                 break
-            found = found.child(step, offset)
+            found = child_of(found, step, offset)
         return found if isinstance(found, Missing) else found.text
 
     def cost(self, path: Path) -> float:

@@ -21,16 +21,16 @@ from runvars_sidecar.server import listeners
 from runvars_sidecar.server.admin import serve_admin
 from runvars_sidecar.server.private_redis import default_data_dir, private_redis
 from runvars_sidecar.server.settings import Settings
-from runvars_sidecar.service import pipeline
-from runvars_sidecar.service.access import Tokens
 from runvars_sidecar.service.call import Runtime
 from runvars_sidecar.service.dispatcher import Dispatcher
-from runvars_sidecar.service.paging import Pager
-from runvars_sidecar.service.streams import Streams
-from runvars_sidecar.service.unary import UnaryDoor
-from runvars_sidecar.service.watch import Watches
-from runvars_sidecar.store.connection import Connector, Credentials, parse_url
+from runvars_sidecar.service.doors import pipeline
+from runvars_sidecar.service.doors.access import Tokens
+from runvars_sidecar.service.doors.streams import Streams
+from runvars_sidecar.service.doors.unary import UnaryDoor
+from runvars_sidecar.service.handlers.paging import Pager
+from runvars_sidecar.service.handlers.watch import Watches
 from runvars_sidecar.store.options import StoreOptions
+from runvars_sidecar.store.redis.connection import Connector, Credentials, parse_url
 from runvars_sidecar.store.store import Store
 from runvars_sidecar.telemetry import Telemetry
 

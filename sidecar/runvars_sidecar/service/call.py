@@ -11,18 +11,16 @@ from google.protobuf.message import Message
 from runvars_sidecar.model.errors import Reason, Refusal
 from runvars_sidecar.model.limits import Limits
 from runvars_sidecar.model.names import Scope
-from runvars_sidecar.store.commands import Outcome
 from runvars_sidecar.store.store import Store
 from runvars_sidecar.telemetry import Telemetry
+from runvars_sidecar.telemetry.spans import Step, Trace
 
 if TYPE_CHECKING:
     from runvars_sidecar.expressions import Evaluator
-    from runvars_sidecar.service.paging import Pager
+    from runvars_sidecar.service.dispatcher import Dispatcher
+    from runvars_sidecar.service.handlers.paging import Pager
 
 log = logging.getLogger(__name__)
-
-Step = tuple[str, str, str] | tuple[str, str, str, Scope]
-"""What gets a span: an operation, a name, a value, and a scope if it is not the call's."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,24 +58,10 @@ class Rpc:
 class Door(Protocol):
     """Where answers go."""
 
-    def answer(self, call: "Call", response: bytes) -> None: ...
+    def answer(self, call: "Call", response: Message) -> None:
+        """Encode and send the response. If it cannot be sent, this raises a Refusal instead."""
 
     def refuse(self, call: "Call", refusal: Refusal) -> None: ...
-
-    def is_backed_up(self) -> bool:
-        """Whether the caller is so far behind in reading that no large answer should be added."""
-
-
-class Overseer(Protocol):
-    """Keeps the books on calls."""
-
-    def succeeded(self, call: "Call", response: Message, revision: int, outcome: str) -> None: ...
-
-    def failed(self, call: "Call", refusal: Refusal) -> None: ...
-
-    def release(self, call: "Call") -> None: ...
-
-    def spawn(self, call: "Call", work: Work) -> None: ...
 
 
 class Call:
@@ -86,13 +70,13 @@ class Call:
     __slots__ = (
         "client",
         "deadline",
+        "dispatcher",
         "done",
         "door",
         "execution",
         "holds_the_line",
         "lowest_unanswered",
         "node",
-        "overseer",
         "request",
         "resent_after_ms",
         "rpc",
@@ -106,10 +90,10 @@ class Call:
         "withdrawn",
     )
 
-    overseer: Overseer
+    dispatcher: "Dispatcher"
     started_ns: int
-    trace: tuple[Any, ...]
-    then: Callable[["Call", Outcome, str], None]
+    trace: Trace
+    then: Callable[["Call", Any, str], None]
     """What to do with the outcome and state token of the command that this call waits for."""
 
     def __init__(self, rpc: Rpc, request: Any, size: int, door: Door) -> None:
@@ -122,12 +106,14 @@ class Call:
         self.sequence = self.lowest_unanswered = self.resent_after_ms = 0
         self.scope: Scope = ()
         self.steps: Sequence[Step] = ()
+        """What gets a span, and nothing else."""
         self.done = self.holds_the_line = False
         self.withdrawn: Refusal | None = None
 
     def succeed(self, response: Message, revision: int = 0, replayed: bool = False, *, skipped: bool = False) -> None:
         """Answer the call."""
-        self.overseer.succeeded(self, response, revision, "skipped" if skipped else "replayed" if replayed else "ok")
+        self.door.answer(self, response)
+        self.dispatcher.close(self, "skipped" if skipped else "replayed" if replayed else "ok", revision)
 
     def withdraw(self, refusal: Refusal) -> None:
         """Have the call end with this refusal, unless it has reached Redis."""
@@ -135,9 +121,9 @@ class Call:
 
     def release(self) -> None:
         """Let the execution's later calls go ahead."""
-        self.overseer.release(self)
+        self.dispatcher.release(self)
 
-    def resolve(self, outcome: Outcome, token: str) -> None:
+    def resolve(self, outcome: Any, token: str) -> None:
         try:
             self.then(self, outcome, token)
         except Exception as error:
@@ -153,4 +139,5 @@ class Call:
         # Its traceback refers back to this call, and such a cycle would keep the request in memory.
         refusal.__traceback__ = refusal.__context__ = None
         if not self.done:
-            self.overseer.failed(self, refusal)
+            self.dispatcher.close(self, refusal.reason.value, 0)
+            self.door.refuse(self, refusal)

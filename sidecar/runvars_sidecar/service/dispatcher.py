@@ -4,15 +4,10 @@ import asyncio
 import time
 from collections import deque
 
-from google.protobuf.message import Message
-
 from runvars_sidecar.model import names
 from runvars_sidecar.model.errors import Reason, Refusal, passing
-from runvars_sidecar.model.limits import KIB, REPLY_BYTES, reply_too_large
 from runvars_sidecar.service.call import Call, Runtime, Work
 from runvars_sidecar.service.resend_order import ResendOrder
-
-_LARGE_REPLY = 16 * KIB
 
 
 def overloaded(what: str) -> Refusal:
@@ -26,7 +21,7 @@ def stopping() -> Refusal:
 
 
 class Dispatcher:
-    """Answers each call exactly once, through its door."""
+    """Takes calls in, keeps each execution's in order, and counts and traces them."""
 
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
@@ -41,7 +36,7 @@ class Dispatcher:
 
     def accept(self, call: Call, traceparent: str, tracestate: str, order: ResendOrder | None = None) -> None:
         """Take a call. One execution's calls apply in the order in which they are taken."""
-        call.overseer = self
+        call.dispatcher = self
         call.started_ns = time.time_ns()
         call.trace = self._tracer.start(traceparent, tracestate)
         self.pending += 1
@@ -111,6 +106,7 @@ class Dispatcher:
         self.release(call)
 
     def release(self, call: Call) -> None:
+        """Start the calls that waited for this one."""
         if not call.holds_the_line:
             return
         call.holds_the_line = False
@@ -122,21 +118,8 @@ class Dispatcher:
                 return
         del self._lines[call.execution]
 
-    def succeeded(self, call: Call, response: Message, revision: int, outcome: str) -> None:
-        encoded = response.SerializeToString()
-        if len(encoded) > _LARGE_REPLY and not call.rpc.writes:
-            if len(encoded) > REPLY_BYTES:
-                raise reply_too_large(len(encoded))
-            if call.door.is_backed_up():
-                raise overloaded("replies that this caller has not read")
-        self._close(call, outcome, revision)
-        call.door.answer(call, encoded)
-
-    def failed(self, call: Call, refusal: Refusal) -> None:
-        self._close(call, refusal.reason.value, 0)
-        call.door.refuse(call, refusal)
-
-    def _close(self, call: Call, outcome: str, revision: int) -> None:
+    def close(self, call: Call, outcome: str, revision: int) -> None:
+        """Note that a call has its answer."""
         call.done = True
         self.pending -= 1
         self._pending_bytes -= call.size

@@ -1,55 +1,48 @@
-"""What the sidecar asks of the script. Each command's Lua module gives its outcome."""
+"""What the sidecar asks of the script. Each command has a module in lua/commands/, which sees its fields by name."""
 
-import enum
-from typing import Any
+from typing import Any, ClassVar, Generic, TypeVar
 
 import msgspec
 
-from runvars_sidecar.model.names import Scope
-from runvars_sidecar.store import keys, layout
-
-Outcome = list[Any]
-
-SET, INCREMENT, APPEND, MERGE, DELETE = range(1, 6)
-"""The operations, numbered as in the proto."""
+from runvars_sidecar.store import outcomes
+from runvars_sidecar.store.format.encoded import Container, Mutation, Record
+from runvars_sidecar.store.format.events import Event
 
 LARGEST_NUMBER = 2**52
 """Lua counts in doubles, so a caller's revision, index or sequence number is held to this."""
 
-Mutation = tuple[Any, ...]
-"""One plain mutation, as lua/mutations.lua takes it."""
+OutcomeT = TypeVar("OutcomeT", bound=outcomes.Outcome)
 
 
-class State(enum.IntEnum):
-    """The states that the store tells apart, numbered as in the proto."""
+class ScriptSettings(msgspec.Struct, array_like=True):
+    """What holds for a whole run of the script. Durations are milliseconds."""
 
-    ABSENT = 0
-    COMPLETED = 5
-    EXPIRED = 6
-
-
-def mutation(operation: int, scope: Scope, name: str, value: str, local: bool, if_revision: int | None) -> Mutation:
-    """A mutation whose value is compact JSON of the type that the operation needs."""
-    if operation == SET:
-        return (SET, keys.scope_key(scope), local, name, if_revision, *layout.stored(value))
-    if operation == MERGE:
-        lines, count = layout.patch(value)
-        return (MERGE, keys.scope_key(scope), local, name, if_revision, lines, "", 0, count)
-    return (operation, keys.scope_key(scope), local, name, if_revision, value)
-
-
-def split_where_grown(mutations: list[Mutation]) -> list[Mutation]:
-    """The mutations, with any value that one sets and another may add to already split."""
-    grown = {name for operation, _, _, name, *_ in mutations if operation in (APPEND, MERGE)}
-    return [
-        (*each[:5], *layout.split(each[5]))
-        if each[0] == SET and each[3] in grown and not each[6] and each[5][0] in "[{"
-        else each
-        for each in mutations
-    ]
+    ttl: int
+    keep_history: int
+    max_variable_bytes: int
+    max_execution_bytes: int
+    max_history_bytes: int
+    channel: str
+    primary: str
+    """It changes when Redis restarts or fails over."""
+    confirm: bool
+    """The sidecar will wait for a replica or the disk."""
+    full: bool
+    """Redis is out of memory, so nothing has been uploaded."""
+    read_only: bool
 
 
-class Receipt(msgspec.Struct, array_like=True, gc=False):
+class Command(msgspec.Struct, Generic[OutcomeT], array_like=True, gc=False):
+    changes_state: ClassVar[bool] = False
+    """Whether a lost reply leaves the caller in doubt."""
+    may_be_resent: ClassVar[bool] = True
+
+    def only_observes(self) -> bool:
+        """Whether the answer may show a write that no replica has yet."""
+        return getattr(self, "observer", False)
+
+
+class Receipt(msgspec.Struct, gc=False):
     """Digests that identify a request under an idempotency key."""
 
     key: str
@@ -58,12 +51,10 @@ class Receipt(msgspec.Struct, array_like=True, gc=False):
     first_wins: bool
 
 
-class Particulars(msgspec.Struct, omit_defaults=True):
-    """What a write does besides its mutations. Durations are milliseconds."""
+class LifecycleChange(msgspec.Struct, omit_defaults=True):
+    """Durations are milliseconds."""
 
-    closed_scope: str | None = None
-    errors: list[tuple[int, str, str]] | None = None
-    lifecycle: int | None = None
+    event: int
     reason: str | None = None
     ttl: int | None = None
     keep_history: int | None = None
@@ -72,25 +63,39 @@ class Particulars(msgspec.Struct, omit_defaults=True):
     if_state: list[int] | None = None
 
 
+class Guard(msgspec.Struct, gc=False):
+    """What a read found, and how many scopes out. A revision of 0 means nothing."""
+
+    scope: str
+    local_only: bool
+    name: str
+    distance: int
+    revision: int
+
+
 class Evaluation(msgspec.Struct, omit_defaults=True):
-    """The snapshot that a write was computed from, and what to remember for a replay."""
+    """The snapshot that a write was computed from, and the stored values to remember for a replay."""
 
     token: str
     revision: int
-    reads: list[tuple[str, bool, str, int, int]]
-    memo: str
+    guards: list[Guard]
+    memo: tuple[str, ...]
     everything: bool = False
     started_us: int | None = None
     workflow: str | None = None
     lease: str | None = None
-    refusal: tuple[str, str, dict[str, str]] | None = None
+    errors: list[tuple[int, str, str]] | None = None
+    refusal: tuple[str, str, list[tuple[str, str]]] | None = None
     abstain: bool = False
 
 
-class Write(msgspec.Struct, array_like=True, tag=1, gc=False):
-    """See lua/write.lua. With no client, the sidecar uses a retry identity of its own."""
+class Write(Command[outcomes.Written], tag=1):
+    """With no client, the sidecar uses a retry identity of its own. `adds` says that it may take more room."""
+
+    changes_state = True
 
     token: str
+    remembered: str
     must_exist: bool
     client: str
     sequence: int
@@ -100,69 +105,164 @@ class Write(msgspec.Struct, array_like=True, tag=1, gc=False):
     caller: str
     idempotency_key: str
     trace_ids: str
+    scope: str
     mutations: list[Mutation]
-    receipt: Receipt | None
-    particulars: Particulars | None
-    evaluation: Evaluation | None
-    scope_key: str
-    remembered: str
+    adds: bool
+    receipt: Receipt | None = None
+    evaluation: Evaluation | None = None
+    lifecycle: LifecycleChange | None = None
+    closes_scope: bool | None = None
 
 
-class Fetch(msgspec.Struct, array_like=True, tag=2, gc=False):
-    """See lua/fetch.lua."""
+class Target(msgspec.Struct, omit_defaults=True, gc=False):
+    """A variable. Of a container, only the line that has this `lead`, or those from `first` up to `stop`."""
+
+    scope: str
+    name: str
+    local_only: bool = False
+    lead: str | None = None
+    first: int | None = None
+    stop: int | None = None
+
+
+class Pin(msgspec.Struct, omit_defaults=True):
+    """Asks that what a revision needs be kept, by default the present. Unless `always`, only in a large execution."""
+
+    reader: str
+    always: bool
+    revision: int | None = None
+
+
+class Fetch(Command[outcomes.Fetched], tag=2):
+    """A range is two bounds of ZRANGEBYLEX and a count."""
 
     token: str
+    remembered: str
     must_exist: bool
     observer: bool
-    wants: list[tuple[Any, ...]]
-    ranges: list[tuple[str, str, int]]
+    targets: list[Target]
+    ranges: list[tuple[str, str, int]] | None = None
+    pin: Pin | None = None
     lease: str | None = None
-    lease_ms: int = 0
-    remembered: str = ""
+    lease_ms: int | None = None
 
 
-class Events(msgspec.Struct, array_like=True, tag=3):
-    """See lua/events.lua."""
+class FetchLines(Command[outcomes.Lines], tag=3):
+    token: str
+    id: str
+    first: int
+    observer: bool
+
+
+class Events(Command[outcomes.EventPage], tag=4):
+    """Whoever is not just an `observer` is a watch."""
 
     token: str
+    remembered: str
     must_exist: bool
+    observer: bool
     after: int | None
     up_to: int | None = None
     newest_first: bool = False
-    watch: bool = False
-    remembered: str = ""
 
 
-class Describe(msgspec.Struct, array_like=True, tag=4):
-    """See lua/describe.lua."""
-
-    token: str = ""
-    must_exist: bool = True
-
-
-class Erase(msgspec.Struct, array_like=True, tag=5):
-    """See lua/erase.lua. It is never sent twice, since the id may be in use again by then."""
-
-    token: str = ""
+class Describe(Command[outcomes.Described], tag=5):
+    token: str
+    must_exist: bool
+    observer: bool
 
 
-class Split(msgspec.Struct, array_like=True, tag=6):
-    """See lua/split.lua."""
+class Erase(Command[outcomes.Erased], tag=6):
+    """It is never sent twice, since the id may be in use again by then."""
+
+    changes_state = True
+    may_be_resent = False
 
     token: str
-    values: list[tuple[Any, ...]]
 
 
-Command = Write | Fetch | Events | Describe | Erase | Split
+class SplitValue(msgspec.Struct):
+    scope: str
+    name: str
+    revision: int
+    container: Container
 
 
-def changes_state(command: Command) -> bool:
-    """Whether a lost reply leaves the caller in doubt."""
-    return type(command) is Write or type(command) is Erase
+class Split(Command[outcomes.Done], tag=7):
+    token: str
+    values: list[SplitValue]
 
 
-def only_observes(command: Command) -> bool:
-    """Whether the answer may show a write that no replica has yet. Nobody acts on it or sends its token back."""
-    if type(command) is Fetch:
-        return command.observer
-    return type(command) in (Describe, Split) or (type(command) is Events and not command.watch)
+class Unpin(Command[outcomes.Done], tag=8):
+    reader: str
+    observer: bool
+
+
+class ImportedVariable(msgspec.Struct):
+    field: str
+    record: Record
+
+
+class ImportedReceipt(msgspec.Struct):
+    """`size_before` is what it has counted toward the size so far."""
+
+    receipt: Receipt
+    outcome: outcomes.Written
+    size_before: int
+
+
+class ImportedResend(msgspec.Struct):
+    client: str
+    sequence: int
+    lowest_unanswered: int
+    outcome: outcomes.Written | outcomes.Refused
+    resent_after_ms: int = 0
+
+
+class ImportEnd(msgspec.Struct):
+    """The head's last fields, whether the execution has state, and its deferred work."""
+
+    head: dict[str, Any]
+    live: bool
+    deferred: list[dict[str, Any]]
+
+
+class Import(Command[outcomes.Done], tag=9):
+    """Parts count from 0, and the first `begins` with fields of the head. Events come in order."""
+
+    changes_state = True
+    may_be_resent = False
+
+    part: int
+    fields: dict[str, str]
+    variables: list[ImportedVariable]
+    names: list[str]
+    receipts: list[ImportedReceipt]
+    resends: list[ImportedResend]
+    events: list[Event]
+    begins: dict[str, Any] | None = None
+    ends: ImportEnd | None = None
+
+
+SCRIPT_COMMANDS: tuple[type[Command[Any]], ...] = (
+    Write,
+    Fetch,
+    FetchLines,
+    Events,
+    Describe,
+    Erase,
+    Split,
+    Unpin,
+    Import,
+)
+
+DESCRIBE = Describe("", True, True)
+
+
+class Load(Command[outcomes.Loaded]):
+    """Reads pieces by a plain command, beside the script."""
+
+    pieces: list[str]
+
+    def only_observes(self) -> bool:
+        return True

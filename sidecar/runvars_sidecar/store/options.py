@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from runvars_sidecar.model.limits import Limits
-from runvars_sidecar.store.connection import Connector
+from runvars_sidecar.store.redis.connection import Connector
 
 
 @dataclass(frozen=True)

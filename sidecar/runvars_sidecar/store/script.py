@@ -1,10 +1,24 @@
-"""The Lua modules in `lua/`, bundled into the one script that Redis runs."""
+"""The Lua in `lua/`, bundled into the script that Redis runs, with the constants and shapes that it shares with Python.
 
+A name such as `OPERATION.SET` or `CHANGE.VALUE` becomes its value or its field's index. The module `shapes.write`, and
+one like it for each other command, turns the fields that Python packs in order into a table that has them by name.
+"""
+
+import enum
 import functools
 import hashlib
 import re
+from collections.abc import Iterator
 from importlib import resources
-from typing import NamedTuple
+from importlib.resources.abc import Traversable
+from typing import Any, NamedTuple, get_args
+
+import msgspec
+
+from runvars_sidecar.model.executions import Lifecycle, State
+from runvars_sidecar.model.operations import OPERATIONS, Where
+from runvars_sidecar.store import commands, outcomes
+from runvars_sidecar.store.format import constants, events, keys
 
 # A module's functions are created on every run of the script, so each is set up only when it is first needed.
 _BUNDLE = """#!lua{flags}
@@ -20,21 +34,81 @@ return load_module('main')
 """
 
 
+class Mode(enum.Enum):
+    """The script's flags. Redis refuses the usual one whole when it is out of memory, or takes no writes."""
+
+    USUAL = ""
+    FULL = " flags=allow-oom"
+    READ_ONLY = " flags=no-writes"
+
+
 class Script(NamedTuple):
     source: bytes
     sha: bytes
 
 
 @functools.cache
-def script(*, when_full: bool) -> Script:
-    """The script. Redis refuses the usual one whole when it is out of memory, and lets the other in."""
-    files = sorted(resources.files(__package__).joinpath("lua").iterdir(), key=lambda file: file.name)
-    modules = "".join(
-        f"if name == '{file.name.removesuffix('.lua')}' then\n{_code(file.read_text('utf-8'))}end\n" for file in files
-    )
-    source = _BUNDLE.format(flags=" flags=allow-oom" if when_full else "", modules=modules).encode()
+def script(mode: Mode) -> Script:
+    """The script that serves commands."""
+    source = _BUNDLE.format(flags=mode.value, modules=_bundled_modules()).encode()
     return Script(source, hashlib.sha1(source, usedforsecurity=False).hexdigest().encode())
 
 
-def _code(module: str) -> str:
-    return re.sub(r"(?m)^ *(--.*)?\n", "", module)
+@functools.cache
+def small_script(name: str) -> bytes:
+    """One of the scripts that stand alone and are sent whole."""
+    return _code(_folder().joinpath(f"{name}.lua")).encode()
+
+
+def _folder() -> Traversable:
+    return resources.files(__package__).joinpath("lua")
+
+
+def _code(file: Traversable) -> str:
+    return re.sub(r"(?m)^ *(--.*)?\n", "", file.read_text("utf-8"))
+
+
+@functools.cache
+def _bundled_modules() -> str:
+    modules = {"main": _code(_folder().joinpath("main.lua"))}
+    for folder, prefix in (("includes", ""), ("commands", "commands.")):
+        for file in _folder().joinpath(folder).iterdir():
+            modules[prefix + file.name.removesuffix(".lua")] = _code(file)
+    modules |= _shapes()
+    code = "".join(f"if name == '{name}' then\n{modules[name]}end\n" for name in sorted(modules))
+    named = _constants()
+    return re.sub(r"\b[A-Z]+\.[A-Z_]+\b", lambda match: _literal(named[match[0]]), code)
+
+
+def _literal(value: int | str) -> str:
+    if isinstance(value, int):
+        return f"({value:d})"
+    return "('" + "".join(f"\\{byte:03d}" for byte in value.encode()) + "')"
+
+
+def _snake_case(shape: type[Any]) -> str:
+    return re.sub(r"(?<!^)(?=[A-Z])", "_", shape.__name__).lower()
+
+
+def _constants() -> dict[str, Any]:
+    groups: dict[str, dict[str, Any]] = {
+        "operation": {operation.name: operation.code for operation in OPERATIONS.values()},
+        "command": {_snake_case(each): each.__struct_config__.tag for each in commands.SCRIPT_COMMANDS},
+        "outcome": {_snake_case(each): each.__struct_config__.tag for each in get_args(outcomes.AnyOutcome)},
+    }
+    for numbers in (State, Lifecycle, Where, outcomes.Status, keys.Key):
+        groups[numbers.__name__] = dict(numbers.__members__)
+    for values in (constants.Format, constants.Form, constants.Lifetime):
+        groups[values.__name__] = dict(vars(values))
+    for shape in (outcomes.Refused, outcomes.Written, events.Event, events.Change):
+        first = 1 if shape.__struct_config__.tag is None else 2
+        groups[shape.__name__] = {name: index for index, name in enumerate(shape.__struct_fields__, first)}
+    return {f"{group}.{name}".upper(): value for group, members in groups.items() for name, value in members.items()}
+
+
+def _shapes() -> Iterator[tuple[str, str]]:
+    shapes: list[type[msgspec.Struct]] = [commands.ScriptSettings, *commands.SCRIPT_COMMANDS]
+    for shape in shapes:
+        names = shape.__struct_fields__
+        table = ", ".join(f"{name} = {name}" for name in names)
+        yield f"shapes.{_snake_case(shape)}", f"return function({', '.join(names)}) return {{ {table} }} end\n"

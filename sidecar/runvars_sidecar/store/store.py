@@ -4,47 +4,46 @@ import asyncio
 import functools
 import itertools
 import logging
-import math
 import secrets
-from typing import Any, Protocol
-
-from redis.crc import key_slot
+from collections.abc import Coroutine, Sequence
+from typing import Any
 
 from runvars_sidecar.model.errors import Reason, Refusal
-from runvars_sidecar.store import keys, layout
-from runvars_sidecar.store.commands import Command, Outcome, Split, Write, changes_state, split_where_grown
-from runvars_sidecar.store.lane import Answers, Lane, Ticket, Waiter
-from runvars_sidecar.store.link import describe
+from runvars_sidecar.model.operations import Mutation, Operand
+from runvars_sidecar.store import splitting
+from runvars_sidecar.store.commands import Command, Load, OutcomeT, Write
+from runvars_sidecar.store.commit.lane import Deadline, Lane, Ticket, Waiter
+from runvars_sidecar.store.commit.link import Answers
+from runvars_sidecar.store.commit.primaries import Primaries
+from runvars_sidecar.store.format import codec, keys, pieces
+from runvars_sidecar.store.format.keys import Location
+from runvars_sidecar.store.migration.migrator import Migrator
 from runvars_sidecar.store.options import StoreOptions
-from runvars_sidecar.store.primaries import Primaries
-from runvars_sidecar.store.refusals import refusal_of
-from runvars_sidecar.store.wakeups import Wakeups
+from runvars_sidecar.store.outcomes import BatchReply, OldFormat, Refused, Status
+from runvars_sidecar.store.reads.cache import ValueCache
+from runvars_sidecar.store.reads.wakeups import Wakeups
+from runvars_sidecar.store.redis.failures import describe
+from runvars_sidecar.store.refusals import NotMigrated, refusal_of
 
 log = logging.getLogger(__name__)
 
-_MORE, _LEASED = 1, 2
 _LEASE_POLL = 0.002
+_LEASE_POLL_PER_BYTE = 2e-8  # Each poll sends the batch again, pieces and all.
 _LONGEST_BACKOFF = 0.25
 _LOOK_AT_LANES_EVERY = 0.02
-
-
-class Patience(Protocol):
-    """How long a caller waits."""
-
-    @property
-    def deadline(self) -> float: ...
+_NOTHING = BatchReply(Status.DONE, "", [])
 
 
 class _Awaited:
-    def __init__(self, patience: Patience) -> None:
-        self._patience = patience
-        self.future: asyncio.Future[tuple[Outcome, str]] = asyncio.get_running_loop().create_future()
+    def __init__(self, caller: Deadline) -> None:
+        self._caller = caller
+        self.future: asyncio.Future[tuple[Any, str]] = asyncio.get_running_loop().create_future()
 
     @property
     def deadline(self) -> float:
-        return 0 if self.future.cancelled() else self._patience.deadline
+        return 0 if self.future.cancelled() else self._caller.deadline
 
-    def resolve(self, outcome: Outcome, token: str) -> None:
+    def resolve(self, outcome: Any, token: str) -> None:
         if not self.future.cancelled():
             self.future.set_result((outcome, token))
 
@@ -53,110 +52,156 @@ class _Awaited:
             self.future.set_exception(refusal)
 
 
-class _Nobody:
-    deadline = math.inf
-
-    def resolve(self, outcome: Outcome, token: str) -> None: ...
-
-    def reject(self, refusal: Refusal) -> None: ...
-
-
 class Store:
     """Connects in the background from the moment it is made."""
 
     def __init__(self, options: StoreOptions) -> None:
         self.options = options
         self.client = secrets.token_hex(10)
+        self.cache = ValueCache()
         self.primaries = Primaries(options, self)
         self.wakeups = Wakeups(options, self.primaries)
+        self.migrator = Migrator(self)
+        self.locate = functools.lru_cache(maxsize=4096)(functools.partial(keys.location_of, options.namespace))
         self._loop = asyncio.get_running_loop()
         self._lanes: dict[str, Lane] = {}
         self._sequences = itertools.count(1)
-        self._placed = functools.lru_cache(maxsize=4096)(self._place)
         self._lane_timer: asyncio.TimerHandle | None = None
+        self._preparations: set[asyncio.Task[None]] = set()
 
-    def _place(self, execution: str, tag: str = "") -> tuple[str, list[bytes], int]:
-        tag = tag or keys.tag_of(execution)
-        return tag, keys.redis_keys(self.options.namespace, tag), key_slot(tag.encode())
+    def encode(self, command: Write, mutations: Sequence[Mutation], memo: Sequence[bytes] = ()) -> pieces.Uploads:
+        """Put the mutations, and the memo of an evaluated write, into the command. Returns the pieces that it needs.
 
-    def submit(self, execution: str, command: Command, waiter: Waiter, weight: int = 0, *, tag: str = "") -> None:
-        """Queue a command behind the execution's earlier ones. An observer may give the `tag` in place of the id."""
-        if type(command) is Write:
-            if not command.client:
-                command.client, command.sequence = self.client, next(self._sequences)
-            if len(command.mutations) > 1:
-                command.mutations = split_where_grown(command.mutations)
-        place = self._place("", tag) if tag else self._placed(execution)
-        lane = self._lanes.get(place[0])
+        What was evaluated is often much like a value that is stored already, so only that is worth cutting up.
+        """
+        encoder = codec.Encoder(pieces.shared if command.evaluation else pieces.whole)
+        command.mutations, command.adds = encoder.mutations(mutations), False
+        for mutation in mutations:
+            if mutation.operation.operand is not Operand.NOTHING:
+                command.adds = True
+                break
+        if encoder.large:
+            self.cache.add_all(encoder.large)
+        if command.evaluation:
+            command.evaluation.memo = tuple([encoder.value(value) for value in memo])
+        return encoder.uploads
+
+    def submit(
+        self,
+        location: Location,
+        command: Command[Any],
+        waiter: Waiter,
+        weight: int = 0,
+        uploads: pieces.Uploads | None = None,
+    ) -> None:
+        """Queue a command behind the execution's earlier ones."""
+        if type(command) is Write and not command.client:
+            command.client, command.sequence = self.client, next(self._sequences)
+        loads = type(command) is Load
+        name = location.name + " loads" if loads else location.name
+        lane = self._lanes.get(name)
         if lane is None:
-            lane = self._lanes[place[0]] = Lane(execution, *place)
-            lane.waiting.append(Ticket(command, waiter, weight))
+            lane = self._lanes[name] = Lane(name, location, loads)
+            lane.waiting.append(Ticket(command, waiter, weight, uploads))
             self._lane_timer = self._lane_timer or self._loop.call_later(_LOOK_AT_LANES_EVERY, self._look_at_lanes)
             self.carry_on(lane)
         else:
-            lane.execution = execution or lane.execution
-            lane.waiting.append(Ticket(command, waiter, weight))
+            if location.execution:
+                lane.location = location  # An observer that came first may not have known the id.
+            lane.waiting.append(Ticket(command, waiter, weight, uploads))
 
     def run(
-        self, execution: str, command: Command, patience: Patience, weight: int = 0, *, tag: str = ""
-    ) -> asyncio.Future[tuple[Outcome, str]]:
+        self,
+        location: Location,
+        command: Command[OutcomeT],
+        caller: Deadline,
+        weight: int = 0,
+        uploads: pieces.Uploads | None = None,
+    ) -> asyncio.Future[tuple[OutcomeT, str]]:
         """Queue a command now. The future gives its outcome and the state token, or raises its refusal."""
-        waiter = _Awaited(patience)
-        self.submit(execution, command, waiter, weight, tag=tag)
+        waiter = _Awaited(caller)
+        self.submit(location, command, waiter, weight, uploads)
         return waiter.future
 
     def _look_at_lanes(self) -> None:
         """Lets calls that cannot reach Redis be told so in time, even while their link waits for an answer."""
         for lane in list(self._lanes.values()):
-            link = self.primaries.link_for(lane.slot)
+            link = self.primaries.link_for(lane.location.slot)
             if lane.waiting and (cause := lane.cause or (link and link.stalled())):
                 lane.held_up(cause, self._loop.time(), self.options.timeout)
         self._lane_timer = self._loop.call_later(_LOOK_AT_LANES_EVERY, self._look_at_lanes) if self._lanes else None
 
     def carry_on(self, lane: Lane) -> None:
         """Send the lane's next batch, or forget the lane if it has none."""
-        if not (lane.waiting or lane.has_chores):
-            del self._lanes[lane.tag]
-        elif link := self.primaries.link_for(lane.slot):
+        if not (lane.waiting or lane.has_deferred):
+            del self._lanes[lane.name]
+        elif link := self.primaries.link_for(lane.location.slot):
             link.send(lane)
         else:
             problem = self.primaries.problem
             self.failed(lane, describe(problem) if problem else "no node has its slot", maybe_applied=False)
 
-    def answered(self, lane: Lane, reply: Any) -> Answers:
+    def answered(self, lane: Lane, reply: BatchReply | str) -> Answers:
         """Let the lane go on. What this returns must be handed out before its next batch's answers."""
         batch = lane.batch
         if isinstance(reply, str):
             self._faulted(lane, reply)
-            return "", [], [], ""
-        status, token, outcomes, to_split = reply
-        lane.put_back(len(outcomes))
-        if to_split:
-            values = [(*variable, *layout.split(text)) for *variable, text in to_split]
-            lane.waiting.appendleft(Ticket(Split(token, values), _Nobody(), 0))
-        lane.has_chores = status == _MORE
-        if lane.cause:
+            return lane, [], _NOTHING
+        lane.put_back(len(reply.outcomes))
+        status = reply.status
+        lane.has_deferred = status is Status.MORE or status is Status.NOT_REACHED
+        if lane.cause and status is not Status.CANNOT_WRITE and status is not Status.OLD_FORMAT:
             lane.recover()
-        if status == _LEASED:
-            self._loop.call_later(_LEASE_POLL, self.carry_on, lane)
-        else:
+        if status is Status.DONE or lane.has_deferred:
             self.carry_on(lane)
-        return lane.execution, batch, outcomes, token
+        elif status is Status.LEASED:
+            pause = _LEASE_POLL + _LEASE_POLL_PER_BYTE * sum([ticket.weight for ticket in batch])
+            self._loop.call_later(pause, self.carry_on, lane)
+        elif status is Status.SPLIT:
+            self._prepare(lane, splitting.queue_split(self, lane, reply))
+        elif status is Status.OLD_FORMAT:
+            self._prepare(lane, self.migrator.migrate(lane.location))
+        else:
+            link = self.primaries.link_for(lane.location.slot)
+            self.failed(lane, link.cause("it refuses writes") if link else "it refuses writes", maybe_applied=False)
+        return lane, batch, reply
+
+    def _prepare(self, lane: Lane, work: Coroutine[Any, Any, None]) -> None:
+        """Hold the lane back until something that its next command needs has been done."""
+
+        def done(task: asyncio.Task[None]) -> None:
+            self._preparations.discard(task)
+            if task.cancelled():
+                return
+            if (error := task.exception()) is None:
+                self.carry_on(lane)
+            elif isinstance(error, Refusal):
+                self.failed(lane, error.metadata.get("cause", error.message), maybe_applied=False)
+            else:
+                log.error("an execution could not be made ready", exc_info=error)
+                self.failed(lane, "the sidecar has a fault; its log has the details", maybe_applied=False)
+
+        lane.cause = ""
+        task = asyncio.create_task(work)
+        self._preparations.add(task)
+        task.add_done_callback(done)
 
     def hand_out(self, answers: Answers) -> None:
         """Give each outcome to its waiter."""
-        execution, batch, outcomes, token = answers
-        for i, outcome in enumerate(outcomes):
-            if outcome[0] == 0:
-                batch[i].waiter.resolve(outcome, token)
+        lane, batch, reply = answers
+        for i, outcome in enumerate(reply.outcomes):
+            if type(outcome) is Refused:
+                batch[i].waiter.reject(refusal_of(outcome, lane.location.execution, self.options.limits))
+            elif type(outcome) is OldFormat:
+                batch[i].waiter.reject(NotMigrated(outcome))
             else:
-                batch[i].waiter.reject(refusal_of(outcome, execution, self.options.limits))
+                batch[i].waiter.resolve(outcome, reply.token)
 
     def _faulted(self, lane: Lane, fault: str) -> None:
         log.error("the script failed in Redis", extra={"cause": fault})
-        batch, lane.batch, lane.has_chores = lane.batch, [], False
+        batch, lane.batch, lane.has_deferred = lane.batch, [], False
         for ticket in batch:
-            reason = Reason.OUTCOME_UNKNOWN if changes_state(ticket.command) else Reason.INTERNAL
+            reason = Reason.OUTCOME_UNKNOWN if ticket.command.changes_state else Reason.INTERNAL
             ticket.waiter.reject(Refusal(reason, f"The script failed in Redis, perhaps part-way: {fault}"))
         self.carry_on(lane)
 
@@ -168,6 +213,8 @@ class Store:
 
     async def close(self) -> None:
         """Disconnect, and tell each waiter whether its command may have been applied. It may be repeated."""
+        for task in self._preparations:
+            task.cancel()
         await self.wakeups.close()
         await self.primaries.close()
         for lane in list(self._lanes.values()):

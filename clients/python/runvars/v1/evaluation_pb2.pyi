@@ -153,17 +153,19 @@ class RunTaskRequest(_message.Message):
     def __init__(self, context: _Optional[_Union[_context_pb2.CallContext, _Mapping]] = ..., set_json: _Optional[str] = ..., result_json: _Optional[str] = ..., output_as_json: _Optional[str] = ..., export_as_json: _Optional[str] = ..., local: _Optional[bool] = ...) -> None: ...
 
 class RunTaskResponse(_message.Message):
-    __slots__ = ("result_json", "output_json", "context_json", "replayed", "revision", "state_token")
+    __slots__ = ("result_json", "output_json", "context_json", "replayed", "revision", "state_token", "context_is_result")
     RESULT_JSON_FIELD_NUMBER: _ClassVar[int]
     OUTPUT_JSON_FIELD_NUMBER: _ClassVar[int]
     CONTEXT_JSON_FIELD_NUMBER: _ClassVar[int]
     REPLAYED_FIELD_NUMBER: _ClassVar[int]
     REVISION_FIELD_NUMBER: _ClassVar[int]
     STATE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    CONTEXT_IS_RESULT_FIELD_NUMBER: _ClassVar[int]
     result_json: str
     output_json: str
     context_json: str
     replayed: bool
     revision: int
     state_token: str
-    def __init__(self, result_json: _Optional[str] = ..., output_json: _Optional[str] = ..., context_json: _Optional[str] = ..., replayed: _Optional[bool] = ..., revision: _Optional[int] = ..., state_token: _Optional[str] = ...) -> None: ...
+    context_is_result: bool
+    def __init__(self, result_json: _Optional[str] = ..., output_json: _Optional[str] = ..., context_json: _Optional[str] = ..., replayed: _Optional[bool] = ..., revision: _Optional[int] = ..., state_token: _Optional[str] = ..., context_is_result: _Optional[bool] = ...) -> None: ...

@@ -15,6 +15,7 @@ from runvars_sidecar.cli.documents import event_document
 from runvars_sidecar.cli.inspecting.screen import Screen, full_option
 from runvars_sidecar.cli.inspecting.timeline import Timeline, print_records, trace_link
 from runvars_sidecar.cli.output import for_people, note, print_json
+from runvars_sidecar.model.change_filter import ChangeFilter
 from runvars_sidecar.model.errors import quoted
 
 _EVENTS_THAT_SET_WIDTHS = 200
@@ -79,13 +80,10 @@ class _View:
 
     def narrowed(self, events: Iterable[Event]) -> Iterator[Event]:
         """The sidecar sends a matching event with all its changes, and a watch every lifecycle event."""
+        selects = ChangeFilter(self.names, self.operations, self.scope).selects
         for event in events:
             event.changes = [
-                change
-                for change in event.changes
-                if (not self.names or change.name in self.names)
-                and self.scope in (event.scope[: len(self.scope)], change.scope[: len(self.scope)])
-                and (not self.operations or change.operation.lower() in self.operations)
+                it for it in event.changes if selects(it.name, it.operation.lower(), it.scope, event.scope)
             ]
             if event.changes or not self.operations or event.values_omitted:
                 yield event

@@ -11,8 +11,9 @@ import minijinja
 
 from runvars_sidecar.expressions.child.jinja_values import Group, as_json, as_text, get, in_order, kind_of, narrow, need
 from runvars_sidecar.expressions.faults import Fault
-from runvars_sidecar.expressions.lookup import Missing, Node
+from runvars_sidecar.expressions.lookup import Missing
 from runvars_sidecar.model.errors import quoted
+from runvars_sidecar.model.json_tree import Node
 
 _ON_TEXT = (
     *("capitalize", "e", "escape", "indent", "lines", "lower", "safe", "split", "striptags", "title", "trim"),
@@ -111,12 +112,12 @@ def _extreme(name: str, items: Any, /, *more: Any, attribute: str | None = None)
 
 def _length(value: Any) -> int:
     """Like `_end`, it takes a value that is still text, since a large one would not fit in memory when parsed."""
-    return len(value.parts() if isinstance(value, Node) and value.text[0] in "[{" else _elements(need(value)))
+    return len(value.parts if isinstance(value, Node) and value.text[0] in "[{" else _elements(need(value)))
 
 
 def _end(index: int, items: Any) -> Any:
-    if isinstance(items, Node) and items.text[0] == "[" and items.parts():
-        return items.child(index, None)
+    if isinstance(items, Node) and items.text[0] == "[" and items.parts:
+        return items.child(index)
     elements = _elements(need(items))
     return elements[index] if elements else Missing("This is empty, so it has no first or last element")
 

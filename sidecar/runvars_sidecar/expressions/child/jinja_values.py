@@ -8,9 +8,9 @@ from typing import Any
 import msgspec
 
 from runvars_sidecar.expressions.faults import Fault, suggestion
-from runvars_sidecar.expressions.lookup import Missing, Node, Variables, missing_step
-from runvars_sidecar.model import values
+from runvars_sidecar.expressions.lookup import Missing, Variables, child_of, missing_step
 from runvars_sidecar.model.errors import quoted
+from runvars_sidecar.model.json_tree import Node, index_of
 
 _WIDE_DIGITS = re.compile(r"(?<![0-9])[0-9]{39}")
 _encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
@@ -64,7 +64,7 @@ def get(value: Any, offset: int | None, step: Any) -> Any:
     if isinstance(step, bool) or not isinstance(step, str | int):
         raise Fault(f"A key is a string and an index an integer, but this is {kind_of(step)}", offset)
     if isinstance(value, Variables) or (isinstance(value, Node) and value.text[0] != '"'):
-        return value.child(step, offset)
+        return child_of(value, step, offset)
     value = need(value)
     if isinstance(value, Group) and step in Group.NAMES:
         return value[Group.NAMES.index(step)]
@@ -73,7 +73,7 @@ def get(value: Any, offset: int | None, step: Any) -> Any:
         if key in value:
             return value[key]
     elif isinstance(value, list | tuple | str):
-        index = step if isinstance(step, int) else values.index_of(step)
+        index = step if isinstance(step, int) else index_of(step)
         if index is not None and -len(value) <= index < len(value):
             return value[index]
     return missing_step(kind_of(value), value if isinstance(value, dict | list | tuple) else (), step, offset)

@@ -961,18 +961,20 @@ type RunTaskResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The task's result.
 	ResultJson string `protobuf:"bytes,1,opt,name=result_json,json=resultJson,proto3" json:"result_json,omitempty"`
-	// `$output` after the task.
+	// `$output` after the task. It is left empty if it is the result and the reply would otherwise pass 4 MiB.
 	OutputJson string `protobuf:"bytes,2,opt,name=output_json,json=outputJson,proto3" json:"output_json,omitempty"`
-	// `$context` after the task.
+	// `$context` after the task. It is left empty if it is `$output` or the result and the reply would otherwise pass 4 MiB.
 	ContextJson string `protobuf:"bytes,3,opt,name=context_json,json=contextJson,proto3" json:"context_json,omitempty"`
 	// Whether this is the result of an earlier call with the same idempotency key.
 	Replayed bool `protobuf:"varint,4,opt,name=replayed,proto3" json:"replayed,omitempty"`
 	// The revision that the task made.
 	Revision uint64 `protobuf:"varint,5,opt,name=revision,proto3" json:"revision,omitempty"`
 	// Stands for the state so far. Send it back in CallContext.
-	StateToken    string `protobuf:"bytes,6,opt,name=state_token,json=stateToken,proto3" json:"state_token,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	StateToken string `protobuf:"bytes,6,opt,name=state_token,json=stateToken,proto3" json:"state_token,omitempty"`
+	// Whether an empty context_json stands for the result rather than for `$output`.
+	ContextIsResult bool `protobuf:"varint,7,opt,name=context_is_result,json=contextIsResult,proto3" json:"context_is_result,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *RunTaskResponse) Reset() {
@@ -1047,6 +1049,13 @@ func (x *RunTaskResponse) GetStateToken() string {
 	return ""
 }
 
+func (x *RunTaskResponse) GetContextIsResult() bool {
+	if x != nil {
+		return x.ContextIsResult
+	}
+	return false
+}
+
 var File_runvars_v1_evaluation_proto protoreflect.FileDescriptor
 
 const file_runvars_v1_evaluation_proto_rawDesc = "" +
@@ -1114,7 +1123,7 @@ const file_runvars_v1_evaluation_proto_rawDesc = "" +
 	"\x0eoutput_as_json\x18\x04 \x01(\tR\foutputAsJson\x12$\n" +
 	"\x0eexport_as_json\x18\x05 \x01(\tR\fexportAsJson\x12\x14\n" +
 	"\x05local\x18\x06 \x01(\bR\x05localB\x06\n" +
-	"\x04task\"\xcf\x01\n" +
+	"\x04task\"\xfb\x01\n" +
 	"\x0fRunTaskResponse\x12\x1f\n" +
 	"\vresult_json\x18\x01 \x01(\tR\n" +
 	"resultJson\x12\x1f\n" +
@@ -1124,7 +1133,8 @@ const file_runvars_v1_evaluation_proto_rawDesc = "" +
 	"\breplayed\x18\x04 \x01(\bR\breplayed\x12\x1a\n" +
 	"\brevision\x18\x05 \x01(\x04R\brevision\x12\x1f\n" +
 	"\vstate_token\x18\x06 \x01(\tR\n" +
-	"stateToken*=\n" +
+	"stateToken\x12*\n" +
+	"\x11context_is_result\x18\a \x01(\bR\x0fcontextIsResult*=\n" +
 	"\x04Mode\x12\x14\n" +
 	"\x10MODE_UNSPECIFIED\x10\x00\x12\r\n" +
 	"\tMODE_ONCE\x10\x01\x12\x10\n" +

@@ -166,9 +166,9 @@ export interface RunTaskRequest {
 export interface RunTaskResponse {
   /** The task's result. */
   resultJson: string;
-  /** `$output` after the task. */
+  /** `$output` after the task. It is left empty if it is the result and the reply would otherwise pass 4 MiB. */
   outputJson: string;
-  /** `$context` after the task. */
+  /** `$context` after the task. It is left empty if it is `$output` or the result and the reply would otherwise pass 4 MiB. */
   contextJson: string;
   /** Whether this is the result of an earlier call with the same idempotency key. */
   replayed: boolean;
@@ -176,6 +176,8 @@ export interface RunTaskResponse {
   revision: number;
   /** Stands for the state so far. Send it back in CallContext. */
   stateToken: string;
+  /** Whether an empty context_json stands for the result rather than for `$output`. */
+  contextIsResult: boolean;
 }
 
 function createBaseEvaluateRequest(): EvaluateRequest {
@@ -1092,7 +1094,15 @@ export const RunTaskRequest: MessageFns<RunTaskRequest> = {
 };
 
 function createBaseRunTaskResponse(): RunTaskResponse {
-  return { resultJson: "", outputJson: "", contextJson: "", replayed: false, revision: 0, stateToken: "" };
+  return {
+    resultJson: "",
+    outputJson: "",
+    contextJson: "",
+    replayed: false,
+    revision: 0,
+    stateToken: "",
+    contextIsResult: false,
+  };
 }
 
 export const RunTaskResponse: MessageFns<RunTaskResponse> = {
@@ -1114,6 +1124,9 @@ export const RunTaskResponse: MessageFns<RunTaskResponse> = {
     }
     if (message.stateToken !== "") {
       writer.uint32(50).string(message.stateToken);
+    }
+    if (message.contextIsResult !== false) {
+      writer.uint32(56).bool(message.contextIsResult);
     }
     return writer;
   },
@@ -1177,6 +1190,14 @@ export const RunTaskResponse: MessageFns<RunTaskResponse> = {
             }
 
             message.stateToken = reader.string();
+            continue;
+          }
+          case 7: {
+            if (tag !== 56) {
+              break;
+            }
+
+            message.contextIsResult = reader.bool();
             continue;
           }
         }

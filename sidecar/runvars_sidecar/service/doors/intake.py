@@ -1,0 +1,57 @@
+"""Receiving unary requests a few at a time. A request's size is known only once it is all in memory."""
+
+import asyncio
+from collections import deque
+
+from runvars_sidecar.model.errors import Reason, Refusal
+from runvars_sidecar.service.doors.status import Context
+
+_AT_ONCE = 6
+_TICK, _PATIENCE_TICKS = 0.01, 20
+
+
+class Intake:
+    """The others wait unread, held back by HTTP/2's flow control. If all senders stall, they lose their places."""
+
+    def __init__(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._receiving: set[Context] = set()
+        self._waiting: deque[tuple[Context, asyncio.Future[None]]] = deque()
+        self._timer: asyncio.TimerHandle | None = None
+        self._idle_ticks = 0
+
+    async def receive(self, context: Context) -> bytes:
+        """The call's one request."""
+        try:
+            if len(self._receiving) < _AT_ONCE:
+                self._receiving.add(context)
+            else:
+                turn = self._loop.create_future()
+                self._waiting.append((context, turn))
+                self._timer = self._timer or self._loop.call_later(_TICK, self._tick)
+                await turn
+            data = await context.read()
+        finally:
+            self._receiving.discard(context)
+            self._idle_ticks = 0
+            if self._waiting:
+                self._let_in()
+        if not isinstance(data, bytes):
+            raise Refusal(Reason.INVALID_REQUEST, "The call ended without a request.")
+        return data
+
+    def _let_in(self) -> None:
+        while self._waiting and len(self._receiving) < _AT_ONCE:
+            context, turn = self._waiting.popleft()
+            if not turn.done():
+                self._receiving.add(context)
+                turn.set_result(None)
+
+    def _tick(self) -> None:
+        """Counts turns of the event loop rather than time, or a sidecar that is behind would blame the senders."""
+        self._idle_ticks += 1
+        if self._idle_ticks >= _PATIENCE_TICKS:
+            self._idle_ticks = 0
+            self._receiving.clear()
+            self._let_in()
+        self._timer = self._loop.call_later(_TICK, self._tick) if self._waiting else None

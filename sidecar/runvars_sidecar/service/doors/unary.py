@@ -1,0 +1,85 @@
+"""VariableService: the door for stock stubs, and Watch."""
+
+import asyncio
+import contextlib
+from typing import Any
+
+import grpc
+from google.protobuf.message import Message
+
+from runvars.v1 import history_pb2
+from runvars_sidecar.model.errors import Refusal
+from runvars_sidecar.service.call import Call, Rpc
+from runvars_sidecar.service.dispatcher import Dispatcher
+from runvars_sidecar.service.doors import status
+from runvars_sidecar.service.doors.access import Tokens
+from runvars_sidecar.service.doors.intake import Intake
+from runvars_sidecar.service.doors.protobuf import encoded, parsed
+from runvars_sidecar.service.doors.streams import Streams
+from runvars_sidecar.service.handlers.rpcs import RPCS
+from runvars_sidecar.service.handlers.watch import Watches
+
+
+class _Answer(asyncio.Future[bytes | Refusal]):
+    def answer(self, call: Call, response: Message) -> None:
+        if not self.done():
+            self.set_result(encoded(call, response))
+
+    def refuse(self, call: Call, refusal: Refusal) -> None:
+        if not self.done():
+            self.set_result(refusal)
+
+
+class UnaryDoor:
+    """Messages pass as bytes, so that their size is known and a malformed one gets a reason.
+
+    A method is served as if it took a stream, which is the same on the wire, so that we choose when to receive.
+    """
+
+    def __init__(self, dispatcher: Dispatcher, streams: Streams, watches: Watches, tokens: Tokens | None) -> None:
+        self._dispatcher = dispatcher
+        self._streams = streams
+        self._watches = watches
+        self._tokens = tokens
+        self._intake = Intake()
+        self._loop = asyncio.get_running_loop()
+
+    def handlers(self) -> dict[str, Any]:
+        handlers: dict[str, Any] = {rpc.name: grpc.stream_unary_rpc_method_handler(self._method(rpc)) for rpc in RPCS}
+        return handlers | {"Watch": grpc.unary_stream_rpc_method_handler(self._watch)}
+
+    def _method(self, rpc: Rpc) -> Any:
+        async def method(_: object, context: status.Context) -> bytes:
+            headers = status.headers(context)
+            answer = _Answer()
+            try:
+                if self._tokens:
+                    self._tokens.check(headers.get("authorization", ""))
+                data = await self._intake.receive(context)
+                call = Call(rpc, parsed(rpc.request_type, data), len(data), answer)
+                del data
+            except Refusal as refusal:
+                status.set_refusal(context, refusal)
+                return b""
+            if (remaining := context.time_remaining()) is not None:
+                call.deadline = self._loop.time() + remaining
+            self._dispatcher.accept(call, headers.get("traceparent", ""), headers.get("tracestate", ""))
+            try:
+                response = await answer
+            except asyncio.CancelledError:
+                call.deadline = 0
+                raise
+            if isinstance(response, Refusal):
+                status.set_refusal(context, response)
+                return b""
+            return response
+
+        return method
+
+    async def _watch(self, data: bytes, context: status.Context) -> None:
+        await self._streams.serve(context, self._send_events(data, context))
+
+    async def _send_events(self, data: bytes, context: status.Context) -> None:
+        async with contextlib.aclosing(self._watches.replies(parsed(history_pb2.WatchRequest, data))) as replies:
+            async for reply in replies:
+                await context.write(reply.SerializeToString())

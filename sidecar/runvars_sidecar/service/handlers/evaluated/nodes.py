@@ -1,0 +1,151 @@
+"""Variable nodes: Define and CheckGraph.
+
+A node that has defined its variable once keeps that value in the run's scope, under a hidden name made of the node
+and the variable's name. It outlives an overwrite or a delete of the variable, so a later pass never evaluates again.
+"""
+
+import asyncio
+from collections import Counter
+from collections.abc import Sequence
+
+import msgspec
+
+from runvars.v1 import evaluation_pb2
+from runvars_sidecar.expressions.inputs import Source
+from runvars_sidecar.model import graph, names, values
+from runvars_sidecar.model.errors import Reason, Refusal, quoted
+from runvars_sidecar.model.limits import Limits
+from runvars_sidecar.model.names import Scope
+from runvars_sidecar.model.operations import SET, Mutation, Where
+from runvars_sidecar.service.call import Call, Runtime
+from runvars_sidecar.service.handlers.evaluated.requests import callers_inputs, check_total, source_of
+from runvars_sidecar.service.handlers.evaluated.state import ViewEvaluator
+from runvars_sidecar.service.handlers.transaction import Committed, Plan, transact
+from runvars_sidecar.service.handlers.view import View
+from runvars_sidecar.service.handlers.writes import prepared_set
+from runvars_sidecar.store.format import keys
+from runvars_sidecar.store.reads.targets import ReadTarget
+from runvars_sidecar.telemetry.spans import Step
+
+_LONGEST_ERROR = 600
+_ENTRY_BYTES = 24
+"""What a row costs in a reply, besides its text."""
+
+
+class _Summary(msgspec.Struct, omit_defaults=True):
+    """The first value of a Define's memo. The others are the values of the `rows` that got one.
+
+    `revision` is there if this call did not make one.
+    """
+
+    rows: list[int] = []
+    errors: list[tuple[int, str, str]] = []
+    revision: int | None = None
+
+    def plan(self, values: list[bytes], mutations: list[Mutation]) -> Plan:
+        texts = values + [(key + message).encode() for _, key, message in self.errors]
+        reply_bytes = sum(len(text) + _ENTRY_BYTES for text in texts)
+        return Plan(
+            mutations, [msgspec.json.encode(self), *values], reply_bytes, self.errors, self.revision is not None
+        )
+
+
+async def define(runtime: Runtime, call: Call) -> None:
+    """Run a variable node. A failed evaluation is an entry in the reply, and part of the revision."""
+    request: evaluation_pb2.DefineRequest = call.request
+    limits, name, per_row = runtime.limits, request.name, request.mode == evaluation_pb2.MODE_PER_ROW
+    _check(call, limits)
+    rows = list(request.rows) if per_row else request.rows[:1] or [evaluation_pb2.Row()]
+    scopes = _row_scopes(call.scope, rows, limits) if per_row else []
+    data = [values.compact(row.json, f"Row {i}", limits) if row.json else None for i, row in enumerate(rows)]
+    callers = callers_inputs(request.context, limits)
+    operand = source_of(request.value)
+    source = operand if isinstance(operand, Source) else SET.checked(name, operand, limits).decode()
+    first_pass = keys.HIDDEN + "once" + msgspec.json.encode([call.node, name]).decode()
+
+    async def compute(view: View) -> Plan:
+        if not rows:
+            await view.snapshot.open()
+            return _Summary(revision=view.snapshot.revision).plan([], [])
+        if not per_row and (earlier := (await view.read([ReadTarget((), first_pass)]))[0]) and earlier.value:
+            return _Summary([0], revision=earlier.revision).plan([earlier.value], [])
+        outcomes: Sequence[str | Refusal]
+        if isinstance(source, str):
+            outcomes = [source] * len(rows)
+        else:
+            outcomes = await ViewEvaluator(runtime, call, view, stored=True).outcomes(source, callers, data, scopes)
+        summary, mutations = _Summary(), []
+        for index, outcome in enumerate(outcomes):
+            if isinstance(outcome, Refusal):
+                summary.errors.append((index, rows[index].key, outcome.message[:_LONGEST_ERROR]))
+                continue
+            summary.rows.append(index)
+            where, row = (Where.LOCAL, rows[index].key) if per_row else (Where.RUN, "")
+            mutations.append(prepared_set(name, outcome.encode(), where, limits, row))
+        check_total(mutations, limits)
+        remembered = [] if per_row else [msgspec.structs.replace(each, name=first_pass) for each in mutations]
+        return summary.plan([each.value for each in mutations], mutations + remembered)
+
+    _answer(call, await transact(runtime, call, compute), scopes)
+
+
+def _check(call: Call, limits: Limits) -> None:
+    request = call.request
+    if not call.node:
+        raise Refusal(Reason.INVALID_REQUEST, "Define needs a node; give the variable node's id.")
+    if request.mode not in evaluation_pb2.Mode.values():
+        raise Refusal(Reason.INVALID_REQUEST, f"There is no mode {request.mode}; upgrade the sidecar.")
+    names.check_name(request.name, limits)
+    if len(request.rows) > limits.max_rows:
+        raise limits.exceeded("max_rows", "The number of rows", len(request.rows))
+    for row in request.rows:
+        names.check_length(row.key, "row key", limits)
+
+
+def _row_scopes(scope: Scope, rows: Sequence[evaluation_pb2.Row], limits: Limits) -> list[Scope]:
+    for key, count in Counter(row.key for row in rows).items():
+        if not key or count > 1:
+            fault = f"Two rows have the key {quoted(key)}" if key else "A row has no key"
+            raise Refusal(Reason.INVALID_REQUEST, f"{fault}; per row, each needs its own, which names its scope.")
+    scopes = [(*scope, row.key) for row in rows]
+    if scopes:
+        names.check_scope(scopes[0], limits)
+    return scopes
+
+
+def _answer(call: Call, committed: Committed, scopes: Sequence[Scope]) -> None:
+    outcome, (first, *values), token = committed
+    summary = msgspec.json.decode(first, type=_Summary)
+    name, per_row = call.request.name, call.request.mode == evaluation_pb2.MODE_PER_ROW
+    earlier_nodes = (result.earlier_node for result in outcome.results)
+    response = evaluation_pb2.DefineResponse(
+        replayed=outcome.replayed and bool(values or summary.errors),
+        overwrote_node=next((node for node in earlier_nodes if node and node != call.node), ""),
+        revision=outcome.revision if summary.revision is None else summary.revision,
+        state_token=token,
+    )
+    steps: list[Step] = []
+    for index, value in zip(summary.rows, values, strict=True):
+        steps.append(("set", name, value, scopes[index] if per_row else ()))
+        if per_row:
+            response.rows.add(index=index, value_json=value)
+        else:
+            response.value_json = value.decode()
+    for index, key, message in summary.errors:
+        steps.append(("row_error", name, "", scopes[index] if per_row else call.scope))
+        response.errors.add(index=index, key=key, message=message)
+    call.steps = steps
+    call.succeed(response, response.revision, response.replayed)
+
+
+async def check_graph(runtime: Runtime, call: Call) -> None:
+    """Judge a pipeline's graph, in a thread, since a large one would hold up the event loop."""
+    nodes = ((node.id, node.defines) for node in call.request.nodes)
+    edges = ((edge.source, edge.target) for edge in call.request.edges)
+    verdict = await asyncio.to_thread(graph.check_graph, nodes, edges)
+    response = evaluation_pb2.CheckGraphResponse(
+        must_run_serially=bool(verdict.shared), duplicate_names=verdict.duplicate_names
+    )
+    for node, sources in verdict.shared.items():
+        response.shared.add(node=node, sources=sources)
+    call.succeed(response)

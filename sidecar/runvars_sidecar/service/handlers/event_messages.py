@@ -1,0 +1,137 @@
+"""Stored events as the API shows them, and which of them a request asks for."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from runvars.v1 import history_pb2
+from runvars_sidecar.model import names
+from runvars_sidecar.model.change_filter import ChangeFilter
+from runvars_sidecar.model.limits import Limits
+from runvars_sidecar.model.operations import DELETE, OPERATIONS, SET, Edits
+from runvars_sidecar.model.span_ids import nth_span_id
+from runvars_sidecar.service.handlers.page_tokens import PAGE_BYTES
+from runvars_sidecar.store.commands import LARGEST_NUMBER
+from runvars_sidecar.store.format import codec, keys
+from runvars_sidecar.store.format.events import Change, Event
+from runvars_sidecar.store.reads import history
+from runvars_sidecar.store.reads.reader import Reader
+
+
+def after_revision(request: history_pb2.GetHistoryRequest | history_pb2.WatchRequest) -> int | None:
+    """Where the request asks to start, if it says."""
+    return min(request.after_revision, LARGEST_NUMBER) if request.HasField("after_revision") else None
+
+
+class Filter:
+    """An EventFilter, ready to test events. A watch has it pass `every_lifecycle_event` as well."""
+
+    def __init__(self, asked: history_pb2.EventFilter, limits: Limits, *, every_lifecycle_event: bool = False) -> None:
+        names.check_scope(asked.scope, limits)
+        self._node = asked.node
+        self._every_lifecycle_event = every_lifecycle_event
+        operations = frozenset(operation or SET.code for operation in asked.operations)
+        self._changes = ChangeFilter(frozenset(asked.names), operations, keys.scope_key(tuple(asked.scope)))
+
+    def passes(self, event: Event) -> bool:
+        if self._every_lifecycle_event and event.extras.lifecycle:
+            return True
+        if self._node and event.node != self._node:
+            return False
+        wanted, scope, closes = self._changes, event.scope_key, event.extras.closes_scope
+        in_scope = wanted.covers(scope) or (closes and wanted.scope[: len(scope)] == scope)
+        if in_scope and not (wanted.names or wanted.operations):
+            return True
+        if closes and event.extras.continued:
+            return in_scope and (not wanted.operations or DELETE.code in wanted.operations)
+        return any(wanted.selects(it.name, it.operation, it.scope_key(scope), scope) for it in _visible(event.changes))
+
+
+class EventPacker:
+    """Adds the events that pass a filter to a reply's list, until the page is full."""
+
+    def __init__(self, messages: Any, wanted: Filter) -> None:
+        self.is_full = False
+        self._messages = messages
+        self._wanted = wanted
+        self._room = PAGE_BYTES
+
+    async def add(self, reader: Reader, events: Sequence[Event]) -> Event | None:
+        """Returns the last event that was dealt with, if any."""
+        last = None
+        for event in events:
+            if self._wanted.passes(event):
+                message = await _event_message(reader, event)
+                self._room -= message.ByteSize() + 8
+                self.is_full = self._room < 0
+                if self.is_full and self._messages:
+                    break
+                self._messages.append(message)
+            last = event
+        return last
+
+
+def _visible(changes: Sequence[Change]) -> list[Change]:
+    return [change for change in changes if not change.name.startswith(keys.HIDDEN)]
+
+
+def _previous(change: Change) -> str | None:
+    """The stored value that the change replaced, "" for none, or None if there is no whole one to show."""
+    effect = OPERATIONS[change.operation].effect
+    if not change.previous_revision or (isinstance(effect, Edits) and not effect.overwrites):
+        return ""
+    return None if codec.is_partial(change.previous) else change.previous
+
+
+async def _values(reader: Reader, changes: Sequence[Change]) -> list[list[bytes | None]]:
+    """The changes' values, and their previous ones. None stands for one that is not kept, or that no page would fit."""
+    columns, room = [], PAGE_BYTES
+    for column in ([change.value for change in changes], [_previous(change) for change in changes]):
+        room -= sum([codec.size_of(stored or "") for stored in column])
+        wanted = [stored if room >= 0 or not stored else None for stored in column]
+        loaded = await reader.values([stored or "" for stored in wanted])
+        columns.append([None if stored is None else data for stored, data in zip(wanted, loaded, strict=True)])
+    return columns
+
+
+async def _event_message(reader: Reader, event: Event) -> history_pb2.Event:
+    """The event, without as many values as it takes to fit a page."""
+    extras, span_id = event.extras, event.trace_ids[32:]
+    message: Any = history_pb2.Event(
+        revision=event.revision,
+        node=event.node,
+        caller=event.caller,
+        idempotency_key=event.idempotency_key,
+        trace_id=event.trace_ids[:32],
+        span_id=span_id,
+        scope=keys.scope_of(event.scope_key),
+    )
+    message.time.FromMicroseconds(event.time_us)
+    message.lifecycle, message.reason = extras.lifecycle, extras.reason
+    if extras.closes_scope:
+        message.closed_scope.extend(message.scope)
+        message.values_omitted = extras.continued
+    for index, key, text in extras.errors:
+        message.errors.add(index=index, key=key, message=text)
+    changes = _visible(await history.with_values(reader, history.changes_of(event)) if extras.values else event.changes)
+    for step, (change, value, previous) in enumerate(zip(changes, *await _values(reader, changes), strict=True)):
+        length = OPERATIONS[change.operation].length
+        if value is None or previous is None:
+            message.values_omitted = True
+        message.changes.add(
+            operation=change.operation,
+            name=change.name,
+            scope=keys.scope_of(change.scope_key(event.scope_key)),
+            value_json=value,
+            previous_json=previous,
+            previous_revision=change.previous_revision,
+            total_json=change.total,
+            length=length(change.length_before) if length else 0,
+            span_id=nth_span_id(span_id, step) if step and span_id and not extras.closes_scope else span_id,
+        )
+    for field in ("previous_json", "value_json"):
+        if message.ByteSize() <= PAGE_BYTES:
+            break
+        message.values_omitted = True
+        for shown in message.changes:
+            shown.ClearField(field)
+    return message  # type: ignore[no-any-return]

@@ -1,0 +1,60 @@
+"""Set, Increment, Append, Merge, Delete, Apply and CloseScope."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from runvars.v1 import mutation_pb2
+from runvars_sidecar.model.errors import Reason, Refusal
+from runvars_sidecar.service.call import Call, Runtime, Work
+from runvars_sidecar.service.handlers import evaluated, mutation_forms, writes
+from runvars_sidecar.service.handlers.evaluated.requests import source_of
+from runvars_sidecar.service.handlers.mutation_forms import Requested
+from runvars_sidecar.store.outcomes import Written
+
+
+def mutate(runtime: Runtime, call: Call) -> Work | None:
+    """Literal names and operands go straight to the store. Anything else is evaluated first."""
+    limits = runtime.limits
+    asked = mutation_forms.requested(call, limits)
+    steps = call.steps = [(operation.name, target.name, b"") for operation, target, _ in asked]
+    mutations = []
+    for i, (operation, target, operand) in enumerate(asked):
+        name, value = target.name, operand.json or source_of(operand)
+        if not (value is None or type(value) is bytes) or (not name and target.name_template):
+            return evaluated.mutate(runtime, call, asked)
+        mutation = writes.prepared(operation, target, name, value, limits)
+        mutations.append(mutation)
+        steps[i] = operation.name, name, mutation.value
+    if len(mutations) > 1:
+        writes.check_reply_fits(call, mutations)
+    call.then = partial(_answer, asked)
+    writes.submit(runtime, call, writes.write_command(call, limits), mutations)
+    return None
+
+
+def _answer(asked: Sequence[Requested], call: Call, outcome: Written, token: str) -> None:
+    if outcome.memo:
+        call.dispatcher.spawn(call, _answer_from_memo(asked, call, outcome, token))
+    else:
+        mutation_forms.answer(call, asked, outcome, token)
+
+
+async def _answer_from_memo(asked: Sequence[Requested], call: Call, outcome: Written, token: str) -> None:
+    """With first_wins, the first request under this key may have had operands to evaluate."""
+    memo = await writes.earlier_memo(call.dispatcher.runtime, call, outcome)
+    mutation_forms.answer(call, asked, outcome, token, mutation_forms.read_memo(memo))
+
+
+def close_scope(runtime: Runtime, call: Call) -> None:
+    if not call.scope:
+        raise Refusal(Reason.INVALID_REQUEST, "CloseScope needs a scope; to end the whole run, complete it.")
+    command = writes.write_command(call, runtime.limits)
+    command.closes_scope, call.then = True, _closed
+    writes.submit(runtime, call, command)
+
+
+def _closed(call: Call, outcome: Written, token: str) -> None:
+    revision, replayed = outcome.revision, outcome.replayed
+    call.succeed(
+        mutation_pb2.CloseScopeResponse(revision=revision, state_token=token, replayed=replayed), revision, replayed
+    )

@@ -1,0 +1,133 @@
+"""Read. A few named values that fit one step are answered at once, and all else goes to the pager."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from runvars.v1 import read_pb2
+from runvars_sidecar.model import names
+from runvars_sidecar.model.errors import Reason, Refusal
+from runvars_sidecar.model.limits import MIB, Limits
+from runvars_sidecar.service.call import Call, Runtime, Work
+from runvars_sidecar.service.handlers.page_tokens import PAGE_BYTES
+from runvars_sidecar.store.commands import LARGEST_NUMBER, Fetch
+from runvars_sidecar.store.format import codec
+from runvars_sidecar.store.outcomes import Fetched
+from runvars_sidecar.store.reads.reader import Reader
+from runvars_sidecar.store.reads.targets import ReadTarget, Value
+from runvars_sidecar.store.refusals import NotMigrated
+
+_NAMES_AT_ONCE = 32
+_LONGEST_PATH = 65536
+_LARGEST_QUICK_REQUEST = 24 * 1024
+_SURELY_FITS = PAGE_BYTES - MIB  # Bytes of values, leaving room for the longest names and scopes.
+
+
+def read(runtime: Runtime, call: Call) -> Work | None:
+    request: read_pb2.ReadRequest = call.request
+    asked = request.names[:]
+    targets = _targets(call, asked, runtime.limits)
+    call.steps = (("read", asked[0] if len(asked) == 1 else "", ""),)
+    if (
+        not 0 < len(targets) <= _NAMES_AT_ONCE
+        or call.size > _LARGEST_QUICK_REQUEST
+        or request.include_descendants
+        or request.page_token
+        or request.HasField("at_revision")
+    ):
+        return runtime.pager.read(call, targets)
+    context, store = request.context, runtime.store
+    for_script = [target.for_script() for target in targets]
+    command = Fetch(context.state_token, context.remembered_token, context.must_exist, request.peek, for_script)
+    store.submit(store.locate(call.execution), command, _QuickRead(runtime, call, asked, targets), call.size)
+    return None
+
+
+class _QuickRead:
+    """Waits for the one step of a read. Unless that leaves values to load or more to fetch, it needs no task."""
+
+    __slots__ = ("_asked", "_call", "_runtime", "_targets")
+
+    def __init__(self, runtime: Runtime, call: Call, asked: list[str], targets: list[ReadTarget]) -> None:
+        self._runtime = runtime
+        self._call = call
+        self._asked = asked
+        self._targets = targets
+
+    @property
+    def deadline(self) -> float:
+        return self._call.deadline
+
+    def reject(self, refusal: Refusal) -> None:
+        if isinstance(refusal, NotMigrated):
+            self._hand_to_pager(None)
+        else:
+            self._call.reject(refusal)
+
+    def resolve(self, fetched: Fetched, token: str) -> None:
+        try:
+            found = fetched.found
+            # Only the last answer can have been cut short.
+            if found and (len(found) < len(self._targets) or found[-1].next_line):
+                self._hand_to_pager((token, fetched.revision))
+                return
+            stored = [codec.joined(each.stored) for each in found]
+            if all(map(codec.is_json, stored)) and sum(map(len, stored)) <= _SURELY_FITS // 4:
+                self._answer(fetched, token, stored, stored)
+            elif sum(map(codec.size_of, stored)) > _SURELY_FITS:
+                self._hand_to_pager((token, fetched.revision))
+            elif None in (at_hand := self._runtime.store.cache.decoded(stored)):
+                self._call.dispatcher.spawn(self._call, self._load_and_answer(fetched, token, stored))
+            else:
+                self._answer(fetched, token, stored, at_hand)
+        except Exception as error:
+            self._call.reject(error)
+
+    def _hand_to_pager(self, snapshot_at: tuple[str, int] | None) -> None:
+        self._call.dispatcher.spawn(self._call, self._runtime.pager.read(self._call, self._targets, snapshot_at))
+
+    async def _load_and_answer(self, fetched: Fetched, token: str, stored: list[str]) -> None:
+        store, call = self._runtime.store, self._call
+        loaded = await Reader(store, store.locate(call.execution), call).values(stored, cached=True)
+        if None in loaded:
+            await self._runtime.pager.read(call, self._targets, (token, fetched.revision))
+        else:
+            self._answer(fetched, token, stored, loaded)
+
+    def _answer(self, fetched: Fetched, token: str, stored: list[str], values: Sequence[str | bytes | None]) -> None:
+        call = self._call
+        response: Any = read_pb2.ReadResponse()
+        if not fetched.found:  # The execution is absent or has ended.
+            response.missing.extend(self._asked)
+        for i, found in enumerate(fetched.found):
+            target, value = self._targets[i], values[i]
+            if value and (target.path or target.slice):
+                data = value.encode() if isinstance(value, str) else value
+                value = Value(data, stored[i], self._runtime.store.cache).part(target)
+            if not value:
+                response.missing.append(self._asked[i])
+                continue
+            variable = response.variables.add()
+            variable.name, variable.value_json, variable.revision = self._asked[i], value, found.revision
+            if found.distance < len(call.scope):
+                variable.scope.extend(call.scope[: len(call.scope) - found.distance])
+        response.revision, response.state, response.state_token = fetched.revision, fetched.state, token
+        call.succeed(response, fetched.revision)
+
+
+def _targets(call: Call, asked: list[str], limits: Limits) -> list[ReadTarget]:
+    request, part = call.request, None
+    if len(asked) > limits.max_read_names:
+        raise limits.exceeded("max_read_names", "The number of names", len(asked))
+    if request.offset or request.limit:
+        if len(asked) != 1:
+            raise Refusal(Reason.INVALID_REQUEST, "offset and limit slice one array, so give exactly one name.")
+        start = min(request.offset, LARGEST_NUMBER)
+        part = start, min(start + request.limit, LARGEST_NUMBER) if request.limit else None
+    targets = []
+    for text in asked:
+        name, *path = text.split(".")
+        names.check_name(name, limits)
+        if path and len(text) > _LONGEST_PATH:
+            raise Refusal(Reason.INVALID_NAME, f"A path is over {_LONGEST_PATH:,} characters; read a shorter one.")
+        targets.append(ReadTarget._make((call.scope, name, tuple(path), request.local_only, part)))
+    return targets

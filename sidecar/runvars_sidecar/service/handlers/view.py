@@ -1,0 +1,118 @@
+"""The snapshot that an evaluation reads, and the guards that say what it has read."""
+
+import secrets
+from collections.abc import AsyncIterator, Callable, Sequence
+
+from runvars_sidecar.model.limits import KIB, MIB
+from runvars_sidecar.model.names import Scope
+from runvars_sidecar.service.call import Call, Runtime
+from runvars_sidecar.store.commands import Evaluation, Fetch, Guard, Pin
+from runvars_sidecar.store.format import keys
+from runvars_sidecar.store.reads.reader import Reader
+from runvars_sidecar.store.reads.snapshot import Snapshot
+from runvars_sidecar.store.reads.targets import Found, ReadTarget
+
+# Past either of these, checking each read would block Redis for long, so any change at all is a conflict.
+_MOST_GUARDED_SCOPES = 4000
+_MOST_GUARDED_BYTES = 2 * MIB
+_MOST_LISTED_SINGLY = 8
+_MOST_PASSED_OVER = 16
+
+
+class View:
+    """One snapshot of the call's execution, which notes what is read from it. Nothing is fetched until it is asked.
+
+    With `lease_ms` it takes the execution's lease. If it is `pinned`, its snapshot must be closed.
+    """
+
+    def __init__(
+        self,
+        runtime: Runtime,
+        call: Call,
+        *,
+        lease_ms: int = 0,
+        pinned: bool = False,
+        on_queued: Callable[[], None] | None = None,
+    ) -> None:
+        context, store = call.request.context, runtime.store
+        command = Fetch(context.state_token, context.remembered_token, context.must_exist, False, [])
+        if lease_ms:
+            command.lease, command.lease_ms = secrets.token_hex(8), lease_ms
+        if pinned:
+            command.pin = Pin(secrets.token_hex(8), always=True)
+        self.snapshot = Snapshot(Reader(store, store.locate(call.execution), call), command, on_queued=on_queued)
+        self._limits = runtime.limits
+        self._lease = command.lease
+        self._guards: list[Guard] = []
+        self._scopes_read = self._bytes_read = 0
+        self._read_everything = self._read_builtins = False
+
+    async def read(self, targets: Sequence[ReadTarget]) -> list[Found | None]:
+        """What each target finds: None if there is no such variable."""
+        results = [self._counted(found) async for found in self.snapshot.read(targets)]
+        for target, found in zip(targets, results, strict=True):
+            distance = len(target.scope) - len(found.scope) if found else 0
+            revision = found.revision if found else 0
+            self._guards.append(Guard(keys.scope_key(target.scope), target.local_only, target.name, distance, revision))
+            self._scopes_read += len(target.scope) + 1
+        return results
+
+    async def visible(self, scope: Scope, *, local_only: bool = False) -> dict[str, Found]:
+        """Every variable that a scope sees, sorted by name."""
+        return dict([variable async for variable in self._all(self.snapshot.visible(scope, local_only=local_only))])
+
+    async def held_by(self, siblings: Sequence[Scope]) -> list[dict[str, Found]]:
+        """The variables that each of these scopes, which have one parent, holds itself."""
+        if len(siblings) <= _MOST_LISTED_SINGLY:
+            return [await self.visible(scope, local_only=True) for scope in siblings]
+        self._read_everything = True
+        held: dict[Scope, dict[str, Found]] = {scope: {} for scope in siblings}
+        first_keys = {scope: keys.variable_key(scope, "") for scope in siblings}
+        last_key, others = max(first_keys.values()), 0
+        # One scan covers them, unless it meets so much else that a long list's calls would take quadratic time.
+        async for name, found in self.snapshot.below(siblings[0][:-1], min(first_keys.values())):
+            if found.scope in held:
+                self._counted(found)
+                held[found.scope][name] = found
+                continue
+            key = keys.variable_key(found.scope, "")
+            others += 1 + len(found.value or b"") // KIB
+            if key > last_key or others > _MOST_PASSED_OVER * len(siblings):
+                for scope in siblings:
+                    if first_keys[scope] > key:
+                        held[scope] = await self.visible(scope, local_only=True)
+                break
+        return list(held.values())
+
+    async def _all(self, variables: AsyncIterator[tuple[str, Found]]) -> AsyncIterator[tuple[str, Found]]:
+        self._read_everything = True
+        async for name, found in variables:
+            self._counted(found)
+            yield name, found
+
+    async def some_names(self, scope: Scope, most: int = 1000) -> list[str]:
+        """The first names that a scope sees, for a suggestion. This does not count as a read."""
+        return await self.snapshot.some_names(scope, most)
+
+    async def builtins(self) -> tuple[str, int]:
+        """The workflow's name, and the run's start in Unix microseconds, which is now if the write will create it."""
+        await self.snapshot.open()
+        self._read_builtins = True
+        return self.snapshot.workflow, self.snapshot.started_us
+
+    def _counted(self, found: Found | None) -> Found | None:
+        self._bytes_read += len(found.value or b"") if found else 0
+        if self._bytes_read > self._limits.max_evaluation_bytes // 2:
+            raise self._limits.exceeded("max_evaluation_bytes", "The memory for the variables that it reads")
+        return found
+
+    def guards(self) -> Evaluation:
+        """What must still hold for a write that was computed from this view."""
+        snapshot = self.snapshot
+        too_much = self._scopes_read > _MOST_GUARDED_SCOPES or self._bytes_read > _MOST_GUARDED_BYTES
+        everything = self._read_everything or too_much
+        evaluation = Evaluation(snapshot.token, snapshot.revision, [] if everything else self._guards, (), everything)
+        evaluation.lease = self._lease
+        if self._read_builtins:
+            evaluation.started_us, evaluation.workflow = snapshot.started_us, snapshot.workflow
+        return evaluation

@@ -1,0 +1,1 @@
+"""Group commit: lanes of commands for each execution, and a link to each primary."""

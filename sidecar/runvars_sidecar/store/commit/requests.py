@@ -1,0 +1,98 @@
+"""The Redis commands that carry lanes' batches, and the reading of their replies."""
+
+from collections.abc import Callable
+from typing import Any
+
+import hiredis
+import msgspec
+from redis.asyncio.connection import AbstractConnection
+from redis.exceptions import ResponseError
+
+from runvars_sidecar.store.commands import Load
+from runvars_sidecar.store.commit.lane import Lane
+from runvars_sidecar.store.format.keys import Key
+from runvars_sidecar.store.outcomes import BatchReply, Loaded, Status
+from runvars_sidecar.store.script import Mode, script, small_script
+
+pack: Callable[[tuple[Any, ...]], bytes] = hiredis.pack_command
+_encode = msgspec.msgpack.Encoder().encode
+_decode = msgspec.msgpack.Decoder(list[BatchReply | str]).decode
+_MULTI, _EXEC = pack(("MULTI",)), pack(("EXEC",))
+
+Reply = list[BatchReply | str] | ResponseError
+"""For each lane, what came of its batch or the text of a fault. Or else why Redis did not run them."""
+
+
+async def _read_all(connection: AbstractConnection, count: int) -> list[Any] | ResponseError:
+    """That many replies, or the first of them that is an error."""
+    replies, refused = [], None
+    for _ in range(count):
+        try:
+            replies.append(await connection.read_response())
+        except ResponseError as error:
+            refused = refused or error
+    return refused or replies
+
+
+class ScriptRequest:
+    """One run of the script. If its commands bring pieces, it is in a transaction that uploads them first."""
+
+    def __init__(self, lanes: list[Lane]) -> None:
+        self.lanes = lanes
+        self._uploading = 0
+
+    def packed(self, mode: Mode, settings: bytes) -> list[bytes]:
+        lanes = self.lanes
+        batches = [
+            _encode((lane.location.execution, bool(lane.location.copy), [ticket.command for ticket in lane.batch]))
+            for lane in lanes
+        ]
+        keys = [key for lane in lanes for key in lane.location.keys]
+        run = pack((b"EVALSHA", script(mode).sha, len(keys), *keys, settings, *batches))
+        before, after = [], []
+        for lane in lanes if mode is Mode.USUAL else ():
+            if lane.has_uploads:
+                key = lane.location.key(Key.VALUES)
+                pieces = {piece: data for ticket in lane.batch for piece, data in (ticket.uploads or {}).items()}
+                before.append(pack((b"HSET", key, *[each for pair in pieces.items() for each in pair])))
+                after.append(pack((b"EVAL", small_script("discard_uploads"), 1, key, *pieces)))
+        self._uploading = len(before)
+        return [_MULTI, *before, run, *after, _EXEC] if before else [run]
+
+    async def read(self, connection: AbstractConnection) -> Reply:
+        uploading = self._uploading
+        replies = await _read_all(connection, 2 * uploading + 3 if uploading else 1)
+        if isinstance(replies, ResponseError):
+            return replies
+        reply = replies[-1][uploading] if uploading else replies[0]
+        return reply if isinstance(reply, ResponseError) else _decode(reply)
+
+
+class LoadRequest:
+    """The plain commands for a lane of Loads."""
+
+    def __init__(self, lane: Lane) -> None:
+        self.lanes = [lane]
+
+    def packed(self, mode: Mode, settings: bytes) -> list[bytes]:
+        (lane,) = self.lanes
+        key, commands = lane.location.key(Key.VALUES), [ticket.command for ticket in lane.batch]
+        return [pack((b"HMGET", key, *command.pieces)) for command in commands if isinstance(command, Load)]
+
+    async def read(self, connection: AbstractConnection) -> Reply:
+        replies = await _read_all(connection, len(self.lanes[0].batch))
+        if isinstance(replies, ResponseError):
+            return replies
+        return [BatchReply(Status.DONE, "", [Loaded(pieces) for pieces in replies])]
+
+
+Request = ScriptRequest | LoadRequest
+
+
+def requests_for(lanes: list[Lane], *, cluster: bool) -> list[Request]:
+    """A script's keys must share a slot, so only outside a Cluster can executions share a script."""
+    requests: list[Request] = [LoadRequest(lane) for lane in lanes if lane.loads]
+    scripted = [lane for lane in lanes if not lane.loads] if requests else lanes[:]
+    if cluster:
+        return requests + [ScriptRequest([lane]) for lane in scripted]
+    return [*requests, ScriptRequest(scripted)] if scripted else requests

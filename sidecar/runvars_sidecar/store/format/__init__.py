@@ -1,0 +1,1 @@
+"""What Redis holds: its keys, the stored form of values, and events."""

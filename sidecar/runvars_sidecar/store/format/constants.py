@@ -1,0 +1,49 @@
+"""The numbers and marks of the stored format that the sidecar and the script share. script.py writes them into Lua."""
+
+from typing import Final
+
+_SECOND = 1000
+_MINUTE = 60 * _SECOND
+
+
+class Format:
+    NUMBER: Final = 2
+    FENCE: Final = 255
+    """In place of a head's state, it says that the head of format 1 follows, and that a migration has begun."""
+    FIELD_OVERHEAD: Final = 48
+    """What a variable or receipt counts toward the execution's size, besides its text."""
+    BLOCK_LINES: Final = 128
+    SMALL_BLOCK: Final = 8192
+    SHORT_MEMBER: Final = 256
+    """A longer member is kept apart from a block that is not small."""
+
+
+class Form:
+    """How the stored forms of a value begin, and the ids of pieces. codec.py explains them."""
+
+    REFERENCE: Final = 2
+    LINES: Final = "\x03"
+    NOT_KEPT: Final = "\x04"
+    PARTIAL: Final = "\x05"
+    VALUES_FIELD: Final = ord("#")
+    """What each field of the values hash starts with."""
+    PLAIN: Final = "#P"
+    TREE: Final = "#T"
+    OLD_CONTAINER: Final = "#C"
+    EVENT_PART: Final = "#S"
+    ID_LENGTH: Final = 24
+    """Of a plain or tree piece."""
+
+
+class Lifetime:
+    """In milliseconds."""
+
+    RESEND: Final = 2 * _MINUTE
+    """A resend that is later than this may have been forgotten."""
+    OUTCOME: Final = 5 * _MINUTE
+    """How long an outcome is kept for a resend. The rest is room for queues, and for clocks that differ."""
+    ENDED: Final = 60 * _MINUTE
+    """How long a completion or deletion is remembered."""
+    EXPIRED_MARKER: Final = 30 * 24 * 60 * _MINUTE
+    PIN: Final = _MINUTE
+    COPY: Final = _MINUTE

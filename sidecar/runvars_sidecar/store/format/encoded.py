@@ -1,0 +1,46 @@
+"""What the codec makes for the script, besides stored values themselves."""
+
+import msgspec
+
+from runvars_sidecar.model.operations import Where
+
+
+class Container(msgspec.Struct):
+    """An array or object as lua/includes/lines.lua stores it."""
+
+    kind: str
+    size: int
+    count: int
+    in_pieces: int
+    tail: str
+    blocks: list[str]
+    long_values: dict[str, str]
+    references: list[str]
+
+
+class Mutation(msgspec.Struct, omit_defaults=True, gc=False):
+    """`grows` is the kind of container that it adds to. `count` and `size` are those of a value in lines."""
+
+    operation: int
+    name: str
+    value: str
+    where: Where = Where.NEAREST
+    if_revision: int | None = None
+    grows: str | None = None
+    below: str | None = None
+    count: int | None = None
+    size: int | None = None
+    container: Container | None = None
+
+
+class Record(msgspec.Struct):
+    """See lua/includes/records.lua."""
+
+    revision: int
+    size: int
+    count: int
+    id: int
+    in_pieces: int
+    node: str
+    kind: str
+    text: str

@@ -1,0 +1,73 @@
+"""Events as history holds them. Their values are in the stored forms of codec.py."""
+
+import msgspec
+
+from runvars_sidecar.store.format.constants import Form
+
+
+class Change(msgspec.Struct, array_like=True, gc=False):
+    """What one mutation changed. Its scope is `distance` out from the event's, followed by the scope key `below`."""
+
+    operation: int
+    distance: int
+    below: str
+    name: str
+    previous_revision: int
+    value: str
+    previous: str
+    total: str
+    length_before: int
+
+    def scope_key(self, events_scope: str) -> str:
+        if self.distance:
+            events_scope = "".join([segment + "\x01" for segment in events_scope.split("\x01")[: -1 - self.distance]])
+        return events_scope + self.below
+
+
+class Extras(msgspec.Struct, omit_defaults=True, frozen=True):
+    """What only some events have."""
+
+    lifecycle: int = 0
+    reason: str = ""
+    errors: tuple[tuple[int, str, str], ...] = ()
+    """A Define's failed rows, as index, key and message."""
+    closes_scope: bool = False
+    continued: bool = False
+    """Deferred work made more changes, which are in Continuations."""
+    values: str = ""
+    """A reference to the Values of its changes, if those were too large to stay with them."""
+
+
+class Event(msgspec.Struct, array_like=True):
+    """One revision."""
+
+    revision: int
+    time_us: int
+    node: str
+    caller: str
+    idempotency_key: str
+    trace_ids: str
+    scope_key: str
+    changes: list[Change]
+    extras: Extras = Extras()
+
+    def continuation_piece(self, number: int) -> str:
+        return f"{Form.EVENT_PART}{self.time_us}.{self.revision}.{number}"
+
+
+class Values(msgspec.Struct, array_like=True, gc=False):
+    value: str
+    previous: str
+    total: str
+
+
+class Continuation(msgspec.Struct, array_like=True):
+    """Changes whose scopes are given in full, in `below`."""
+
+    changes: list[Change]
+    is_last: bool
+
+
+decode_event = msgspec.msgpack.Decoder(Event).decode
+decode_values = msgspec.msgpack.Decoder(list[Values]).decode
+decode_continuation = msgspec.msgpack.Decoder(Continuation).decode

@@ -1,0 +1,100 @@
+"""How executions, scopes and names are spelled in Redis."""
+
+import enum
+import functools
+import hashlib
+import itertools
+import re
+from typing import NamedTuple
+
+from redis.crc import key_slot
+
+from runvars_sidecar.model.names import Scope
+
+HIDDEN = "\x01"
+"""Starts the name of something that is stored like a variable but is not one. No variable's name can."""
+
+WORKFLOW_INPUT = HIDDEN + "input"
+
+_ESCAPES = {0: "\x020", 1: "\x021", 2: "\x022"}
+_ESCAPED = re.compile("\x02(.)")
+
+
+def tag_of(execution: str) -> str:
+    """The hash tag of an execution's keys. It is a digest, since an id's own braces would split them over slots."""
+    return hashlib.blake2b(execution.encode(), digest_size=16).hexdigest()
+
+
+def redis_key(namespace: str, tag: str, part: str) -> bytes:
+    return f"{namespace}:{{{tag}}}:{part}".encode()
+
+
+class Key(enum.IntEnum):
+    """An execution's keys, in the order in which the script gets them."""
+
+    STATE = 1
+    NAMES = 2
+    HISTORY = 3
+    VALUES = 4
+    RECENT = 5
+    MARKER = 6
+    COUNT = 6
+
+
+_PARTS = [key.name.lower() for key in Key]
+
+
+class Location(NamedTuple):
+    """Where an execution is in Redis, or with `copy` where a temporary copy of it is. `name` tells them all apart."""
+
+    execution: str
+    tag: str
+    copy: str
+    name: str
+    keys: tuple[bytes, ...]
+    slot: int
+
+    def key(self, which: Key) -> bytes:
+        return self.keys[which - 1]
+
+
+def location_of(namespace: str, execution: str, *, tag: str = "", copy: str = "") -> Location:
+    """An observer that does not know the id may give the `tag`."""
+    tag, suffix = tag or tag_of(execution), copy and f":{copy}"
+    keys = tuple([redis_key(namespace, tag, part + suffix) for part in _PARTS])
+    return Location(execution, tag, copy, tag + suffix, keys, key_slot(tag.encode()))
+
+
+@functools.lru_cache(maxsize=256)
+def tag_for_slot(slot: int) -> str:
+    """A short hash tag in this slot of a Cluster, for keys that belong to no execution."""
+    return next(tag for tag in map(str, itertools.count()) if key_slot(tag.encode()) == slot)
+
+
+def tag_in(redis_key: bytes) -> str:
+    """The hash tag in one of an execution's keys."""
+    return redis_key.partition(b"{")[2].partition(b"}")[0].decode()
+
+
+def wake_channel(namespace: str) -> str:
+    """Where the script announces the state key of a watched execution that changed."""
+    return f"{namespace}:wake"
+
+
+@functools.lru_cache(maxsize=1024)
+def scope_key(scope: Scope) -> str:
+    """A scope as text that sorts as the scope does and that starts the text of each scope below it."""
+    return "".join([segment.translate(_ESCAPES) + "\x01" for segment in scope])
+
+
+def scope_of(key: str) -> Scope:
+    """The inverse of scope_key."""
+    segments = key.split("\x01")[:-1]
+    if "\x02" in key:
+        segments = [_ESCAPED.sub(lambda match: chr(int(match[1])), segment) for segment in segments]
+    return tuple(segments)
+
+
+def variable_key(scope: Scope, name: str) -> str:
+    """A variable's place in the sorted set of names."""
+    return f"{scope_key(scope)}\x00{name}"

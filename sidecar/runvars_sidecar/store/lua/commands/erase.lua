@@ -1,0 +1,25 @@
+-- Erase: removes an execution with its history and marker, and notes that this was meant.
+
+local admission = require('admission')
+local executions = require('execution')
+local run = require('run')
+
+return function(execution, command)
+  if run.read_only then return nil, STATUS.CANNOT_WRITE end
+  local head = execution.head
+  local existed = head.state ~= STATE.ABSENT
+  if existed and command.token ~= '' and not admission.is_from_this_run(execution, command.token) then
+    return admission.refusal_of_token(command.token)
+  end
+  if not execution.is_copy then
+    local deleted_at = string.format('%d', math.max(run.microseconds, head.changed_us))
+    require('recent').put(execution, 'deleted', deleted_at, LIFETIME.ENDED, true)
+  end
+  -- A watch that waits for the execution to begin keeps its marker.
+  if existed then
+    executions.finish(execution, 0)
+    redis.call('UNLINK', KEYS[execution.keys + KEY.MARKER])
+    execution.head = require('head').new(head.id)
+  end
+  return { OUTCOME.ERASED, existed }
+end

@@ -1,0 +1,52 @@
+-- Events: reads history, as much as fits one step. A watch also asks to be woken by the next events, for some seconds.
+
+local admission = require('admission')
+local executions = require('execution')
+local kept = require('kept_events')
+local run = require('run')
+
+local ROOM, MOST = 256 * 1024, 1000
+local WATCH_LEASE = 10 * 1000
+
+local function register_watch(execution)
+  local head = execution.head
+  if run.read_only or head.state >= STATE.COMPLETED or head.watched_until > run.now + WATCH_LEASE - 1000 then return end
+  head.watched_until = run.now + WATCH_LEASE
+  if execution.live then
+    execution.changed = true
+  else
+    head.expires_at = head.watched_until
+    executions.save_marker(execution)
+  end
+end
+
+return function(execution, command)
+  local head, is_watch = execution.head, not command.observer
+  local refusal = admission.refusal(execution, command, true)
+  if refusal then return refusal end
+  executions.save(execution)
+  if not admission.descends_from(execution, command.token) then return { OUTCOME.REFUSED, 'STATE_LOST' } end
+  if is_watch then register_watch(execution) end
+
+  local oldest = kept.oldest(execution)
+  -- Past keep_history, what is left is there only for the watches that were open.
+  if head.state == STATE.COMPLETED and not is_watch then
+    if run.microseconds >= head.changed_us + head.keep_history * 1000 then oldest = head.revision + 1 end
+  end
+  local first = math.max(oldest, command.after and command.after + 1 or is_watch and head.revision + 1 or 1)
+  local last = math.min(head.revision, command.up_to or head.revision)
+  local events, room, lost = {}, ROOM, false
+  local start, direction = first - oldest, 1
+  if command.newest_first then start, direction = last - oldest, -1 end
+  kept.walk(execution, start, math.min(last - first + 1, MOST), direction, function(entry)
+    local packed = kept.event_of(execution, entry)
+    lost = not packed
+    if lost then return true end
+    events[#events + 1], room = packed, room - #packed
+    return room <= 0
+  end)
+  if lost then return { OUTCOME.REFUSED, 'STATE_LOST' } end
+  run.spent = run.spent + 2 * #events + (ROOM - room) / 100
+  local expires_in = head.expires_at - run.now
+  return { OUTCOME.EVENT_PAGE, head.revision, head.state, oldest, head.changed_us, head.expires_at, expires_in, events }
+end

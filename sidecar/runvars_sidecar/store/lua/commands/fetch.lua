@@ -1,0 +1,97 @@
+-- Fetch: reads variables by name and by ranges of keys, as much as fits one step.
+
+local admission = require('admission')
+local executions = require('execution')
+local run = require('run')
+local variables = require('variables')
+
+local ROOM = 2.25 * 1024 * 1024
+local LOOKUP = 600 -- what looking in one scope costs, in bytes of room
+local ABSENT = { 0, 0, '' }
+local SURELY_ONE_STEP = 256 * 1024 -- a size below which all of an execution fits one step
+
+-- The part of a container that a target asks for, the next line if there was no room for all, and the room left.
+local function narrowed(execution, record, target, room)
+  local lines, lead, first = require('lines'), target.lead, target.first
+  if lead and record.kind == '{' then
+    local value = lines.member(execution, record, lead)
+    return { FORM.LINES .. '{', value and lead, value }, 0, room - #lead - #(value or '')
+  elseif lead and not first then
+    return FORM.LINES .. '[', 0, room
+  end
+  local stop = math.min(target.stop or record.count, record.count)
+  local parts, next_line
+  parts, next_line, room = lines.read(execution, record, first or 0, stop, room)
+  return parts, next_line < stop and next_line or 0, room
+end
+
+-- A Found (outcomes.py) for a first part of the targets.
+local function by_name(execution, targets, room)
+  local found, stop_at = {}, run.spent + 2 * run.BUDGET
+  for i = 1, #targets do
+    local target = targets[i]
+    local place = variables.place_of(target.scope)
+    local record, _, distance = variables.find(execution, place, target.name, target.local_only)
+    if not record then
+      found[i] = ABSENT
+    elseif record.kind == '' then
+      found[i], room = { record.revision, distance, record.text }, room - #record.text
+    else
+      local stored, next_line
+      stored, next_line, room = narrowed(execution, record, target, room)
+      found[i] = { record.revision, distance, stored, next_line }
+    end
+    room = room - LOOKUP * (distance + 1)
+    if room <= 0 or run.spent > stop_at then break end
+  end
+  return found, room
+end
+
+-- A Listed (outcomes.py) for each key in the range.
+local function by_range(execution, range, room)
+  executions.save(execution)
+  local keys = variables.keys(execution, unpack(range)) or error({ OUTCOME.REFUSED, 'STATE_LOST' })
+  local listed = {}
+  for i, key in ipairs(keys) do
+    local record = room > 0 and variables.by_key(execution, key)
+    room = room - #key - LOOKUP - (record and record.size - record.in_pieces or 0)
+    if not (record and room > 0) then
+      listed[i] = { key }
+    elseif record.kind == '' then
+      listed[i] = { key, record.revision, record.text }
+    else
+      listed[i] = { key, record.revision, (require('lines').read(execution, record, 0, record.count, math.huge)) }
+    end
+  end
+  return listed, room
+end
+
+local function read(execution, command)
+  local listed, found, room = {}, by_name(execution, command.targets, ROOM)
+  for i, range in ipairs(command.ranges or {}) do
+    listed[i], room = by_range(execution, range, room)
+  end
+  run.spent = run.spent + (ROOM - room) / 200
+  return found, listed
+end
+
+return function(execution, command)
+  local refusal = admission.refusal(execution, command, command.observer)
+  if refusal then return refusal end
+  local head, pin = execution.head, command.pin
+  if not execution.live then
+    return { OUTCOME.FETCHED, head.revision, head.state, {}, {}, run.microseconds, head.workflow }
+  end
+  if command.lease then
+    if run.read_only then return nil, STATUS.CANNOT_WRITE end
+    if admission.is_leased_against(head, command.lease) then return nil, STATUS.LEASED end
+    head.lease, head.lease_until, execution.changed = command.lease, run.now + command.lease_ms, true
+  end
+  if not command.observer then executions.renew(execution) end
+  local pinned = pin and not run.read_only and not execution.is_copy and (pin.always or head.size > SURELY_ONE_STEP)
+  if pinned then require('pins').add(execution, pin.reader, pin.revision or head.revision) end
+
+  local ok, found, listed = pcall(read, execution, command)
+  if not ok then return type(found) == 'table' and found[1] and found or error(found) end
+  return { OUTCOME.FETCHED, head.revision, head.state, found, listed, head.started_us, head.workflow, pinned }
+end

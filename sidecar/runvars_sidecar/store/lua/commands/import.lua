@@ -1,0 +1,126 @@
+-- Import: adds a part of an execution that comes from elsewhere to a temporary copy, and may finish the copy.
+-- A scan may bring a field twice, so whatever is counted is skipped if it is there already.
+
+local executions = require('execution')
+local history = require('history')
+local pieces = require('pieces')
+local receipts = require('receipts')
+local recent = require('recent')
+local records = require('records')
+local resends = require('resends')
+local retention = require('retention')
+local run = require('run')
+local transactions = require('transaction')
+
+local function keep_all(transaction, queue, list)
+  for _, stored in ipairs(list or {}) do
+    if records.referenced(stored) then
+      pieces.hold(transaction, stored)
+      retention.keep(transaction, queue, stored)
+    end
+  end
+end
+
+-- Lua packs an empty map as a list, and a list with a gap as a map, so what is absent is taken off the end.
+local function packable(outcome)
+  if outcome[1] == OUTCOME.WRITTEN then
+    outcome[WRITTEN.SKIPPED] = nil
+  elseif not next(outcome[REFUSED.DETAILS]) then
+    outcome[REFUSED.DETAILS] = nil
+  end
+  return outcome
+end
+
+local function add_events(execution, events)
+  for _, event in ipairs(events) do
+    local transaction = transactions.begin(execution)
+    if not next(event[EVENT.EXTRAS]) then event[EVENT.EXTRAS] = nil end
+    transaction.revision = event[EVENT.REVISION]
+    for _, change in ipairs(event[EVENT.CHANGES]) do
+      local value, previous = change[CHANGE.VALUE], change[CHANGE.PREVIOUS]
+      transaction.value_bytes = transaction.value_bytes + #value + #previous
+      for _, stored in ipairs({ value, previous }) do
+        local _, id = records.referenced(stored)
+        if id and not transactions.get(transaction, id .. 'n') then keep_all(transaction, 'past', { stored }) end
+      end
+    end
+    local entry, bytes_elsewhere = history.entry(transaction, event)
+    transactions.commit(transaction)
+    history.add(execution, entry, bytes_elsewhere)
+    execution.head.revision = transaction.revision
+  end
+end
+
+local function add_state(transaction, command)
+  for _, variable in ipairs(command.variables) do
+    if not transactions.get(transaction, variable.field) then
+      local record = variable.record
+      if record.in_pieces > 0 then
+        pieces.hold(transaction, record.text)
+        transaction.ledger.in_variables = transaction.ledger.in_variables + record.in_pieces
+      end
+      transaction.writes[variable.field] = record
+    end
+  end
+  for _, kept in ipairs(command.receipts) do
+    if not transactions.get(transaction, 'r' .. kept.receipt.key) then
+      receipts.keep(transaction, kept.receipt, packable(kept.outcome))
+      transaction.size = transaction.size - kept.size_before
+      keep_all(transaction, 'replay', kept.outcome[WRITTEN.MEMO])
+    end
+  end
+  for _, key in ipairs(command.names) do
+    transaction.names = transaction.names or {}
+    transaction.names[key] = true
+  end
+end
+
+local function add_resends(execution, transaction, list)
+  for _, resend in ipairs(list) do
+    if not resends.settled(execution, resend) then
+      resends.keep(execution, resend, packable(resend.outcome))
+      if resend.outcome[1] == OUTCOME.WRITTEN then keep_all(transaction, 'resend', resend.outcome[WRITTEN.MEMO]) end
+    end
+  end
+end
+
+local function set_head(execution, fields)
+  for name, value in pairs(fields or {}) do
+    execution.head[name] = value
+  end
+  execution.changed = true
+end
+
+return function(execution, command)
+  if run.read_only then return nil, STATUS.CANNOT_WRITE end
+  -- A copy that has expired half-way, or lost a part in a failover, must not be carried on with.
+  local parts = execution.live and tonumber(recent.get(execution, 'parts')) or 0
+  if parts ~= command.part then return { OUTCOME.REFUSED, 'STATE_LOST' } end
+  recent.put(execution, 'parts', command.ends and 'all' or tostring(parts + 1), LIFETIME.COPY, true)
+  execution.live = true
+  set_head(execution, command.begins)
+  for field, text in pairs(command.fields) do
+    execution.writes[field] = text
+  end
+  add_events(execution, command.events)
+  local transaction = transactions.begin(execution)
+  add_state(transaction, command)
+  add_resends(execution, transaction, command.resends)
+  local ending = command.ends
+  if ending then
+    for _, work in ipairs(ending.deferred) do
+      require('deferred').add(transaction, work)
+    end
+  end
+  transactions.commit(transaction)
+  if ending then
+    executions.save(execution)
+    set_head(execution, ending.head)
+    if not ending.live then
+      executions.finish(execution, math.huge)
+      executions.save_marker(execution)
+    end
+  end
+  run.spent = run.spent + run.BUDGET
+  return { OUTCOME.DONE }
+end

@@ -1,0 +1,111 @@
+-- Work that a call has committed to but that is too long for one script: indexing or freeing a large container,
+-- merging very many keys, closing a large scope, dropping many old values.
+--
+-- It is listed in the field `deferred`, and no command runs on the execution until it is done. So callers never see it
+-- half done, Redis serves other executions in between, and any sidecar carries on where another stopped.
+
+local run = require('run')
+local transactions = require('transaction')
+
+local get = transactions.get
+local deferred = {}
+
+local function listed(view)
+  local packed = get(view, 'deferred')
+  return packed and cmsgpack.unpack(packed) or {}
+end
+
+-- `work` has the name of a `task` below, and whatever that needs.
+function deferred.add(transaction, work)
+  transaction.deferred = transaction.deferred or listed(transaction)
+  table.insert(transaction.deferred, work)
+end
+
+function deferred.commit(transaction)
+  local any = #transaction.deferred > 0
+  transaction.writes.deferred = any and cmsgpack.pack(transaction.deferred)
+  transaction.execution.head.has_deferred = any
+end
+
+-- Each task does a little of its work, and returns true once that is finished. It adds to `changes` what the call's
+-- event had no room for, with the scope of each in full.
+local TASKS = {}
+
+function TASKS.discard(transaction, work)
+  local lines, field = require('lines'), '#B' .. work.id .. ':' .. (work.blocks - 1)
+  local block = get(transaction, field)
+  if block then
+    lines.free_values(transaction, work.id, block)
+    if work.kind == '{' then lines.index(transaction, work.id, block, false) end
+  end
+  transaction.writes[field], work.blocks, run.spent = false, work.blocks - 1, run.spent + 5
+  return work.blocks == 0
+end
+
+function TASKS.index(transaction, work)
+  work.blocks = work.blocks - 1
+  local block = get(transaction, '#B' .. work.id .. ':' .. work.blocks)
+  if block then require('lines').index(transaction, work.id, block, tostring(work.blocks)) end
+  return work.blocks == 0
+end
+
+function TASKS.merge(transaction, work, changes)
+  local records, variables = require('records'), require('variables')
+  local old, place, name = variables.by_key(transaction, work.key)
+  local patch = get(transaction, work.patch) or ''
+  -- A later mutation of the same call may have replaced the variable.
+  if old and old.id == work.id then
+    local new = records.new(old.revision, old.size, old.count, old.id, old.in_pieces, old.node, old.kind, old.text)
+    local previous
+    work.start, previous = require('lines').merge(transaction, new, patch, work.start, run.spent + run.BUDGET / 2)
+    variables.store(transaction, place, name, old, new)
+    changes[#changes + 1] = { OPERATION.MERGE, 0, place.scope, name, old.revision, '', previous, '', old.count }
+    if work.start <= #patch then return false end
+  else
+    require('pieces').each_in(transaction, string.sub(patch, work.start), function(_, reference)
+      require('retention').keep(transaction, 'past', reference)
+    end)
+  end
+  transaction.writes[work.patch] = false
+  return true
+end
+
+function TASKS.close(transaction, work, changes)
+  local names_key = KEYS[transaction.execution.keys + KEY.NAMES]
+  local keys = redis.call('ZRANGEBYLEX', names_key, work.low, work.high, 'LIMIT', 0, 100)
+  for _, key in ipairs(keys) do
+    changes[#changes + 1] = require('close_scope').delete(transaction, key, 0)
+    work.low, run.spent = '(' .. key, run.spent + 10 + #key / 100
+    if run.spent > run.BUDGET then break end
+  end
+  return #keys == 0
+end
+
+function TASKS.trim(transaction, work)
+  return require('retention').shorten_all(transaction, work.all_old_values)
+end
+
+-- Works until the budget is spent. Returns whether nothing is left.
+function deferred.work(execution)
+  if run.read_only then return false end
+  local transaction, changes = transactions.begin(execution), {}
+  local list, continues_an_event = listed(transaction), false
+  -- The call that left the work made the newest revision, since nothing has run after it.
+  transaction.revision, transaction.deferred = execution.head.revision, list
+  repeat
+    local work = list[1]
+    continues_an_event = continues_an_event or work.task == 'merge' or work.task == 'close'
+    if TASKS[work.task](transaction, work, changes) then table.remove(list, 1) end
+  until #list == 0 or run.spent > run.BUDGET
+  if continues_an_event then
+    local is_last = true
+    for _, work in ipairs(list) do
+      is_last = is_last and work.task ~= 'merge' and work.task ~= 'close'
+    end
+    require('history').continue(transaction, changes, is_last)
+  end
+  transactions.commit(transaction)
+  return #list == 0
+end
+
+return deferred

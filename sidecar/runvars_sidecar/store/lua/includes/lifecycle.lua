@@ -1,0 +1,89 @@
+-- Lifecycle events. The Write then has a LifecycleChange (commands.py), and its one mutation, if any, stores the
+-- workflow's input.
+
+local describe = require('description')
+local executions = require('execution')
+local run = require('run')
+local transactions = require('transaction')
+local variables = require('variables')
+
+local STATE_AFTER = {
+  [LIFECYCLE.PAUSED] = STATE.PAUSED,
+  [LIFECYCLE.RESUMED] = STATE.RUNNING,
+  [LIFECYCLE.FAILED] = STATE.FAILED,
+  [LIFECYCLE.CANCELLED] = STATE.CANCELLED,
+  [LIFECYCLE.COMPLETED] = STATE.COMPLETED,
+}
+local FOR_WATCHERS = 10 * 1000
+
+local lifecycle = {}
+
+local function described(execution, replayed, skipped)
+  return { OUTCOME.WRITTEN, execution.head.revision, replayed, {}, {}, describe(execution), skipped }
+end
+
+-- The outcome if this completes an execution that has completed.
+function lifecycle.repeated(execution, change)
+  return change.event == LIFECYCLE.COMPLETED and execution.head.state == STATE.COMPLETED and described(execution, true)
+end
+
+local function is_among(state, states)
+  for _, each in ipairs(states) do
+    if each == state then return true end
+  end
+end
+
+-- Drops from a STARTED all that the execution already has. Returns whether anything is left to record.
+local function fills_in(execution, command)
+  local head, change, input = execution.head, command.lifecycle, command.mutations[1]
+  if head.workflow ~= '' then change.workflow = nil end
+  if head.ttl then change.ttl = nil end
+  if head.keep_history then change.keep_history = nil end
+  if input and variables.find(execution, variables.place_of(''), input.name) then
+    command.mutations, command.adds = {}, false
+  end
+  return not head.started or change.workflow or change.ttl or change.keep_history or #command.mutations > 0
+end
+
+local function complete(execution)
+  local head = execution.head
+  head.keep_history = head.keep_history or run.keep_history
+  head.expires_at = run.now + math.max(LIFETIME.ENDED, head.keep_history)
+  local kept_for = math.max(head.keep_history, head.watched_until > run.now and FOR_WATCHERS or 0)
+  executions.finish(execution, run.now + kept_for)
+  executions.save_marker(execution)
+end
+
+function lifecycle.record(execution, command)
+  local head, change = execution.head, command.lifecycle
+  local is_start = change.event == LIFECYCLE.STARTED
+  if change.if_state and not is_among(head.state, change.if_state) then return described(execution, false, true) end
+  if is_start and change.must_be_new and execution.live then return { OUTCOME.REFUSED, 'EXECUTION_EXISTS' } end
+  if is_start and not fills_in(execution, command) then
+    executions.renew(execution)
+    return described(execution, true)
+  end
+  if run.full and is_start and (command.adds or not execution.live) then return { OUTCOME.REFUSED, 'STORE_FULL' } end
+  local outcome = require('revision')(execution, command, nil, { lifecycle = change.event, reason = change.reason })
+  if outcome[1] == OUTCOME.REFUSED then return outcome end
+
+  head.workflow, head.ttl = change.workflow or head.workflow, change.ttl or head.ttl
+  head.keep_history = change.keep_history or head.keep_history
+  executions.renew(execution, change.ttl)
+  if is_start then
+    head.started = true
+  else
+    head.state, execution.writes.reason = STATE_AFTER[change.event], change.reason or false
+  end
+  if change.event == LIFECYCLE.COMPLETED then complete(execution) end
+  outcome = described(execution, false)
+  -- The outcome describes the execution after the event, so its receipt comes in a transaction of its own.
+  if command.receipt and execution.live then
+    local transaction = transactions.begin(execution)
+    require('receipts').keep(transaction, command.receipt, outcome)
+    transactions.commit(transaction)
+  end
+  return outcome
+end
+
+return lifecycle

@@ -1,0 +1,44 @@
+-- The commands that runvars needs and this connection's ACL user may not run.
+-- KEYS[1] is any key of the namespace. The sidecar decides whether it needs the commands that wait.
+
+local key = KEYS[1]
+local needed = {
+  { 'TIME' },
+  { 'MULTI' },
+  { 'EXEC' },
+  { 'EVAL', '', 0 },
+  { 'WAIT', 0, 0 },
+  { 'WAITAOF', 0, 0, 0 },
+  { 'GET', key },
+  { 'SET', key, '' },
+  { 'EXISTS', key },
+  { 'RENAME', key, key },
+  { 'UNLINK', key },
+  { 'PEXPIREAT', key, 0 },
+  { 'HGET', key, '' },
+  { 'HMGET', key, '' },
+  { 'HEXISTS', key, '' },
+  { 'HSTRLEN', key, '' },
+  { 'HLEN', key },
+  { 'HSCAN', key, 0 },
+  { 'HSET', key, '', '' },
+  { 'HDEL', key, '' },
+  { 'ZADD', key, 0, '' },
+  { 'ZREM', key, '' },
+  { 'ZCARD', key },
+  { 'ZRANGEBYLEX', key, '-', '+' },
+  { 'RPUSH', key, '' },
+  { 'LLEN', key },
+  { 'LINDEX', key, 0 },
+  { 'LRANGE', key, 0, 0 },
+  { 'LTRIM', key, 0, 0 },
+  { 'PUBLISH', string.match(key, '^[^:]*') .. ':wake', '' },
+}
+
+local denied = {}
+for _, command in ipairs(needed) do
+  -- The check itself fails for a command that this server does not have.
+  local known, allowed = pcall(redis.acl_check_cmd, unpack(command))
+  if not (known and allowed) then denied[#denied + 1] = command[1] end
+end
+return denied

@@ -1,0 +1,105 @@
+-- Counts who holds each piece, and deletes a piece when nobody does.
+--
+-- A piece is an immutable field of the values hash, which the sidecar writes and reads by plain commands. The field
+-- <id>n has its holders: variables, entries of retention.lua, and the pieces whose ids start with FORM.TREE, each of
+-- which lists the ids of others. Events, receipts and resend records only name pieces, which may have gone.
+--
+-- The field `ledger` has the totals. An execution that has only small values has none.
+
+local records = require('records')
+local run = require('run')
+local transactions = require('transaction')
+
+local get = transactions.get
+local OVERHEAD = 160 -- what Redis spends on a piece and its count
+
+local pieces = { OVERHEAD = OVERHEAD }
+
+-- The transaction's own copy of the ledger, which it may change.
+local function ledger_of(transaction)
+  if not transaction.ledger then
+    local packed = get(transaction, 'ledger')
+    -- `held` is what pieces and old containers take, and `in_variables` is the size of what variables refer to.
+    transaction.ledger = packed and cmsgpack.unpack(packed) or { held = 0, in_variables = 0, queues = {} }
+  end
+  return transaction.ledger
+end
+pieces.ledger_of = ledger_of
+
+function pieces.commit(transaction)
+  local execution = transaction.execution
+  transaction.writes.ledger, execution.must_trim = cmsgpack.pack(transaction.ledger), true
+  for _, id in ipairs(transaction.freed or {}) do
+    execution.freed = execution.freed or {}
+    execution.freed[id] = true
+  end
+end
+
+-- This waits for the end of the batch, since a later call in it may have uploaded the same piece again.
+function pieces.delete_freed(execution)
+  for id in pairs(execution.freed) do
+    if not get(execution, id .. 'n') then execution.writes[id] = false end
+  end
+  execution.freed = nil
+end
+
+local change_holders
+
+local function change_holders_of_children(transaction, id, by)
+  local children = get(transaction, id) or ''
+  for start = 1, #children, FORM.ID_LENGTH do
+    change_holders(transaction, string.sub(children, start, start + FORM.ID_LENGTH - 1), by)
+  end
+end
+
+-- `size` may be left out.
+function change_holders(transaction, id, by, size)
+  local before = tonumber(get(transaction, id .. 'n') or 0)
+  local after = before + by
+  transaction.writes[id .. 'n'] = after > 0 and string.format('%d', after)
+  if before > 0 and after > 0 then return end
+  local is_tree, ledger = string.sub(id, 1, 2) == FORM.TREE, ledger_of(transaction)
+  if is_tree then change_holders_of_children(transaction, id, by) end
+  if is_tree or not size then size = redis.call('HSTRLEN', KEYS[transaction.execution.keys + KEY.VALUES], id) end
+  ledger.held, run.spent = ledger.held + by * (size + OVERHEAD), run.spent + 5
+  if after <= 0 then
+    transaction.freed = transaction.freed or {}
+    table.insert(transaction.freed, id)
+  end
+end
+
+function pieces.hold(transaction, reference)
+  local size, id = records.referenced(reference)
+  change_holders(transaction, id, 1, size)
+end
+
+function pieces.release(transaction, reference)
+  local size, id = records.referenced(reference)
+  change_holders(transaction, id, -1, size)
+end
+
+function pieces.reference(first_character, size, id)
+  return string.format('%c%s%d%s', FORM.REFERENCE, first_character, size, id)
+end
+
+-- Makes a piece of msgpack that is already here, and returns a reference that the caller holds.
+function pieces.make(transaction, id, packed)
+  local reference = pieces.reference('-', #packed, id)
+  transaction.writes[id] = packed
+  pieces.hold(transaction, reference)
+  run.spent = run.spent + #packed / 200
+  return reference
+end
+
+-- Calls `visit` with the transaction and each reference in some lines.
+function pieces.each_in(transaction, text, visit)
+  local marker = string.char(FORM.REFERENCE)
+  local start = string.find(text, marker, 1, true)
+  while start do
+    local stop = string.find(text, '\n', start, true) or #text + 1
+    visit(transaction, string.sub(text, start, stop - 1))
+    start = string.find(text, marker, stop, true)
+  end
+end
+
+return pieces

@@ -1,0 +1,123 @@
+-- Keeps the large values that no variable holds for as long as there is room, and then drops the oldest.
+--
+-- Each is an entry, in the field `o<queue><number>`, of one of these queues:
+--
+--   past     what history shows: up to max_history_bytes
+--   pinned   what left `past` while a read in progress needed it: until that ends, up to max_execution_bytes
+--   replay   what receipts give again: while the execution is within max_execution_bytes
+--   resend   what resend records give again: for as long as those last, up to RESEND_BYTES
+
+local pieces = require('pieces')
+local records = require('records')
+local run = require('run')
+local transactions = require('transaction')
+
+local RESEND_BYTES = 16 * 1024 * 1024
+
+local retention = {}
+
+local function queue_of(transaction, name)
+  local queues = pieces.ledger_of(transaction).queues
+  queues[name] = queues[name] or { first = 1, next = 1, bytes = 0 }
+  return queues[name]
+end
+
+local function cost(entry)
+  return records.referenced(entry.reference) + 2 * pieces.OVERHEAD
+end
+
+local function push(transaction, name, entry)
+  local queue = queue_of(transaction, name)
+  local packed = cmsgpack.pack(entry.reference, entry.since, entry.revision, entry.time)
+  transaction.writes['o' .. name .. queue.next] = packed
+  queue.next, queue.bytes, run.spent = queue.next + 1, queue.bytes + cost(entry), run.spent + 3
+end
+
+-- Takes over the caller's hold on a reference. `since` is the first revision at which a read could need the value.
+function retention.keep(transaction, name, reference, since)
+  local entry = { reference = reference, since = since or 0, revision = transaction.revision, time = run.now }
+  push(transaction, name, entry)
+end
+
+function retention.drop(transaction, reference)
+  local _, id = records.referenced(reference)
+  if string.sub(id, 1, 2) ~= FORM.OLD_CONTAINER then return pieces.release(transaction, reference) end
+  local packed, ledger = transactions.get(transaction, id), pieces.ledger_of(transaction)
+  if not packed then return end
+  local record = records.decode(packed)
+  transaction.writes[id], ledger.held = false, ledger.held - (record.size - record.in_pieces)
+  require('lines').discard(transaction, record)
+end
+
+-- A reference to a container that a variable no longer holds. The caller holds it.
+function retention.old_container(transaction, record)
+  local id, ledger = FORM.OLD_CONTAINER .. record.id, pieces.ledger_of(transaction)
+  transaction.writes[id], ledger.held = records.encode(record), ledger.held + (record.size - record.in_pieces)
+  return pieces.reference(record.kind, record.size, id)
+end
+
+-- What is held beyond what the variables refer to. Values that share pieces count once here, unlike in a queue.
+local function spare(transaction)
+  local ledger = pieces.ledger_of(transaction)
+  return math.max(ledger.held - ledger.in_variables, 0)
+end
+retention.spare = spare
+
+local function result_bytes(transaction)
+  return math.min(spare(transaction), queue_of(transaction, 'replay').bytes + queue_of(transaction, 'resend').bytes)
+end
+
+-- Takes entries from the front of a queue while `must_go` says so. Returns false if the script's time ran out first.
+local function shorten(transaction, name, must_go, take)
+  local queue, stop_at = queue_of(transaction, name), run.spent + run.BUDGET
+  while queue.first < queue.next do
+    local field, entry = 'o' .. name .. queue.first, {}
+    entry.reference, entry.since, entry.revision, entry.time = cmsgpack.unpack(transactions.get(transaction, field))
+    if not must_go(entry, queue) then break end
+    if run.spent > stop_at then return false end
+    transaction.writes[field], queue.first, queue.bytes = false, queue.first + 1, queue.bytes - cost(entry)
+    if not (take and take(entry)) then retention.drop(transaction, entry.reference) end
+    run.spent = run.spent + 10
+  end
+  return true
+end
+
+-- Drops what there is no room for, or with `all_old_values` all that only history shows. Returns whether it finished.
+function retention.shorten_all(transaction, all_old_values)
+  local execution, pinned_revisions = transaction.execution, nil
+  local function is_pinned(entry)
+    pinned_revisions = pinned_revisions or require('pins').revisions(execution)
+    for _, revision in ipairs(pinned_revisions) do
+      if entry.since <= revision and revision < entry.revision then return true end
+    end
+  end
+  local function is_too_old(entry, queue)
+    local over = math.min(queue.bytes, spare(transaction)) > run.max_history_bytes
+    return over or all_old_values or entry.revision < execution.head.oldest
+  end
+  local function keep_if_pinned(entry)
+    local needed = is_pinned(entry) and queue_of(transaction, 'pinned').bytes < run.max_execution_bytes
+    if needed then push(transaction, 'pinned', entry) end
+    return needed
+  end
+  return shorten(transaction, 'past', is_too_old, keep_if_pinned)
+    and shorten(transaction, 'pinned', function(entry) return not is_pinned(entry) end)
+    and shorten(transaction, 'resend', function(entry, queue)
+      return queue.bytes > RESEND_BYTES or entry.time + LIFETIME.OUTCOME <= run.now
+    end)
+    and shorten(transaction, 'replay', function()
+      return transaction.size + result_bytes(transaction) > run.max_execution_bytes
+    end)
+end
+
+function retention.trim(execution)
+  if transactions.get(execution, 'ledger') then
+    local transaction = transactions.begin(execution)
+    if not retention.shorten_all(transaction) then require('deferred').add(transaction, { task = 'trim' }) end
+    execution.head.result_bytes = result_bytes(transaction)
+    transactions.commit(transaction)
+  end
+  execution.must_trim = nil
+end
+
+return retention

@@ -1,0 +1,60 @@
+-- Makes one revision out of a Write: its mutations or the closing of a scope, its receipt and its event.
+
+local executions = require('execution')
+local history = require('history')
+local mutations = require('mutations')
+local run = require('run')
+local transactions = require('transaction')
+
+-- The large values of a memo stay for as long as a repeat of the call can be answered with them, if there is room.
+local function keep_results(transaction, memo, queue)
+  for _, stored in ipairs(memo) do
+    if string.byte(stored) == FORM.REFERENCE then
+      require('pieces').hold(transaction, stored)
+      require('retention').keep(transaction, queue, stored)
+    end
+  end
+end
+
+-- Stages all but the event, or raises a refusal. Returns the outcome and the changes.
+local function prepare(transaction, command, receipt, starts)
+  local evaluation, size_before = command.evaluation, transaction.size
+  local results, changes = mutations.run(transaction, command.scope, command.mutations, starts)
+  if command.closes_scope then changes = require('close_scope').run(transaction, command.scope) end
+  local outcome = { OUTCOME.WRITTEN, transaction.revision, false, results, evaluation and evaluation.memo }
+  if evaluation then keep_results(transaction, evaluation.memo, receipt and 'replay' or 'resend') end
+  if receipt then require('receipts').keep(transaction, receipt, outcome) end
+  -- Whatever adds no value is let through, receipt and all, so that a full execution can be emptied or ended.
+  local size = transaction.size + (transaction.promised_bytes or 0)
+  if size > run.max_execution_bytes and size > size_before and command.adds then
+    error({ OUTCOME.REFUSED, 'LIMIT_EXCEEDED', { limit = 'max_execution_bytes', size = size } })
+  end
+  return outcome, changes
+end
+
+-- Returns the outcome, or nil and a status. `extras` are the event's, if it has any.
+return function(execution, command, receipt, extras)
+  local starts = #command.mutations > 1 and mutations.shortcuts(execution, command.scope, command.mutations)
+  local transaction = transactions.begin(execution, command.node)
+  local ok, outcome, changes = pcall(prepare, transaction, command, receipt, starts)
+  if not ok then
+    if type(outcome) ~= 'table' or not (outcome[1] or outcome.unsplit) then error(outcome) end
+    if outcome.unsplit then return nil, require('unsplit').ask(execution, command, outcome.unsplit) end
+    return outcome
+  end
+  if command.closes_scope or transaction.continued then
+    extras = extras or {}
+    extras.closes_scope, extras.continued = command.closes_scope, transaction.continued
+  end
+  if run.full and not command.lifecycle then
+    require('deferred').add(transaction, { task = 'trim', all_old_values = true })
+  end
+  local entry, bytes_elsewhere = history.entry(transaction, {
+    transaction.revision, run.microseconds, command.node, command.caller, command.idempotency_key, command.trace_ids,
+    command.scope, changes, extras
+  })
+  executions.advance(execution, command.evaluation and command.evaluation.started_us)
+  transactions.commit(transaction)
+  history.add(execution, entry, bytes_elsewhere)
+  return outcome
+end

@@ -1,0 +1,1 @@
+"""Opening executions that an earlier release stored."""

@@ -1,0 +1,172 @@
+"""What the script answers. Lua builds each of these as a list, in the order of its fields."""
+
+import enum
+
+import msgspec
+
+
+class Status(enum.IntEnum):
+    """Why a batch stopped."""
+
+    DONE = 0
+    MORE = 1
+    """The script's time ran out, with commands or deferred work left."""
+    NOT_REACHED = 2
+    LEASED = 3
+    SPLIT = 4
+    OLD_FORMAT = 5
+    CANNOT_WRITE = 6
+
+
+class Outcome(msgspec.Struct, array_like=True, gc=False):
+    pass
+
+
+class Details(msgspec.Struct, omit_defaults=True, frozen=True):
+    """What a refusal's message needs. `refusal` is an evaluation's own reason, message and metadata."""
+
+    name: str = ""
+    revision: int = 0
+    found: str = ""
+    operation: int = 0
+    limit: str = ""
+    size: int = 0
+    format: int = 0
+    refusal: tuple[str, str, list[tuple[str, str]]] | None = None
+
+
+class Refused(Outcome, tag=0):
+    reason: str
+    details: Details = Details()
+
+
+class Result(msgspec.Struct, array_like=True, gc=False):
+    """What one mutation did, `distance` scopes out from the caller's."""
+
+    distance: int
+    existed: bool
+    earlier_node: str
+    total: str
+    length_before: int
+
+
+class Description(msgspec.Struct, array_like=True, gc=False):
+    id: str
+    state: int
+    reason: str
+    workflow: str
+    revision: int
+    started_us: int
+    changed_us: int
+    left_ms: int
+    size: int
+    history_bytes: int
+
+
+class Written(Outcome, tag=1):
+    """`memo` has the stored values that the first call evaluated. Only a lifecycle event has a `description`."""
+
+    revision: int
+    replayed: bool
+    results: list[Result]
+    memo: tuple[str, ...] = ()
+    description: Description | None = None
+    skipped: bool = False
+
+
+class Found(msgspec.Struct, array_like=True, gc=False):
+    """A variable, unless its revision is 0. `next_line` is where a container goes on, if there was no room for all."""
+
+    revision: int
+    distance: int
+    stored: str | list[str]
+    next_line: int = 0
+
+
+class Listed(msgspec.Struct, array_like=True, gc=False):
+    """A variable's key, and its revision and value if there was room for them."""
+
+    key: str
+    revision: int = 0
+    stored: str | list[str] = ""
+
+
+class Fetched(Outcome, tag=2):
+    """`found` answers a first part of the targets. If the execution has no state, both lists are empty."""
+
+    revision: int
+    state: int
+    found: list[Found]
+    listed: list[list[Listed]]
+    started_us: int
+    workflow: str
+    pinned: bool = False
+
+
+class Lines(Outcome, tag=3):
+    stored: str | list[str]
+    next_line: int
+
+
+class EventPage(Outcome, tag=4):
+    """Some packed events, with where the execution stood. They start at the oldest that is kept, whatever was asked."""
+
+    revision: int
+    state: int
+    oldest: int
+    changed_us: int
+    expires_at_ms: int
+    expires_in_ms: int
+    events: list[msgspec.Raw]
+
+
+class Described(Outcome, tag=5):
+    description: Description
+
+
+class Erased(Outcome, tag=6):
+    existed: bool
+
+
+class Done(Outcome, tag=7):
+    pass
+
+
+class OldFormat(Outcome, tag=8):
+    """What an observer gets from an execution that has not been migrated. `live` says that it has state."""
+
+    head: msgspec.Raw
+    live: bool
+    reason: str
+    now_ms: int
+
+
+class Loaded(Outcome, tag=9):
+    """The answer to a Load, which comes from Redis itself."""
+
+    pieces: list[bytes | None]
+
+
+AnyOutcome = Refused | Written | Fetched | Lines | EventPage | Described | Erased | Done | OldFormat | Loaded
+
+
+class Unsplit(msgspec.Struct, array_like=True):
+    scope_key: str
+    name: str
+    revision: int
+    stored: str
+
+
+class BatchReply(msgspec.Struct, array_like=True, gc=False):
+    """What came of one execution's commands, and its state token after them."""
+
+    status: Status
+    token: str
+    outcomes: list[AnyOutcome]
+    to_split: tuple[Unsplit, ...] = ()
+
+
+def binary(raw: msgspec.Raw) -> memoryview:
+    """The bytes of a Lua string that is not text. Lua packs every string as text, so only its header is skipped."""
+    view = memoryview(raw)
+    return view[{0xD9: 2, 0xDA: 3, 0xDB: 5}.get(view[0], 1) :]

@@ -1,0 +1,1 @@
+"""Reading: values, snapshots, history, the past and the list of executions."""

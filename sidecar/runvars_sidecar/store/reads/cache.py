@@ -1,0 +1,53 @@
+"""Large values that this sidecar has seen, by their piece. A piece never changes, so nothing is ever invalidated."""
+
+from collections.abc import Mapping, Sequence
+
+from cachetools import LRUCache
+
+from runvars_sidecar.model import json_tree
+from runvars_sidecar.model.limits import MIB
+from runvars_sidecar.store.format import codec
+
+_BYTES = 24 * MIB
+_ENTRY_BYTES = 300
+_PART_BYTES = 150
+
+_Entry = tuple[bytes, json_tree.Parts | None]
+
+
+def _size(entry: _Entry) -> int:
+    data, parts = entry
+    return _ENTRY_BYTES + len(data) + _PART_BYTES * len(parts or ())
+
+
+class ValueCache:
+    """Forgets what was used least lately."""
+
+    def __init__(self) -> None:
+        self._entries: LRUCache[str, _Entry] = LRUCache(_BYTES, _size)
+
+    def get(self, piece: str) -> bytes | None:
+        entry = self._entries.get(piece)
+        return entry[0] if entry else None
+
+    def decoded(self, stored: Sequence[str]) -> list[bytes | None]:
+        """The JSON of each stored value, or None where that needs something to be loaded."""
+        large = {each.piece: self.get(each.piece) for value in stored for each in codec.references_in(value)}
+        return [codec.decode(value, large) for value in stored]
+
+    def add_all(self, values: Mapping[str, bytes | None]) -> None:
+        for piece, data in values.items():
+            if data is not None and piece not in self._entries:
+                self._add(piece, (data, None))
+
+    def tree(self, piece: str, data: bytes) -> json_tree.Node:
+        """The value, ready to be walked. Its first level stays taken apart, so the next path into it costs little."""
+        data, parts = self._entries.get(piece) or (data, None)
+        if parts is None:
+            parts = json_tree.parts_of(data)
+            self._add(piece, (data, parts))
+        return json_tree.Node(data, parts)
+
+    def _add(self, piece: str, entry: _Entry) -> None:
+        if _size(entry) <= _BYTES * 3 // 4:
+            self._entries[piece] = entry

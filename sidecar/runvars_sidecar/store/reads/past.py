@@ -1,0 +1,143 @@
+"""What variables held at an earlier revision, worked out from history."""
+
+from dataclasses import dataclass, field
+
+from runvars_sidecar.model import json_tree
+from runvars_sidecar.model.errors import quoted
+from runvars_sidecar.model.operations import OPERATIONS, Edits, Operand, Replaces
+from runvars_sidecar.store.format.constants import Form
+from runvars_sidecar.store.format.events import Change, Event
+from runvars_sidecar.store.reads import history
+from runvars_sidecar.store.reads.history import KeptChange
+from runvars_sidecar.store.reads.reader import Reader
+from runvars_sidecar.store.refusals import value_not_kept
+
+_NOTHING_OVERWRITTEN = Form.LINES + "{"
+
+
+def _effect(change: Change) -> Replaces | Edits:
+    return OPERATIONS[change.operation].effect
+
+
+def _key(change: Change, events_scope: str) -> str:
+    return f"{change.scope_key(events_scope)}\x00{change.name}"
+
+
+@dataclass(slots=True)
+class Version:
+    """A variable as it was: its revision, which is 0 if it was absent, and the changes that give its value.
+
+    They are either the later ones up to the first that replaced it, to be undone, or with `forward` the earlier ones
+    from the last that replaced it, to be redone.
+    """
+
+    revision: int
+    changes: list[KeptChange] = field(default_factory=list)
+    forward: bool = False
+    lost: bool = False
+
+    @property
+    def needs_present(self) -> bool:
+        """Whether undoing starts from what the variable holds now."""
+        if not self.revision or self.forward:
+            return False
+        return not self.changes or isinstance(_effect(self.changes[-1].change), Edits)
+
+    async def value(self, reader: Reader, present: bytes | None) -> bytes:
+        """The value, or HISTORY_TRIMMED."""
+        changes = await history.with_values(reader, self.changes)
+        value = (
+            None
+            if self.lost
+            else await (_redone(reader, changes) if self.forward else _undone(reader, changes, present))
+        )
+        if value is None:
+            raise value_not_kept(quoted(changes[0].name))
+        return value
+
+
+async def _undone(reader: Reader, changes: list[Change], value: bytes | None) -> bytes | None:
+    effects = [_effect(change) for change in changes]
+    stored = [
+        each.previous if isinstance(effect, Replaces) or effect.overwrites else ""
+        for each, effect in zip(changes, effects, strict=True)
+    ]
+    previous = await reader.values(stored)
+    if isinstance(effects[-1], Replaces):
+        value = previous[-1]
+    if value is None or None in previous:
+        return None
+    parts = None
+    for change, effect, overwritten in reversed(list(zip(changes, effects, previous, strict=True))):
+        if isinstance(effect, Edits):
+            parts = json_tree.parts_of(value) if parts is None else parts
+            effect.undo(parts, change.length_before, overwritten or b"")
+    return value if parts is None else json_tree.json_of(parts)
+
+
+async def _redone(reader: Reader, changes: list[Change]) -> bytes | None:
+    value, parts = None, None
+    for change, operand in zip(changes, await reader.values([each.value for each in changes]), strict=True):
+        effect = _effect(change)
+        if operand is None:
+            return None
+        if isinstance(effect, Replaces):
+            value = effect.result(operand, change.total)
+        else:
+            parts = json_tree.parts_of(value or effect.empty) if parts is None else parts
+            effect.redo(parts, operand)
+    return value if parts is None else json_tree.json_of(parts)
+
+
+class Past:
+    """The variables that differ between one revision and the present, by key."""
+
+    def __init__(self) -> None:
+        self.versions: dict[str, Version] = {}
+        self._unlisted_scopes: list[str] = []
+
+    async def undo(self, reader: Reader, event: Event) -> None:
+        """Take in the next event after the revision."""
+        more = await history.continued_changes(reader, event) if event.extras.continued else []
+        if more is None and event.extras.closes_scope:
+            self._unlisted_scopes.append(event.scope_key)
+        for kept in history.changes_of(event):
+            self._note(_key(kept.change, event.scope_key), kept, incomplete=more is None)
+        for change in more or ():
+            self._note(_key(change, ""), KeptChange(change, "", 0), incomplete=False)
+
+    def _note(self, key: str, kept: KeptChange, *, incomplete: bool) -> None:
+        change, effect = kept.change, _effect(kept.change)
+        version = self.versions.get(key) or self.versions.setdefault(key, Version(change.previous_revision))
+        if not version.needs_present:
+            return
+        if isinstance(effect, Edits):
+            version.lost |= incomplete and effect.overwrites
+            # Undoing the first edit also takes away what later ones only added.
+            if version.changes and (not effect.overwrites or change.previous == _NOTHING_OVERWRITTEN):
+                return
+        version.changes.append(kept)
+
+    def redo(self, event: Event) -> None:
+        """Take in the next event from the first on, for a completed execution, which has no present to undo from."""
+        if event.extras.closes_scope and event.extras.continued:
+            self.versions = {key: each for key, each in self.versions.items() if not key.startswith(event.scope_key)}
+        for kept in history.changes_of(event):
+            key, operation = _key(kept.change, event.scope_key), OPERATIONS[kept.change.operation]
+            earlier = self.versions.pop(key, None)
+            if isinstance(operation.effect, Replaces) and operation.operand is Operand.NOTHING:
+                continue
+            changes = earlier.changes if earlier and isinstance(operation.effect, Edits) else []
+            changes.append(kept)
+            self.versions[key] = Version(event.revision, changes, forward=True)
+
+    def check_listed(self, scope_key: str, *, below: bool = False) -> None:
+        """Refuse if this scope, or with `below` one under it, was closed and what it held is no longer kept."""
+        for closed in self._unlisted_scopes:
+            if scope_key.startswith(closed) or (below and closed.startswith(scope_key)):
+                raise value_not_kept("a scope that was closed since")
+
+    def version(self, key: str) -> Version | None:
+        """The variable's version if it has changed since."""
+        self.check_listed(key.partition("\x00")[0])
+        return self.versions.get(key)

@@ -1,0 +1,122 @@
+"""One caller's way to what an execution holds: it runs commands, and loads the large values that they refer to."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from runvars_sidecar.model.limits import MIB
+from runvars_sidecar.store.commands import Command, FetchLines, Load, OutcomeT
+from runvars_sidecar.store.commit.lane import Deadline
+from runvars_sidecar.store.format import codec, pieces
+from runvars_sidecar.store.format.codec import Reference
+from runvars_sidecar.store.format.constants import Form
+from runvars_sidecar.store.format.keys import Location
+from runvars_sidecar.store.refusals import NotMigrated
+
+if TYPE_CHECKING:
+    from runvars_sidecar.store.store import Store
+
+_BYTES_AT_ONCE = 2 * MIB
+
+
+class Reader:
+    """`token` is the state token of its last command.
+
+    If an observer meets an execution of an earlier format, it reads a temporary copy from then on.
+    """
+
+    def __init__(self, store: "Store", location: Location, caller: Deadline) -> None:
+        self.store = store
+        self.location = location
+        self.caller = caller
+        self.token = ""
+
+    async def run(
+        self, command: Command[OutcomeT], weight: int = 0, on_queued: Callable[[], None] | None = None
+    ) -> OutcomeT:
+        """The command's outcome. `on_queued` is called once it has its place among the execution's commands."""
+        while True:
+            queued = self.store.run(self.location, command, self.caller, weight)
+            if on_queued:
+                on_queued()
+            try:
+                outcome, self.token = await queued
+            except NotMigrated as old:
+                self.location = await self.store.migrator.copy_to_read(self.location, old.found)
+            else:
+                return outcome
+
+    async def values(self, stored: Sequence[str], *, cached: bool = False) -> list[bytes | None]:
+        """The JSON of each stored value, or None where that is no longer kept.
+
+        Only what variables hold now is worth having `cached`.
+        """
+        if all(map(codec.is_json, stored)):
+            return [each.encode() for each in stored]
+        stored = [await self._opened(each) for each in stored]
+        large = await self.load([each for value in stored for each in codec.references_in(value)], cached=cached)
+        return [codec.decode(each, large) for each in stored]
+
+    async def _opened(self, stored: str) -> str:
+        """The value in lines, if it refers to an old container."""
+        reference = codec.reference_of(stored)
+        if reference is None or not reference.piece.startswith(Form.OLD_CONTAINER):
+            return stored
+        text, first = "", 0
+        while first or not text:
+            lines = await self.run(FetchLines(self.token, reference.piece, first, True))
+            more, first = codec.joined(lines.stored), lines.next_line
+            text = codec.continued(text, more) if text and codec.is_lines(more) else more
+        return text
+
+    async def load(self, references: Iterable[Reference], *, cached: bool = False) -> dict[str, bytes | None]:
+        """What each reference stands for, by its piece."""
+        cache = self.store.cache
+        sizes = {piece: size for size, piece in references}
+        found = {piece: data for piece in sizes if cached and (data := cache.get(piece)) is not None}
+        wanted = {piece: size for piece, size in sizes.items() if piece not in found}
+        loaded: dict[str, bytes | None] = {}
+        level = wanted
+        while level:
+            below: dict[str, int] = {}
+            for some in _in_portions(level):
+                outcome, _ = await self.store.run(self.location, Load(list(some)), self.caller, sum(some.values()))
+                for piece, data in zip(some, outcome.pieces, strict=True):
+                    loaded[piece] = data
+                    below |= dict.fromkeys(pieces.children_of(piece, data or b""), pieces.LARGEST_SHARED // 4)
+            level = {piece: size for piece, size in below.items() if piece not in loaded}
+        values = {piece: pieces.joined(piece, loaded) for piece in wanted}
+        if cached:
+            cache.add_all(values)
+        return values | found
+
+
+def _in_portions(sizes: dict[str, int]) -> Iterable[dict[str, int]]:
+    portion: dict[str, int] = {}
+    total = 0
+    for piece, size in sizes.items():
+        portion[piece], total = size, total + size
+        if total >= _BYTES_AT_ONCE:
+            yield portion
+            portion, total = {}, 0
+    if portion:
+        yield portion
+
+
+class LazyValues:
+    """The JSON of some variables, which are loaded a few at a time as they are asked for in order."""
+
+    def __init__(self, reader: Reader, stored: Sequence[str]) -> None:
+        self._reader = reader
+        self._stored = stored
+        self._loaded: dict[int, bytes | None] = {}
+
+    async def get(self, index: int) -> bytes | None:
+        stored = self._stored
+        if codec.is_json(stored[index]):
+            return stored[index].encode()
+        if index not in self._loaded:
+            stop, size = index, 0
+            while stop < len(stored) and size < _BYTES_AT_ONCE:
+                stop, size = stop + 1, size + codec.size_of(stored[stop])
+            self._loaded = dict(enumerate(await self._reader.values(stored[index:stop], cached=True), index))
+        return self._loaded[index]

@@ -1,0 +1,258 @@
+"""An execution's variables at one revision, however many steps it takes to read them.
+
+Each step reads the present. If that has moved on, history says which variables changed and what they held.
+"""
+
+from collections.abc import AsyncIterator, Callable, Sequence
+from itertools import groupby
+from typing import NoReturn
+
+import msgspec
+
+from runvars_sidecar.model.errors import Reason, Refusal, quoted
+from runvars_sidecar.model.executions import State
+from runvars_sidecar.model.names import Scope
+from runvars_sidecar.store import outcomes
+from runvars_sidecar.store.commands import Fetch, Pin, Target, Unpin
+from runvars_sidecar.store.commit.lane import Nobody
+from runvars_sidecar.store.format import codec, keys
+from runvars_sidecar.store.reads import history
+from runvars_sidecar.store.reads.past import Past
+from runvars_sidecar.store.reads.reader import LazyValues, Reader
+from runvars_sidecar.store.reads.targets import Found, ReadTarget, Value
+from runvars_sidecar.store.refusals import about, history_trimmed, value_not_kept
+
+_TARGETS_AT_ONCE = 2000
+_ASKED_AT_ONCE = 512 * 1024
+_KEYS_AT_ONCE = 2000
+_ABSENT = outcomes.Found(0, 0, "")
+
+_Range = tuple[str, str, int]
+_Settled = tuple[int, str] | None
+"""A variable's revision and stored value, if the step that listed it settled them."""
+
+
+def _variable_of(target: ReadTarget) -> tuple[Scope, str, bool]:
+    return target.scope, target.name, target.local_only
+
+
+class Snapshot:
+    """The first step fixes `revision`, unless one is given, and sets `state`, `token`, `started_us` and `workflow`.
+
+    `command` has what goes with that step, such as the caller's tokens, a lease or a pin. `on_queued` is called once
+    the step has its place among the execution's commands. With a pin, call `close` at the end.
+    """
+
+    def __init__(
+        self, reader: Reader, command: Fetch, revision: int | None = None, on_queued: Callable[[], None] | None = None
+    ) -> None:
+        self.reader = reader
+        self.token = command.token
+        self.revision = revision or 0
+        self.state = self.started_us = 0
+        self.workflow = ""
+        self.is_open = self.is_pinned = False
+        self._command = command
+        self._revision_given = revision is not None
+        self._on_queued = on_queued
+        self._past = Past()
+        self._undone_to = self._present = 0
+        self._has_present = True
+        if command.pin:
+            command.pin.revision = revision
+
+    async def open(self) -> None:
+        """Take the first step, if nothing has yet."""
+        if not self.is_open:
+            await self._step([])
+
+    def close(self) -> None:
+        """Let go of the pin."""
+        if self.is_pinned and self._command.pin:
+            self.is_pinned = False
+            self.reader.store.submit(self.reader.location, Unpin(self._command.pin.reader, True), Nobody())
+
+    async def _step(
+        self, targets: list[Target], ranges: list[_Range] | None = None
+    ) -> tuple[list[outcomes.Found], list[list[outcomes.Listed]]]:
+        if self._has_present:
+            command = msgspec.structs.replace(self._command, targets=targets, ranges=ranges)
+            fetched = await self.reader.run(command, 64 * len(targets), None if self.is_open else self._on_queued)
+            self._present = fetched.revision
+            self.is_pinned |= fetched.pinned
+            if not self.is_open:
+                await self._begin(fetched)
+            elif fetched.state >= State.COMPLETED:
+                raise history_trimmed(self.revision + 1, self._present + 1)
+            if self._has_present:
+                return fetched.found, fetched.listed
+        return [_ABSENT] * len(targets), [[] for _ in ranges or ()]
+
+    async def _begin(self, first: outcomes.Fetched) -> None:
+        self.state, self.started_us, self.workflow = first.state, first.started_us, first.workflow
+        self.is_open, self.token = True, self.reader.token
+        self._has_present = State.ABSENT < self.state < State.COMPLETED
+        if not self._revision_given or self.state == State.ABSENT:
+            self.revision = self._present
+        elif self.revision > self._present:
+            message = f"There is no revision {self.revision} yet; the newest is {self._present}."
+            raise Refusal(Reason.INVALID_REQUEST, message)
+        elif not self._has_present and (self.revision < self._present or self.state == State.EXPIRED):
+            async for event in history.read_all(self.reader, self.token, 0, self.revision):
+                self._past.redo(event)
+        self._undone_to = self.revision if self._has_present else self._present
+        pin = self._command.pin
+        pin = pin and Pin(pin.reader, pin.always or self.is_pinned, self.revision)
+        self._command = Fetch(self.token, "", self._command.must_exist, self._command.observer, [], None, pin)
+
+    async def _catch_up(self) -> None:
+        """Learn what changed between the revision and the last step."""
+        if self._undone_to < self._present:
+            async for event in history.read_all(self.reader, self.token, self._undone_to, self._present):
+                await self._past.undo(self.reader, event)
+            self._undone_to = self._present
+
+    def _has_changed(self, target: ReadTarget) -> bool:
+        return self._undone_to != self.revision and any(
+            self._past.version(keys.variable_key(scope, target.name)) for scope in target.scopes()
+        )
+
+    async def _value_gone(self, name: str) -> NoReturn:
+        """A value was dropped between a step and its loading. If nothing has changed, though, Redis has lost it."""
+        await self._step([])
+        if self._command.pin and self._command.pin.always and self._present == self.revision:
+            raise about(self.reader.location.execution, Reason.STATE_LOST)
+        raise value_not_kept(quoted(name))
+
+    async def read(self, targets: Sequence[ReadTarget]) -> AsyncIterator[Found | None]:
+        """What each target finds, in order. Neighbours that lead into the same value share its fetching and parsing."""
+        done = 0
+        while done < len(targets):
+            # Each target carries its scope, which may be long.
+            most = min(_TARGETS_AT_ONCE, _ASKED_AT_ONCE // len(keys.variable_key(*targets[done][:2])) + 1)
+            some = targets[done : done + most]
+            groups = [(asked, list(same)) for asked, same in groupby(some, ReadTarget.for_script)]
+            answers, _ = await self._step([asked for asked, _ in groups])
+            stored = [await self._to_the_end(same[0], each) for (_, same), each in zip(groups, answers, strict=False)]
+            await self._catch_up()
+            values, at = LazyValues(self.reader, stored), 0
+            while at < len(answers):
+                same, answer = groups[at][1], answers[at]
+                target, found, value = same[0], None, None
+                if self._has_changed(target):
+                    while at + 1 < len(groups) and _variable_of(groups[at + 1][1][0]) == _variable_of(target):
+                        at += 1
+                        same += groups[at][1]
+                    found = await self._as_it_was(target)
+                    value = found and Value(found.value or b"")
+                elif answer.revision:
+                    data = await values.get(at) or await self._value_gone(target.name)
+                    found = Found(data, target.scope[: len(target.scope) - answer.distance], answer.revision)
+                    value = Value(data, stored[at], self.reader.store.cache)
+                for each in same:
+                    yield Found(value.part(each), found.scope, found.revision) if found and value else None
+                at, done = at + 1, done + len(same)
+
+    async def _to_the_end(self, target: ReadTarget, answer: outcomes.Found) -> str:
+        """An answer's stored value, with the lines that its step had no room for."""
+        stored, next_line = codec.joined(answer.stored), answer.next_line
+        while next_line:
+            scope_key = keys.scope_key(target.scope[: len(target.scope) - answer.distance])
+            stop = target.slice[1] if target.slice and not target.path else None
+            (more,), _ = await self._step([Target(scope_key, target.name, True, None, next_line, stop)])
+            # If the variable was replaced meanwhile, this is nonsense, which history then overrules.
+            stored, next_line = codec.continued(stored, codec.joined(more.stored)), more.next_line
+        return stored
+
+    async def _as_it_was(self, target: ReadTarget) -> Found | None:
+        """The whole of the target's variable."""
+        for scope in target.scopes():
+            key = keys.variable_key(scope, target.name)
+            version, revision, value = self._past.version(key), 0, None
+            if version is None or version.needs_present:
+                whole = ReadTarget(scope, target.name, local_only=True)
+                (answer,), _ = await self._step([whole.for_script()])
+                revision, stored = answer.revision, await self._to_the_end(whole, answer)
+                await self._catch_up()
+                version = self._past.version(key)
+                if revision and (version is None or version.needs_present):
+                    (value,) = await self.reader.values([stored], cached=True)
+                    value = value or await self._value_gone(target.name)
+            if version is not None:
+                revision = version.revision
+                value = await version.value(self.reader, value) if revision else None
+            if revision:
+                return Found(value, scope, revision)
+        return None
+
+    async def visible(
+        self, scope: Scope, *, local_only: bool = False, first_name: str = ""
+    ) -> AsyncIterator[tuple[str, Found]]:
+        """The variables that a scope sees, by name, from `first_name` on."""
+        scopes = ReadTarget(scope, "", local_only=local_only).scopes()
+        prefixes = [keys.variable_key(each, "") for each in scopes]
+        first = first_name or " "  # Hidden names sort before every other.
+        while first:
+            listings = await self._list([(prefix + first, prefix[:-1] + "\x01") for prefix in prefixes])
+            last = min([end.partition("\x00")[2] for _, end in listings if end], default="")
+            self._past.check_listed(keys.scope_key(scope))
+            known: dict[str, tuple[Scope, _Settled]] = {}
+            for each, prefix, (listed, _) in zip(scopes, prefixes, listings, strict=True):
+                for key, settled in listed.items():
+                    name = key[len(prefix) :]
+                    if name not in known and (not last or name <= last):
+                        known[name] = each, settled
+            entries = [(ReadTarget(scope, name, local_only=local_only), *known[name]) for name in sorted(known)]
+            async for variable in self._filled(entries):
+                yield variable
+            first = last and last + "\x00"
+
+    async def some_names(self, scope: Scope, most: int) -> list[str]:
+        """The first names in the scope and in each around it, as they are now rather than at the revision."""
+        prefixes = [keys.variable_key(each, "") for each in ReadTarget(scope, "").scopes()]
+        ranges = [(f"[{prefix} ", f"({prefix[:-1]}\x01", most // len(prefixes) + 1) for prefix in prefixes]
+        _, answers = await self._step([], ranges)
+        return [listed.key.partition("\x00")[2] for answer in answers for listed in answer]
+
+    async def below(self, scope: Scope, first_key: str = "") -> AsyncIterator[tuple[str, Found]]:
+        """The variables of the scopes under this one, by scope and then name, from the variable key `first_key` on."""
+        scope_key = keys.scope_key(scope)
+        first = max(first_key, scope_key + "\x01")
+        while first:
+            ((listed, end),) = await self._list([(first, scope_key and scope_key[:-1] + "\x02")])
+            self._past.check_listed(scope_key, below=True)
+            entries = []
+            for key in sorted(listed):
+                inner, _, name = key.partition("\x00")
+                if not name.startswith(keys.HIDDEN):
+                    each = keys.scope_of(inner)
+                    entries.append((ReadTarget(each, name, local_only=True), each, listed[key]))
+            async for variable in self._filled(entries):
+                yield variable
+            first = end and end + "\x00"
+
+    async def _list(self, spans: list[tuple[str, str]]) -> list[tuple[dict[str, _Settled], str]]:
+        """For each span of keys (first, stop or ""), those that may have been there, and the last if more follow."""
+        count = max(_KEYS_AT_ONCE // len(spans), 50)
+        _, answers = await self._step([], [(f"[{first}", f"({stop}" if stop else "+", count) for first, stop in spans])
+        await self._catch_up()
+        listings = []
+        for (first, stop), answer in zip(spans, answers, strict=True):
+            listed = {
+                each.key: (each.revision, codec.joined(each.stored)) if each.revision else None for each in answer
+            }
+            end = answer[-1].key if len(answer) == count else ""
+            bound = end + "\x00" if end else stop
+            listed |= {key: None for key in self._past.versions if first <= key and (not bound or key < bound)}
+            listings.append((listed, end))
+        return listings
+
+    async def _filled(self, entries: list[tuple[ReadTarget, Scope, _Settled]]) -> AsyncIterator[tuple[str, Found]]:
+        unsettled = self.read([target for target, _, settled in entries if settled is None])
+        values = LazyValues(self.reader, [settled[1] if settled else "" for _, _, settled in entries])
+        for index, (target, scope, settled) in enumerate(entries):
+            if settled:
+                data = await values.get(index) or await self._value_gone(target.name)
+                yield target.name, Found(data, scope, settled[0])
+            elif found := await anext(unsettled):
+                yield target.name, found

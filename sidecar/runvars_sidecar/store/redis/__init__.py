@@ -1,0 +1,1 @@
+"""Connecting to Redis: its URL, its topology, and what a server says of itself."""
