@@ -151,6 +151,7 @@ func (c *call) expired(outage *Error) error {
 		why = *obstacle
 	} else if outage != nil && (c.firstSent.IsZero() || c.inDoubt) {
 		why = *outage
+		why.Reason = ErrStoreUnavailable // Whatever ended the last stream.
 	}
 	why.cause = context.DeadlineExceeded
 	return c.failedBy(&why)

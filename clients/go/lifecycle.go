@@ -55,10 +55,12 @@ func Because(reason string) LifecycleOption {
 }
 
 // IfState records the event only if the execution is in one of these states. Otherwise nothing
-// changes, and the response has Skipped set. The execution must exist.
-func IfState(state pb.State, others ...pb.State) LifecycleOption {
-	states := append([]pb.State{state}, others...)
+// changes, and the response has Skipped set. The execution must exist, and there must be a state.
+func IfState(states ...pb.State) LifecycleOption {
 	return eventOption(func(request *pb.RecordLifecycleRequest) error {
+		if len(states) == 0 { // The sidecar would take that for no condition.
+			return failure(ErrInvalidRequest, nil, "IfState names no state, so it could never hold; name one or leave it out")
+		}
 		request.IfState = states
 		return nil
 	})
@@ -123,7 +125,7 @@ func (e *Execution) record(ctx context.Context, event pb.Lifecycle, options []Li
 
 // Run starts the execution with the options, or resumes it, calls work, and completes it if it is
 // still running. One that was paused, failed or cancelled meanwhile keeps that state and its variables.
-// The handle must have no scope.
+// The handle must have no scope. If work deletes the execution through it, nothing more is recorded.
 //
 // If work returns an error or panics, the execution is marked as failed instead, and the error or
 // panic goes on to the caller. The reason is the error's type, since its text may hold values.
@@ -145,15 +147,15 @@ func (e *Execution) Run(ctx context.Context, work func(context.Context) error, o
 
 	ending, failedWith := context.WithoutCancel(ctx), "panic"
 	defer func() {
+		if e.StateToken() == "" { // The work deleted the execution, so the id may be a newer run's.
+			return
+		}
 		stop := e.Fail
 		if errors.Is(ctx.Err(), context.Canceled) {
 			stop = e.Cancel
 		}
 		if failedWith == "" {
-			// Only the work's own DeleteExecution gives this error. Any other loss is ErrStateLost.
-			if _, err = e.Complete(ending, IfState(pb.State_STATE_RUNNING)); errors.Is(err, ErrExecutionNotFound) {
-				err = nil
-			}
+			_, err = e.Complete(ending, IfState(pb.State_STATE_RUNNING))
 		} else if _, unrecorded := stop(ending, Because(failedWith)); unrecorded != nil {
 			err = errors.Join(err, unrecorded)
 		}

@@ -46,7 +46,7 @@ def refusal(call, reason="OVERLOADED", **fields):
 
 
 class Script:
-    """Answers each call at once with what `answer` makes of it, and keeps the `calls`."""
+    """Answers each call at once with what `answer` makes of it, unless that is None, and keeps the `calls`."""
 
     def __init__(self, answer):
         self.calls, self._answer = [], answer
@@ -56,7 +56,7 @@ class Script:
         yield PipelineResponse()
         for frame in frames:
             self.calls += frame.calls
-            yield PipelineResponse(replies=map(self._answer, frame.calls))
+            yield PipelineResponse(replies=filter(None, map(self._answer, frame.calls)))
 
 
 class Tap:

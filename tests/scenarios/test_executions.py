@@ -35,6 +35,12 @@ def test_an_event_is_skipped_unless_the_state_is_one_of_those_named(driver):
     assert recorded.pick("skipped", "state", "revision") == (None, "RUNNING", 2)
 
 
+def test_an_if_state_that_names_no_state_is_refused_and_not_taken_for_no_condition(driver, stored):
+    driver.increment(name="n")
+    assert failure(driver.lifecycle, lifecycle="COMPLETED", if_state=[]).reason == "INVALID_REQUEST"
+    assert stored("n") == "1"
+
+
 def test_an_execution_gives_its_sizes(driver, stub, execution):
     for letter in "ab":
         driver.set(name="v", value=raw(letter * 5000))

@@ -111,3 +111,69 @@ def test_a_write_that_never_reached_redis_is_not_in_doubt(driver, sidecar_withou
     assert any(was_refused_in_time() for _ in range(5)), failures  # A busy machine may make an answer late.
     assert failures[-1].reason == "STORE_UNAVAILABLE"
     assert failures[-1].message.count(failures[-1].metadata["cause"]) == 1
+
+
+def errors_of_burst(driver, steps):
+    return [
+        (answer.error.reason, (answer.error.metadata or {}).get("cause"))
+        for answer in driver.burst(steps=steps).answers
+    ]
+
+
+def test_no_concurrent_write_is_in_doubt_when_redis_was_never_there(driver, sidecar_without_redis, execution):
+    def all_were_refused():
+        seen.append(errors_of_burst(driver, steps))
+        return all(reason == "STORE_UNAVAILABLE" and cause for reason, cause in seen[-1])
+
+    seen = []
+    steps = [append(execution, n, timeout_ms=900) for n in range(4)]
+    steps += [append(execution, n, timeout_ms=timeout, delay_ms=50) for n, timeout in enumerate((300, 900, 900), 4)]
+    driver.connect(address=sidecar_without_redis.address)
+    assert any(all_were_refused() for _ in range(5)), seen  # A busy machine may make an answer late.
+
+
+@pytest.mark.parametrize("timeout_ms", [300, 1000], ids=["still held", "free too late"])
+@pytest.mark.parametrize(("refused", "told"), [("OVERLOADED", "OVERLOADED"), ("OUTCOME_UNKNOWN", "STORE_UNAVAILABLE")])
+def test_a_call_held_behind_a_refusal_ends_with_it_and_is_never_sent(driver, execution, refused, told, timeout_ms):
+    def answer(call):
+        """Refuses a call once, and leaves its resend on the stream, where it uses up the execution's limit."""
+        is_first = [each.sequence for each in script.calls].count(call.sequence) == 1
+        return refusal(call, refused, metadata={"cause": "Redis is away"}) if is_first else None
+
+    def was_held():
+        script.calls.clear()
+        seen.append(errors_of_burst(driver, steps))
+        return seen[-1][1] == (told, "Redis is away") and {call.append.value.json for call in script.calls} == {"0"}
+
+    script, seen = Script(answer), []
+    steps = [append(execution, 0, timeout_ms=1000), append(execution, 1, timeout_ms=timeout_ms, delay_ms=150)]
+    with grpc_server(script.handler) as address:
+        driver.connect(address=address)
+        assert any(was_held() for _ in range(8)), seen  # On a busy machine the second call may precede the refusal.
+
+
+@pytest.mark.parametrize(("count", "size"), [(1100, 1), (10, 1_000_000)], ids=["calls", "bytes"])
+def test_a_paused_execution_leaves_the_window_to_the_others(driver, execution, count, size):
+    def answer(call):
+        """Refuses the crowd until the other execution's call has got through."""
+        if call.append.context.execution != execution:
+            others.append(call)
+        return Reply(sequence=call.sequence, append={"result": {"length": 1}}) if others else refusal(call)
+
+    others = []
+    steps = [append(execution, "x" * size)] * count + [append(f"{execution}-other", 0, delay_ms=100)]
+    with grpc_server(Script(answer).handler) as address:
+        driver.connect(address=address, timeout_ms=60_000)
+        assert [answer.length for answer in driver.burst(steps=steps).answers] == [1] * (count + 1)
+
+
+def test_a_call_that_would_overfill_the_window_waits(driver, execution):
+    def has_waited():
+        seen.append([reason for reason, _ in errors_of_burst(driver, steps)])
+        return seen[-1] == ["OUTCOME_UNKNOWN", "OUTCOME_UNKNOWN", "DEADLINE_EXCEEDED"]
+
+    seen, value = [], "x" * 3_000_000
+    steps = [append(execution, value, timeout_ms=1500)] * 2 + [append(execution, value, timeout_ms=300, delay_ms=400)]
+    with grpc_server(Script(lambda call: None).handler) as address:
+        driver.connect(address=address)
+        assert any(has_waited() for _ in range(8)), seen  # A busy machine may start them in another order.

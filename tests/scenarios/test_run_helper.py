@@ -1,8 +1,12 @@
 """The helper that starts or resumes an execution, runs the caller's code, and records how that ended."""
 
+import uuid
+
 import pytest
 
-from runvars.v1.execution_pb2 import LIFECYCLE_COMPLETED, State
+from runvars.v1.execution_pb2 import LIFECYCLE_COMPLETED, STATE_RUNNING, State
+from runvars.v1.pipeline_pb2 import PipelineRequest
+from tests.scenarios.relay import Relay, Script, grpc_server
 
 STOPPED = ["PAUSED", "FAILED", "CANCELLED"]
 
@@ -52,6 +56,24 @@ def test_a_run_that_another_worker_stops_at_the_last_moment_is_left_alone(
     driver.receive()
     assert stub.GetExecution(execution=execution).execution.state == State.Value(f"STATE_{state}")
     assert stored("attempts") == "1"
+
+
+@pytest.mark.parametrize("end", ["succeed", "fail", "cancel"])
+def test_a_run_that_deleted_itself_leaves_a_newer_run_under_its_id_alone(driver, sidecar, stub, execution, stored, end):
+    def answer(call):
+        reply = Relay(sidecar.address).execute(PipelineRequest(client_id=client_id, calls=[call]))
+        if call.HasField("delete_execution"):
+            stub.Increment(context={"execution": execution}, variable={"name": "newer"})
+        return reply
+
+    script, client_id = Script(answer), uuid.uuid4().hex
+    with grpc_server(script.handler) as address:
+        driver.connect(address=address)
+        answered = driver.run(delete=True, fail=end == "fail", cancel=end == "cancel")
+    assert bool(answered.rethrown) == (end != "succeed")
+    assert script.calls[-1].HasField("delete_execution")
+    assert stub.GetExecution(execution=execution).execution.state == STATE_RUNNING
+    assert stored("newer") == "1"
 
 
 @pytest.mark.parametrize("first", [{"fail": True}, {"cancel": True}, {"inside": "PAUSED"}], ids=lambda step: min(step))

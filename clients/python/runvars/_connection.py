@@ -24,6 +24,8 @@ _CHANNEL_OPTIONS = [
     # Rarer than any server objects to. It also makes the kernel give up on a peer that has vanished.
     ("grpc.keepalive_time_ms", 360_000),
 ]
+_PASSING_REASONS = {"STORE_UNAVAILABLE", "OVERLOADED"}
+_LASTING_CODES = {grpc.StatusCode.UNAUTHENTICATED: "BAD_TOKEN", grpc.StatusCode.UNIMPLEMENTED: "STORE_UNAVAILABLE"}
 
 
 def backoff(failures: int) -> float:
@@ -49,6 +51,13 @@ class StreamBroken(Exception):
         self.code = code
         self.details = details
         self.reason = reason
+
+    @property
+    def lasting_reason(self) -> str | None:
+        """The reason to give callers if another stream would fare no better, and otherwise None."""
+        if self.reason:
+            return None if self.reason in _PASSING_REASONS else self.reason
+        return _LASTING_CODES.get(self.code)
 
 
 class Stream:

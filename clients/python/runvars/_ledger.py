@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from runvars._connection import backoff
-from runvars._pending import Pending
+from runvars._pending import LAST_SECONDS, Pending, outcome_unknown
 from runvars._tokens import RememberedTokens, replaces
 from runvars.errors import DeadlineExceededError, OutcomeUnknownError, RunvarsError, error_for
 from runvars.v1.error_pb2 import Error, ErrorReason
@@ -29,13 +29,14 @@ _REASONS = {number: name.removeprefix("ERROR_REASON_") for name, number in Error
 class _Lane:
     """One execution's unanswered calls. A refusal pauses it, after which it speeds up with each final answer."""
 
-    __slots__ = ("held", "limit", "on_stream", "pauses_in_a_row", "resume_at", "sequences")
+    __slots__ = ("held", "limit", "obstacle", "on_stream", "pauses_in_a_row", "resume_at", "sequences")
 
     def __init__(self) -> None:
         self.sequences: deque[int] = deque()  # In order. The first is unanswered, and later ones may not be.
         self.held: list[int] = []  # A heap of the calls that wait for the pause or the limit.
         self.on_stream = 0
         self.limit = _NO_LIMIT  # How many calls it may have on the stream. It is 0 during a pause.
+        self.obstacle: RunvarsError | None = None  # The refusal that holds the calls back, until one gets past it.
         self.pauses_in_a_row = 0
         self.resume_at = 0.0
 
@@ -129,8 +130,9 @@ class Ledger:
 
     def _send(self, pending: Pending, lane: _Lane, frame: _Frame, now: float) -> bool:
         """Put a call in the frame, or end it if it is too late. Returns False if there is no room for it yet."""
-        if now >= pending.send_by:
-            self._finish(pending, lane, pending.timed_out())
+        # The first test spares most calls the cost of the second.
+        if now >= pending.deadline - LAST_SECONDS and pending.is_too_late(now, lane.obstacle):
+            self._finish(pending, lane, pending.timed_out(lane.obstacle))
             return True
         size = pending.size
         if self._window_calls >= WINDOW_CALLS or self._window_bytes + size > WINDOW_BYTES:
@@ -169,6 +171,7 @@ class Ledger:
                 lane.pauses_in_a_row = 0
                 if lane.limit:
                     lane.limit += 1
+                    lane.obstacle = None
             self._leave_stream(pending, lane)
             self._finish(pending, lane, outcome)
 
@@ -178,17 +181,17 @@ class Ledger:
         if isinstance(error, OutcomeUnknownError):
             pending.doubt()
         if not refusal.resend:
-            return pending.timed_out() if isinstance(error, DeadlineExceededError) else error
+            return pending.timed_out(lane.obstacle) if isinstance(error, DeadlineExceededError) else error
         if lane.limit:
             lane.limit = 0
             lane.pauses_in_a_row += 1
             lane.resume_at = now + backoff(lane.pauses_in_a_row)
         self._leave_stream(pending, lane)
-        pending.refused(error)
-        if pending.may_go_again and (pending.in_doubt or max(now, lane.resume_at) < pending.send_by):
+        pending.last_refusal = lane.obstacle = error
+        if pending.may_go_again and not pending.is_too_late(now, error):
             heapq.heappush(lane.held, pending.sequence)
         else:
-            self._finish(pending, lane, pending.timed_out())
+            self._finish(pending, lane, pending.timed_out(error))
         return None
 
     def _leave_stream(self, pending: Pending, lane: _Lane) -> None:
@@ -230,12 +233,12 @@ class Ledger:
                 pending.on_stream = False
                 pending.doubt()
             if not pending.may_go_again:
-                self._finish(pending, lane, pending.unknown("the connection broke"))
+                self._finish(pending, lane, outcome_unknown("the connection broke"))
 
     def fail_all(self, make_error: Callable[[], Exception]) -> None:
         """End every call, each with an error of its own, after `stream_broke`."""
         for pending in list(self.unanswered.values()):
-            error = pending.unknown(str(make_error())) if pending.in_doubt else make_error()
+            error = outcome_unknown(str(make_error())) if pending.in_doubt else make_error()
             self._finish(pending, self._lanes[pending.session.execution], error)
 
     def abandon(self, pending: Pending, unreachable: str | None) -> None:
@@ -247,7 +250,7 @@ class Ledger:
             self._cancelled.append(pending.sequence)
             self._leave_stream(pending, lane)
             pending.doubt()
-        self._finish(pending, lane, pending.timed_out(unreachable))
+        self._finish(pending, lane, pending.timed_out(lane.obstacle, unreachable))
         self._finished.pop()  # Its caller is awake already.
         while self._unsent and self._unsent[0] not in self.unanswered:
             self._unsent.popleft()

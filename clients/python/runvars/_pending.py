@@ -6,7 +6,8 @@ from runvars._tokens import Session
 from runvars.errors import DeadlineExceededError, OutcomeUnknownError, RunvarsError, StoreUnavailableError
 
 _READS = {"read", "get_execution", "evaluate", "check_graph", "list_executions", "get_history", "diagnose"}
-_LAST_SECONDS = 0.3
+LAST_SECONDS = 0.3
+"""The most time before its deadline in which a refused call is not sent again."""
 
 Carried = tuple[str, str | None]
 """The handle's token and the remembered one, as a call carried them. None keeps its reply from being remembered."""
@@ -28,7 +29,7 @@ class Pending:
         self.session = session
         self.carried = carried
         self.timeout = timeout
-        self.deadline = self.send_by = now + timeout
+        self.deadline = now + timeout
         self.waiter: Any = None
         self.outcome: Any = None
         self.sequence = 0
@@ -37,35 +38,45 @@ class Pending:
 
     def doubt(self) -> None:
         """Note that the call may have been applied, if it is a write."""
-        if self.kind not in _READS:
-            self.in_doubt = True
-            self.send_by = self.deadline
-
-    def refused(self, refusal: RunvarsError) -> None:
-        """Note a refusal whose cause may pass."""
-        self.last_refusal = refusal
-        if not self.in_doubt:
-            # A later resend might get no answer in time, which would turn a sure refusal into doubt.
-            self.send_by = self.deadline - min(self.timeout / 3, _LAST_SECONDS)
+        self.in_doubt = self.kind not in _READS
 
     @property
     def may_go_again(self) -> bool:
         """False for a deletion that is in doubt, since the id may belong to a new run by now."""
         return not (self.in_doubt and self.kind == "delete_execution")
 
-    def timed_out(self, unreachable: str | None = None) -> RunvarsError:
-        """The error when its time has run out. `unreachable` says why there is no stream, if there is none."""
+    def is_too_late(self, now: float, obstacle: RunvarsError | None) -> bool:
+        """Whether its time has run out, or a send that got no answer in time would turn a sure refusal into doubt."""
+        if self.in_doubt or not (self.last_refusal or obstacle):
+            return now >= self.deadline
+        return now >= self.deadline - min(self.timeout / 3, LAST_SECONDS)
+
+    def timed_out(self, obstacle: RunvarsError | None, unreachable: str | None = None) -> RunvarsError:
+        """The error when its time has run out.
+
+        `obstacle` is the refusal that holds its execution back, and `unreachable` says why there is no stream.
+        """
+        if refusal := self.last_refusal or (obstacle and _held_up_by(obstacle)):
+            return outcome_unknown(_cause_of(refusal)) if self.in_doubt else refusal
         if self.in_doubt:
-            return self.unknown(unreachable)
-        if self.last_refusal:
-            return self.last_refusal
+            return outcome_unknown(unreachable or "no answer came before the deadline")
         if unreachable and not self.first_sent:
             return StoreUnavailableError(unreachable)
         return DeadlineExceededError("The call's time ran out before it was answered, and it changed nothing.")
 
-    def unknown(self, stream_failure: str | None) -> OutcomeUnknownError:
-        """The error for a write in doubt. It never quotes a refusal's message, which speaks for one attempt only."""
-        refusal = self.last_refusal
-        causes = (refusal and refusal.metadata.get("cause", f"the sidecar answered {refusal.reason}"), stream_failure)
-        cause = "; ".join(each.rstrip(".") for each in causes if each) or "no answer came before the deadline"
-        return OutcomeUnknownError(f"The write may or may not have been applied: {cause}.", {"cause": cause})
+
+def outcome_unknown(cause: str) -> OutcomeUnknownError:
+    """The error for a write in doubt."""
+    return OutcomeUnknownError(f"The write may or may not have been applied: {cause.rstrip('.')}.", {"cause": cause})
+
+
+def _held_up_by(refusal: RunvarsError) -> RunvarsError:
+    """The error of a call that waited behind another call's refusal."""
+    if isinstance(refusal, OutcomeUnknownError):  # That doubt is about the other call.
+        return StoreUnavailableError(f"Nothing was applied: {_cause_of(refusal).rstrip('.')}.", refusal.metadata)
+    return type(refusal)(refusal.message, refusal.metadata)
+
+
+def _cause_of(refusal: RunvarsError) -> str:
+    """What the sidecar said is in the way. Its message would not do, since that speaks for one attempt only."""
+    return refusal.metadata.get("cause", refusal.reason)

@@ -12,7 +12,7 @@ from runvars._connection import Connection, StreamBroken, backoff
 from runvars._ledger import Ledger
 from runvars._pending import Pending
 from runvars._tokens import RememberedTokens
-from runvars.errors import BadTokenError, ClientClosedError, InternalError, StoreUnavailableError
+from runvars.errors import ClientClosedError, InternalError, StoreUnavailableError, error_for
 from runvars.v1.pipeline_pb2 import PipelineResponse
 
 _METHOD = "/runvars.v1.PipelineService/Pipeline"
@@ -23,6 +23,7 @@ class _Attempt:
 
     def __init__(self) -> None:
         self.accepted = False
+        self.answered = False
         self.over = False
         self.writer_asleep = False
         self._wakeup = threading.Lock()  # Unlike a queue, it is of gevent's kind exactly when threads are.
@@ -144,7 +145,7 @@ class Pipeline:
         while os.getpid() == self._pid:  # A greenlet outlives a fork, and must not send the parent's calls.
             attempt = self._attempt = _Attempt()
             fatal = self._read_stream(attempt)
-            failures = 1 if attempt.accepted else failures + 1
+            failures = 1 if attempt.answered else failures + 1
             with self._lock:
                 attempt.accepted, attempt.over = False, True
                 self._rouse_writer()
@@ -168,7 +169,9 @@ class Pipeline:
             while (frame := stream.receive()) is not None:
                 replies = PipelineResponse.FromString(frame).replies
                 with self._lock:
-                    if not attempt.accepted:
+                    if attempt.accepted:
+                        attempt.answered = True
+                    else:
                         attempt.accepted = True
                         self._rouse_writer()
                     self._ledger.answer(replies, time.monotonic())
@@ -178,10 +181,10 @@ class Pipeline:
             self._last_failure = "it ended the stream"
         except StreamBroken as broken:
             self._last_failure = broken.details
-            if broken.code is grpc.StatusCode.UNAUTHENTICATED:
-                return functools.partial(BadTokenError, broken.details)
             if broken.code is grpc.StatusCode.UNIMPLEMENTED:
                 return functools.partial(StoreUnavailableError, self._connection.unreachable("another service answers"))
+            if reason := broken.lasting_reason:
+                return functools.partial(error_for, reason, broken.details)
         except ClientClosedError:
             return ClientClosedError
         except Exception as error:  # If this thread died, every later call would wait in vain.

@@ -8,8 +8,6 @@ from collections.abc import Callable
 from time import monotonic
 from typing import Self
 
-import grpc
-
 from runvars import _replies
 from runvars._connection import Stream, StreamBroken, backoff
 from runvars._results import Event
@@ -18,8 +16,6 @@ from runvars.errors import RunvarsError, StoreUnavailableError, error_for
 from runvars.v1.history_pb2 import WatchRequest, WatchResponse
 
 _METHOD = "/runvars.v1.VariableService/Watch"
-_PASSING_REASONS = {"STORE_UNAVAILABLE", "OVERLOADED"}
-_LASTING_CODES = {grpc.StatusCode.UNAUTHENTICATED: "BAD_TOKEN", grpc.StatusCode.UNIMPLEMENTED: "STORE_UNAVAILABLE"}
 
 
 class Feed:
@@ -89,10 +85,10 @@ class Feed:
 
     def _bear(self, broken: StreamBroken) -> None:
         """Raise the error, unless its cause may pass."""
-        if broken.reason in _PASSING_REASONS:
-            self._last_failure = error_for(broken.reason, broken.details)
-        elif reason := broken.reason or _LASTING_CODES.get(broken.code):
+        if reason := broken.lasting_reason:
             raise error_for(reason, broken.details) from None
+        if broken.reason:
+            self._last_failure = error_for(broken.reason, broken.details)
         else:
             self._last_failure = StoreUnavailableError(self._transport.connection.unreachable(broken.details))
 

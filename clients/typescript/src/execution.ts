@@ -223,6 +223,7 @@ export class Execution {
    * Starts or resumes the execution, runs `work`, and completes the execution if it is still RUNNING.
    * If `work` throws, it records FAILED with the error's class name, which keeps the variables for
    * another try, and rethrows. If the `signal` has been aborted by then, it records CANCELLED instead.
+   * If `work` deletes the execution through this handle, nothing more is recorded.
    */
   run<T>(work: (execution: Execution) => T | Promise<T>, options: RunOptions = {}): Promise<T> {
     return recordAround(this.#place, () => work(this), options);

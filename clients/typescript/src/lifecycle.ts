@@ -80,6 +80,7 @@ export async function recordAround<T>(place: Place, work: () => T | Promise<T>, 
   if (replayed || state !== "RUNNING") {
     await record(place, wire.Lifecycle.RESUMED, { timeout, signal, ifState: ["PAUSED", "FAILED", "CANCELLED"] });
   }
+  // Work that deletes the execution leaves no token. Nothing is recorded then, since the id may be a newer run's.
   let result: T;
   try {
     result = await work();
@@ -87,10 +88,10 @@ export async function recordAround<T>(place: Place, work: () => T | Promise<T>, 
     // The message may hold values. And the caller's error matters more than a failure to record it.
     const reason = error instanceof Error ? error.constructor.name : typeof error;
     const lifecycle = wasCancelled(signal) ? wire.Lifecycle.CANCELLED : wire.Lifecycle.FAILED;
-    await record(place, lifecycle, { reason, timeout }).catch(() => undefined);
+    if (place.state.token) await record(place, lifecycle, { reason, timeout }).catch(() => undefined);
     throw error;
   }
-  await record(place, wire.Lifecycle.COMPLETED, { timeout, ifState: ["RUNNING"] });
+  if (place.state.token) await record(place, wire.Lifecycle.COMPLETED, { timeout, ifState: ["RUNNING"] });
   return result;
 }
 

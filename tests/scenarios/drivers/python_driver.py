@@ -184,6 +184,8 @@ class Driver:
                 await settled(run.increment("attempts"))
                 if step.get("inside"):
                     await settled(run.record(Lifecycle(step["inside"]), "inside"))
+                if step.get("delete"):
+                    await settled(run.delete_execution())
                 if step.get("fail"):
                     raise UsersError("s3cret")
                 if step.get("cancel"):

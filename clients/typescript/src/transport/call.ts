@@ -47,16 +47,15 @@ export class PendingCall {
   /** Whether the refusal that has kept it off the stream, its own or an earlier call's, must stand as the answer. */
   tooLateToResend(now: number): boolean {
     if (this.inDoubt || now < this.patience.resendUntil) return false;
-    return (this.firstSentAt === undefined ? this.lane.setback : this.setback) !== undefined;
+    return (this.setback ?? this.lane.setback) !== undefined;
   }
 
   /** What the caller is told when the time runs out. `outage` says why there is no stream, if there is none. */
   late(outage?: RunvarsError): RunvarsError {
-    const { setback } = this;
+    const setback = this.setback ?? (this.lane.setback && heldUpBy(this.lane.setback));
     // A refusal's message speaks for one attempt, and may say that nothing was applied.
     if (setback) return this.inDoubt ? this.unknown(causeOf(setback)) : setback;
     if (outage && (this.inDoubt || this.firstSentAt === undefined)) return this.failure(outage);
-    if (this.lane.setback && this.firstSentAt === undefined) return heldUpBy(this.lane.setback);
     return this.failure(new RunvarsError("DEADLINE_EXCEEDED", "The call's time ran out."));
   }
 
@@ -80,11 +79,11 @@ function sentence(text: string): string {
   return text.endsWith(".") ? text : `${text}.`;
 }
 
-/** The error of a call that was never sent, because an earlier call of its execution was refused. */
+/** The error of a call that waited behind another call's refusal. Any doubt is about that other call. */
 function heldUpBy(refusal: RunvarsError): RunvarsError {
-  const cause = causeOf(refusal);
-  const reason = refusal.reason === "OUTCOME_UNKNOWN" ? "STORE_UNAVAILABLE" : refusal.reason;
-  return new RunvarsError(reason, `The call was never sent: ${sentence(cause)} Nothing was applied.`, { cause });
+  const { reason, message, metadata } = refusal;
+  if (reason !== "OUTCOME_UNKNOWN") return new RunvarsError(reason, message, metadata);
+  return new RunvarsError("STORE_UNAVAILABLE", `Nothing was applied: ${sentence(causeOf(refusal))}`, metadata);
 }
 
 /** First in, first out, in constant time. Settled calls drop out as they reach the front. */

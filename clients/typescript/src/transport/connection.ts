@@ -50,18 +50,22 @@ export class Connection {
   }
 
   /** Why a stream ended, if opening another would not help. */
-  refusal({ code, details, metadata }: StatusObject): RunvarsError | undefined {
-    if (code === status.UNAVAILABLE || code === status.RESOURCE_EXHAUSTED) return undefined;
-    if (code === status.UNAUTHENTICATED) return new RunvarsError("BAD_TOKEN", details);
-    if (code === status.UNIMPLEMENTED) {
-      return new RunvarsError(
-        "STORE_UNAVAILABLE",
-        `The server at ${this.settings.address} is not a runvars sidecar: ${details}`,
-      );
-    }
-    const [reason] = metadata.get("runvars-reason");
-    return reason === undefined ? undefined : new RunvarsError(reasonNamed(String(reason)), details);
+  refusal(ended: StatusObject): RunvarsError | undefined {
+    const stated = statedError(ended);
+    if (stated) return stated.reason === "STORE_UNAVAILABLE" || stated.reason === "OVERLOADED" ? undefined : stated;
+    if (ended.code === status.UNAUTHENTICATED) return new RunvarsError("BAD_TOKEN", ended.details);
+    if (ended.code !== status.UNIMPLEMENTED) return undefined;
+    return new RunvarsError(
+      "STORE_UNAVAILABLE",
+      `The server at ${this.settings.address} is not a runvars sidecar: ${ended.details}`,
+    );
   }
+}
+
+/** Why a stream ended, if the sidecar itself said so. */
+export function statedError({ details, metadata }: StatusObject): RunvarsError | undefined {
+  const [reason] = metadata.get("runvars-reason");
+  return reason === undefined ? undefined : new RunvarsError(reasonNamed(String(reason)), details);
 }
 
 function readToken(path: string): string {

@@ -9,7 +9,7 @@ import { CallQueue, type PendingCall } from "./call.js";
 export class Lane {
   /** All of them, in sequence order. */
   readonly calls = new CallQueue();
-  /** The latest refusal that asked for a resend, unless a call has had a final answer since. */
+  /** The latest refusal that asked for a resend, until a call gets a final answer after the pause. */
   setback: RunvarsError | undefined;
   /** Those that a pause or the limit keeps off the stream, in sequence order. */
   #held = new CallQueue();
@@ -51,7 +51,7 @@ export class Lane {
 
   /** A call has its final answer. Call this before `landed`. */
   answered(): void {
-    this.setback = undefined;
+    if (!this.#paused) this.setback = undefined;
     this.#pausesInARow = 0;
     this.#limit++;
   }

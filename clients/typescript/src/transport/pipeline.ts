@@ -160,10 +160,11 @@ export class Pipeline {
   #nextCalls(now: number): PendingCall[] {
     const calls: PendingCall[] = [];
     let bytes = 0;
-    while (calls.length < FRAME_CALLS && this.#callsInFlight < WINDOW_CALLS && this.#bytesInFlight < WINDOW_BYTES) {
+    while (calls.length < FRAME_CALLS && this.#callsInFlight < WINDOW_CALLS) {
       const queue = this.#nextQueue();
       const call = queue.first();
       if (!call || (bytes > 0 && bytes + call.body.length > FRAME_BYTES)) break;
+      if (this.#bytesInFlight + call.body.length > WINDOW_BYTES) break;
       queue.dropFirst();
       if (call.patience.deadline <= now || call.tooLateToResend(now)) {
         this.#abandon(call);

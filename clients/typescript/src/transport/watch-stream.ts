@@ -6,7 +6,7 @@ import type { RunvarsError } from "../errors.js";
 import { WatchRequest, type WatchResponse } from "../gen/runvars/v1/history.js";
 import { VariableServiceService } from "../gen/runvars/v1/service.js";
 import { backoffMs } from "./backoff.js";
-import type { Connection } from "./connection.js";
+import { type Connection, statedError } from "./connection.js";
 import { StrictWriter } from "./frames.js";
 
 /**
@@ -38,9 +38,10 @@ export async function* watchReplies(
       return;
     } catch (error) {
       if (stop.aborted) return;
-      const refusal = connection.refusal(error as ServiceError);
+      const ended = error as ServiceError;
+      const refusal = connection.refusal(ended);
       if (refusal) throw refusal;
-      onBreak(connection.unreachable((error as ServiceError).details));
+      onBreak(statedError(ended) ?? connection.unreachable(ended.details));
     } finally {
       stop.removeEventListener("abort", cancel);
       cancel();

@@ -159,6 +159,9 @@ func runHelper(ctx context.Context, run *execution, s *step, options []runvars.L
 		if _, err = run.Increment(ctx, "attempts", 1); err == nil && s.Inside != "" {
 			_, err = lifecycles[s.Inside](run, ctx, runvars.Because("inside"))
 		}
+		if err == nil && s.Delete {
+			_, err = run.DeleteExecution(ctx)
+		}
 		if s.Cancel {
 			cancel()
 		}

@@ -36,7 +36,7 @@ type filter struct {
 type step struct {
 	Op, Execution, Node, Name, Traceparent, Tracestate          string
 	Address, Caller, Lifecycle, Reason, Workflow, State, Inside string
-	Local, Peek, Fail, Cancel, Stub, TLS, Decimals              bool
+	Local, Peek, Fail, Cancel, Delete, Stub, TLS, Decimals      bool
 	Scope, Names                                                []string
 	Value, Env                                                  map[string]string
 	Offset, Limit                                               uint64
@@ -160,13 +160,11 @@ func (s *step) lifecycleOptions() []runvars.LifecycleOption {
 	if s.KeepHistoryMs != nil {
 		options = append(options, runvars.KeepHistory(s.KeepHistoryMs.duration()))
 	}
-	var states []pb.State
+	states := []pb.State{}
 	for _, name := range s.IfState {
 		states = append(states, pb.State(pb.State_value["STATE_"+name]))
 	}
-	if states != nil {
-		options = append(options, runvars.IfState(states[0], states[1:]...))
-	}
+	options = when(options, s.IfState != nil, runvars.IfState(states...))
 	options = when(options, s.Input != "", runvars.WorkflowInput(s.Input.raw()))
 	return when(options, s.MustBeNew, runvars.MustBeNew())
 }

@@ -113,6 +113,7 @@ const STEPS: Record<string, (step: Step) => Promise<unknown>> = {
       stateInside = (await run.describe()).state;
       await run.increment("attempts");
       if (step.inside) await run[LIFECYCLE_METHODS[step.inside]]({ reason: "inside" });
+      if (step.delete) await run.deleteExecution();
       if (step.cancel) controller.abort(new UsersError("s3cret"));
       controller.signal.throwIfAborted();
       if (step.fail) throw new UsersError("s3cret");

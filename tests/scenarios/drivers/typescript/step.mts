@@ -35,6 +35,7 @@ export interface Step {
   exportAsJson?: string;
   lifecycle?: "STARTED" | "PAUSED" | "RESUMED" | "FAILED" | "CANCELLED" | "COMPLETED";
   inside?: Step["lifecycle"];
+  delete?: boolean;
   state?: State;
   ifState?: State[];
   decimals?: boolean;
@@ -74,7 +75,6 @@ export function optionsOf(step: Step) {
   return {
     ...step,
     timeout: step.timeoutMs,
-    ifState: step.ifState?.length ? step.ifState : undefined,
     ttl: step.ttlMs,
     keepHistory: step.keepHistoryMs,
     data: raw(step.dataJson),

@@ -220,6 +220,9 @@ public final class Driver {
         if (step.json().has("inside")) {
           lifecycle(run, step.text("inside"), Option.reason("inside"));
         }
+        if (step.flag("delete")) {
+          run.deleteExecution();
+        }
         if (step.flag("fail") || step.flag("cancel")) {
           throw own;
         }

@@ -6,7 +6,6 @@ import java.io.UncheckedIOException;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
@@ -112,12 +111,8 @@ record Step(JsonNode json) {
       case "workflow" -> add.accept(Option.workflow(value.asText()));
       case "input_json" -> add.accept(Option.input(new RawJson(value.asText())));
       case "must_be_new" -> add.accept(Option.mustBeNew());
-      case "if_state" -> {
-        State[] states = value.valueStream().map(name -> State.valueOf("STATE_" + name.asText())).toArray(State[]::new);
-        if (states.length > 0) {
-          add.accept(Option.ifState(states[0], Arrays.copyOfRange(states, 1, states.length)));
-        }
-      }
+      case "if_state" -> add.accept(Option.ifState(
+          value.valueStream().map(name -> State.valueOf("STATE_" + name.asText())).toArray(State[]::new)));
       case "state" -> add.accept(Option.inState(State.valueOf("STATE_" + value.asText())));
       case "output_as_json" -> add.accept(Option.outputAs(new RawJson(value.asText())));
       case "export_as_json" -> add.accept(Option.exportAs(new RawJson(value.asText())));

@@ -192,7 +192,8 @@ public final class Execution {
    * Starts or resumes the execution, does the work, and completes it if it is still running. One that was paused,
    * failed or cancelled meanwhile keeps that state and its variables. If the work throws, this records a failure with
    * the exception's class name and throws it on. After an interrupt or a cancellation it records that the execution was
-   * cancelled. The options are those of {@link #start}, and the handle must have no scope.
+   * cancelled. The options are those of {@link #start}, and the handle must have no scope. If the work deletes the
+   * execution through this handle, nothing more is recorded.
    */
   public <T, E extends Exception> T run(Work<T, E> work, Option... options) throws E {
     Run run = new Run(calls, options);

@@ -112,9 +112,15 @@ public final class Option {
    * Lifecycle events: records the event only if the execution, which must exist, is in one of these states. Otherwise
    * nothing changes, and the result says {@link ExecutionInfo#skipped}.
    */
-  public static Option ifState(State state, State... others) {
-    return new Option("ifState", Group.LIFECYCLE,
-        call -> call.lifecycle().addIfState(state).addAllIfState(List.of(others)));
+  public static Option ifState(State... states) {
+    List<State> wanted = List.of(states);
+    return new Option("ifState", Group.LIFECYCLE, call -> {
+      if (wanted.isEmpty()) { // The sidecar would take that for no condition.
+        throw RunvarsException.invalidRequest(
+            "ifState names no state, so it could never hold; name one or leave it out");
+      }
+      call.lifecycle().addAllIfState(wanted);
+    });
   }
 
   /** Lifecycle events: the execution's lifetime from now on. */

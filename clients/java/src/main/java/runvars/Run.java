@@ -1,6 +1,5 @@
 package runvars;
 
-import static runvars.v1.ErrorReason.ERROR_REASON_EXECUTION_NOT_FOUND;
 import static runvars.v1.State.STATE_CANCELLED;
 import static runvars.v1.State.STATE_FAILED;
 import static runvars.v1.State.STATE_PAUSED;
@@ -40,15 +39,16 @@ final class Run {
   }
 
   CompletableFuture<ExecutionInfo> complete() {
-    return execution.complete(laterOptionsAnd(Option.ifState(STATE_RUNNING))).exceptionallyCompose(error ->
-        // Only the work's own deleteExecution gives this reason. Any other loss is STATE_LOST.
-        error instanceof RunvarsException refusal && refusal.reason() == ERROR_REASON_EXECUTION_NOT_FOUND
-            ? CompletableFuture.completedFuture(null)
-            : CompletableFuture.failedFuture(error));
+    return wasDeleted()
+        ? CompletableFuture.completedFuture(null)
+        : execution.complete(laterOptionsAnd(Option.ifState(STATE_RUNNING)));
   }
 
   /** Records the error's type, since its message may hold values. A failure to do so is attached to the error. */
   CompletableFuture<ExecutionInfo> fail(Throwable error) {
+    if (wasDeleted()) {
+      return CompletableFuture.completedFuture(null);
+    }
     Option[] options = laterOptionsAnd(Option.reason(error.getClass().getSimpleName()));
     boolean wasCancelled = error instanceof InterruptedException || error instanceof CancellationException;
     return (wasCancelled ? execution.cancel(options) : execution.fail(options))
@@ -65,6 +65,11 @@ final class Run {
         .thenCompose(work)
         .handle(trace.wrapFunction(this::<T>end))
         .thenCompose(Function.identity()));
+  }
+
+  /** Whether the work deleted the execution, which leaves no token. The id may then be a newer run's. */
+  private boolean wasDeleted() {
+    return execution.stateToken().isEmpty();
   }
 
   private Option[] laterOptionsAnd(Option option) {

@@ -16,19 +16,18 @@ final class Statuses {
 
   private Statuses() {}
 
-  /** Whether a new stream may fare better: the sidecar said so, or it said nothing and the connection broke. */
-  static boolean mayPass(Status status, Metadata trailers) {
-    return status.getCode() != Status.Code.UNIMPLEMENTED && switch (reason(status, trailers)) {
-      case ERROR_REASON_STORE_UNAVAILABLE, ERROR_REASON_OVERLOADED -> true;
-      default -> false;
-    };
+  /** Whether a stream failed for good: the sidecar said so, or it is no sidecar, or the token is wrong. */
+  static boolean isFinal(Status status, Metadata trailers) {
+    if (!hasReason(trailers)) {
+      return status.getCode() == Status.Code.UNAUTHENTICATED || status.getCode() == Status.Code.UNIMPLEMENTED;
+    }
+    ErrorReason reason = reason(status, trailers);
+    return reason != ErrorReason.ERROR_REASON_STORE_UNAVAILABLE && reason != ErrorReason.ERROR_REASON_OVERLOADED;
   }
 
-  /** Whether a Pipeline stream failed for good: the sidecar said so, or it is no sidecar, or the token is wrong. */
-  static boolean isFinal(Status status, Metadata trailers) {
-    return trailers.containsKey(REASON)
-        ? !mayPass(status, trailers)
-        : status.getCode() == Status.Code.UNAUTHENTICATED || status.getCode() == Status.Code.UNIMPLEMENTED;
+  /** Whether the sidecar itself said why the stream ended. */
+  static boolean hasReason(Metadata trailers) {
+    return trailers.containsKey(REASON);
   }
 
   static RunvarsException failure(Status status, Metadata trailers) {
@@ -40,18 +39,13 @@ final class Statuses {
   }
 
   private static ErrorReason reason(Status status, Metadata trailers) {
-    if (trailers.containsKey(REASON)) {
+    if (hasReason(trailers)) {
       var known = ErrorReason.getDescriptor().findValueByName(RunvarsException.REASON_PREFIX + trailers.get(REASON));
       return known == null ? ErrorReason.UNRECOGNIZED : ErrorReason.valueOf(known);
     }
-    return switch (status.getCode()) {
-      case UNAUTHENTICATED -> ErrorReason.ERROR_REASON_BAD_TOKEN;
-      case RESOURCE_EXHAUSTED -> ErrorReason.ERROR_REASON_OVERLOADED;
-      // A connection that is cut or reset can show as any of these.
-      case UNAVAILABLE, CANCELLED, UNKNOWN, INTERNAL -> ErrorReason.ERROR_REASON_STORE_UNAVAILABLE;
-      case UNIMPLEMENTED -> ErrorReason.ERROR_REASON_STORE_UNAVAILABLE;
-      default -> ErrorReason.ERROR_REASON_INTERNAL;
-    };
+    return status.getCode() == Status.Code.UNAUTHENTICATED
+        ? ErrorReason.ERROR_REASON_BAD_TOKEN
+        : ErrorReason.ERROR_REASON_STORE_UNAVAILABLE;
   }
 
   private static Map<String, String> metadata(Status status, Metadata trailers) {

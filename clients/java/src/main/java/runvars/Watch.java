@@ -38,7 +38,7 @@ public final class Watch implements Iterable<Event>, AutoCloseable {
 
   private ClientCall<WatchRequest, WatchResponse> stream;
   private long reopenAtNanos = System.nanoTime();
-  private Status lastBreak;
+  private RunvarsException outage;
   private RunvarsException failure;
   private boolean isComplete;
   private volatile boolean isClosed;
@@ -53,7 +53,7 @@ public final class Watch implements Iterable<Event>, AutoCloseable {
     Watch watch = new Watch(transport, request);
     try {
       if (!watch.receive(System.nanoTime() + timeout.toNanos())) {
-        throw transport.connection.unreachable(watch.lastBreak);
+        throw watch.outage == null ? transport.connection.unreachable(null) : watch.outage;
       }
       return watch;
     } catch (RuntimeException error) {
@@ -163,8 +163,10 @@ public final class Watch implements Iterable<Event>, AutoCloseable {
     stream = null;
     if (ended.status().isOk()) {
       isComplete = true;
-    } else if (Statuses.mayPass(ended.status(), ended.trailers())) {
-      lastBreak = ended.status();
+    } else if (!Statuses.isFinal(ended.status(), ended.trailers())) {
+      outage = Statuses.hasReason(ended.trailers())
+          ? Statuses.failure(ended.status(), ended.trailers())
+          : transport.connection.unreachable(ended.status());
       reopenAtNanos = System.nanoTime() + TimeUnit.MILLISECONDS.toNanos(backoff.nextMillis());
     } else {
       failure = Statuses.failure(ended.status(), ended.trailers());

@@ -5,12 +5,10 @@ import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertSame;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
-import static runvars.v1.ErrorReason.ERROR_REASON_EXECUTION_NOT_FOUND;
 import static runvars.v1.ErrorReason.ERROR_REASON_HISTORY_TRIMMED;
 import static runvars.v1.ErrorReason.ERROR_REASON_INVALID_NAME;
 import static runvars.v1.ErrorReason.ERROR_REASON_INVALID_REQUEST;
 import static runvars.v1.ErrorReason.ERROR_REASON_INVALID_VALUE;
-import static runvars.v1.ErrorReason.ERROR_REASON_STATE_LOST;
 import static runvars.v1.ErrorReason.ERROR_REASON_STORE_FULL;
 
 import io.grpc.Status;
@@ -119,22 +117,6 @@ class ExecutionTest extends ScriptedSidecar {
   }
 
   @Test
-  void aRunSucceedsWhenItsWorkHasDeletedTheExecutionButNotAfterALoss() throws Exception {
-    CompletableFuture<String> deleted = run.run(handle -> CompletableFuture.completedFuture("done"));
-    Peer peer = accept();
-    peer.answer(peer.next(), inState(State.STATE_RUNNING));
-    Call completion = peer.next();
-    peer.refuse(completion, ERROR_REASON_EXECUTION_NOT_FOUND, false);
-    assertEquals("done", deleted.get());
-    assertEquals(List.of(State.STATE_RUNNING), completion.getRecordLifecycle().getIfStateList());
-
-    CompletableFuture<String> lost = run.run(handle -> CompletableFuture.completedFuture("done"));
-    peer.answer(peer.next(), inState(State.STATE_RUNNING));
-    peer.refuse(peer.next(), ERROR_REASON_STATE_LOST, false);
-    assertFails(ERROR_REASON_STATE_LOST, lost);
-  }
-
-  @Test
   void aWatchResumesFromItsLastReplyAndReportsAGap() throws Exception {
     CompletableFuture<Watch> opening = CompletableFuture.supplyAsync(() -> run.blocking().watch());
     Watcher first = watchers.take();
@@ -189,6 +171,8 @@ class ExecutionTest extends ScriptedSidecar {
 
   private static Reply.Builder inState(State state) {
     return Reply.newBuilder().setRecordLifecycle(
-        RecordLifecycleResponse.newBuilder().setExecution(runvars.v1.Execution.newBuilder().setState(state)));
+        RecordLifecycleResponse.newBuilder()
+            .setExecution(runvars.v1.Execution.newBuilder().setState(state))
+            .setStateToken("e.1"));
   }
 }
