@@ -1,6 +1,7 @@
 package runvars
 
 import (
+	"cmp"
 	"context"
 
 	pb "runvars.example/client/gen/runvars/v1"
@@ -65,10 +66,16 @@ func (e *Execution) RunTask(ctx context.Context, task Task, options ...CallOptio
 		return TaskResult{}, err
 	}
 	response, err := invoke(ctx, e, writes, request.GetContext(), &pb.Call{Request: &pb.Call_RunTask{RunTask: request}}, (*pb.Reply).GetRunTask)
+	// A large reply leaves out what it would repeat.
+	output := cmp.Or(response.GetOutputJson(), response.GetResultJson())
+	repeated := output
+	if response.GetContextIsResult() {
+		repeated = response.GetResultJson()
+	}
 	return TaskResult{
 		Result:   RawJSON(response.GetResultJson()),
-		Output:   RawJSON(response.GetOutputJson()),
-		Context:  RawJSON(response.GetContextJson()),
+		Output:   RawJSON(output),
+		Context:  RawJSON(cmp.Or(response.GetContextJson(), repeated)),
 		Replayed: response.GetReplayed(),
 		Revision: response.GetRevision(),
 	}, err

@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from tests.scenarios.runner import failure, raw
 
 
@@ -76,3 +78,27 @@ def test_a_set_task_replays_its_generated_values(driver):
     assert again.pick("result_json", "replayed") == (first.result_json, True)
     other = driver.run_task(result_json='{"code":200}', export_as_json='"${ .code }"', idempotency_key="u")
     assert other.context_json == "200"
+
+
+@pytest.mark.parametrize(
+    ("output_as", "export_as", "output", "context", "left_out"),
+    [
+        ("${ . }", "${ . }", "v", "v", (True, True)),
+        ("${ {w: .v} }", "${ $output }", "w", "w", (False, True)),
+        ("${ {w: .v} }", "${ . }", "w", "v", (False, True)),
+        ("${ . }", "${ {w: .v} }", "v", "w", (True, False)),
+    ],
+    ids=["all the same", "context is output", "context is result", "output is result"],
+)
+def test_a_large_task_gives_the_parts_that_its_reply_leaves_out(
+    driver, stub, execution, output_as, export_as, output, context, left_out
+):
+    text = "x" * 1_500_000
+    parts = {"set_json": {"v": text}, "output_as_json": output_as, "export_as_json": export_as}
+    task = {field: json.dumps(part) for field, part in parts.items()}
+    answer = driver.run_task(**task, idempotency_key="t")
+    given = [json.loads(part) for part in answer.pick("result_json", "output_json", "context_json")]
+    assert [(list(part), text in part.values()) for part in given] == [([key], True) for key in ("v", output, context)]
+    sent = stub.RunTask(context={"execution": execution, "idempotency_key": "t"}, **task)
+    assert (not sent.output_json, not sent.context_json) == left_out
+    assert driver.delete_execution().existed

@@ -13,7 +13,7 @@ export interface TaskOptions extends KeyOptions, EvaluateOptions {
   local?: boolean;
 }
 
-export interface TaskResult extends RunTaskResponse {
+export interface TaskResult extends Omit<RunTaskResponse, "contextIsResult"> {
   result: Json;
   /** `$output` after the task. */
   output: Json;
@@ -33,7 +33,10 @@ export async function runTask(
     exportAsJson: encodeIfAny(options.exportAs),
     local: options.local ?? false,
   };
-  const reply = await place.call("runTask", request, place.pipeline.patience(options));
+  const { contextIsResult, ...reply } = await place.call("runTask", request, place.pipeline.patience(options));
+  // A large reply leaves out what it would repeat.
+  reply.outputJson ||= reply.resultJson;
+  reply.contextJson ||= contextIsResult ? reply.resultJson : reply.outputJson;
   return {
     ...reply,
     result: decode(reply.resultJson),

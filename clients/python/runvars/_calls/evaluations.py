@@ -101,4 +101,7 @@ class EvaluationCalls(Handle):
             if part is not UNSET:
                 setattr(request, f"{field}_json", encode(part))
         reply = await self._send(call, "run_task", request.context, options)
-        return TaskResult(reply.result_json, reply.output_json, reply.context_json, reply.revision, reply.replayed)
+        # A large reply leaves out what it would repeat.
+        output_json = reply.output_json or reply.result_json
+        context_json = reply.context_json or (reply.result_json if reply.context_is_result else output_json)
+        return TaskResult(reply.result_json, output_json, context_json, reply.revision, reply.replayed)

@@ -13,11 +13,14 @@ import runvars.v1.RunTaskResponse;
  */
 public record TaskResult(Value result, Value output, Value context, boolean replayed, long revision) {
   static TaskResult of(RunTaskResponse reply) {
-    return new TaskResult(
-        new Value(reply.getResultJson()),
-        new Value(reply.getOutputJson()),
-        new Value(reply.getContextJson()),
-        reply.getReplayed(),
-        reply.getRevision());
+    // A large reply leaves out what it would repeat.
+    Value result = new Value(reply.getResultJson());
+    Value output = valueOr(reply.getOutputJson(), result);
+    Value context = valueOr(reply.getContextJson(), reply.getContextIsResult() ? result : output);
+    return new TaskResult(result, output, context, reply.getReplayed(), reply.getRevision());
+  }
+
+  private static Value valueOr(String json, Value repeated) {
+    return json.isEmpty() ? repeated : new Value(json);
   }
 }
