@@ -6,12 +6,15 @@ import (
 	"net"
 	"os"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
 	grpcbackoff "google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
 )
 
 const (
@@ -25,6 +28,8 @@ const (
 type connection struct {
 	*grpc.ClientConn
 	config Config
+	// hadToken tells whether the token file has ever given a token.
+	hadToken atomic.Bool
 }
 
 func newConnection(config Config) (*connection, error) {
@@ -52,7 +57,7 @@ func newConnection(config Config) (*connection, error) {
 			MinConnectTimeout: 20 * time.Second,
 		}),
 	)
-	return &connection{channel, config}, err
+	return &connection{ClientConn: channel, config: config}, err
 }
 
 // authorized adds the token, as its file has it now, to the context of a new stream.
@@ -60,16 +65,28 @@ func (c *connection) authorized(ctx context.Context) (context.Context, error) {
 	if c.config.TokenFile == "" {
 		return ctx, nil
 	}
+	token, unusable := c.readToken()
+	if unusable == nil {
+		c.hadToken.Store(true)
+		return metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+token), nil
+	}
+	if c.hadToken.Load() { // A file may be gone for a moment while it is rotated.
+		return nil, status.Error(codes.Unavailable, unusable.Message)
+	}
+	return nil, unusable
+}
+
+func (c *connection) readToken() (string, *Error) {
 	content, err := os.ReadFile(c.config.TokenFile)
 	if err != nil {
-		return nil, failure(ErrBadToken, err, "can't read the token: %v", err)
+		return "", failure(ErrBadToken, err, "can't read the token: %v", err)
 	}
 	line, _, _ := strings.Cut(string(content), "\n")
 	token := strings.TrimSpace(line)
 	if token == "" || strings.ContainsFunc(token, func(r rune) bool { return r < ' ' || r > '~' }) {
-		return nil, failure(ErrBadToken, nil, "the first line of %s must be a token in printable ASCII", c.config.TokenFile)
+		return "", failure(ErrBadToken, nil, "the first line of %s must be a token in printable ASCII", c.config.TokenFile)
 	}
-	return metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+token), nil
+	return token, nil
 }
 
 // backoff gives growing, jittered delays. Its zero value starts at the shortest.

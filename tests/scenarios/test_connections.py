@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.harness.certificates import Certificates
-from tests.harness.processes import free_port
+from tests.harness.processes import free_port, wait_until
 from tests.harness.proxy import Proxy
 from tests.harness.sidecar import Sidecar
 from tests.scenarios.relay import grpc_server
@@ -68,6 +68,20 @@ def test_a_wrong_token_is_told_and_a_rotated_one_is_read(driver, secure, tmp_pat
     assert failure(driver.watch).reason == "BAD_TOKEN"
     path.write_text(f" {TOKEN}\r\nanother line\n")
     assert driver.increment(name="n").value_json == "1"
+
+
+def test_a_token_file_that_is_gone_for_a_while_is_waited_for(driver, proxy, tmp_path):
+    path = tmp_path / "token"
+    path.write_text(TOKEN)
+    driver.connect(address=proxy.address, token_file=str(path))
+    driver.read()
+    path.unlink()
+    proxy.cut()
+    assert failure(driver.watch, timeout_ms=200).reason == "STORE_UNAVAILABLE"
+    wait_until(lambda: failure(driver.read, timeout_ms=200).reason == "STORE_UNAVAILABLE")
+    driver.send("increment", name="n")
+    path.write_text(TOKEN)
+    assert driver.receive().value_json == "1"
 
 
 def test_nothing_is_sent_unless_both_certificates_are_trusted(driver, secure, tmp_path, stored):

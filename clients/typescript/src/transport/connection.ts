@@ -11,6 +11,7 @@ export class Connection {
   readonly grpc: Client;
   /** Ends each watch that is open, which closing the channel alone would leave running. */
   readonly watches = new Set<() => void>();
+  #hadToken = false;
 
   constructor(readonly settings: Settings) {
     const { address, tls, tlsCaFile, clientKeyFile, clientCertFile } = settings;
@@ -33,10 +34,22 @@ export class Connection {
     });
   }
 
-  /** The headers of a new stream. Throws BAD_TOKEN if the token file gives no token. */
+  /**
+   * The headers of a new stream. If the token file gives no token, it throws BAD_TOKEN or, if it once did,
+   * a ServiceError that counts as a broken stream.
+   */
   headers(): Metadata {
     const headers = new Metadata();
-    if (this.settings.tokenFile) headers.set("authorization", `Bearer ${readToken(this.settings.tokenFile)}`);
+    if (!this.settings.tokenFile) return headers;
+    try {
+      headers.set("authorization", `Bearer ${readToken(this.settings.tokenFile)}`);
+    } catch (error) {
+      if (!this.#hadToken) throw error;
+      // A file may be gone for a moment while it is rotated.
+      const details = messageOf(error);
+      throw Object.assign(new Error(details), { code: status.UNAVAILABLE, details, metadata: new Metadata() });
+    }
+    this.#hadToken = true;
     return headers;
   }
 

@@ -1,6 +1,6 @@
 import type { ClientDuplexStream, StatusObject } from "@grpc/grpc-js";
 
-import type { RunvarsError } from "../errors.js";
+import { RunvarsError } from "../errors.js";
 import { type PipelineResponse, PipelineServiceService, type Reply } from "../gen/runvars/v1/pipeline.js";
 import { backoffMs } from "./backoff.js";
 import type { Connection } from "./connection.js";
@@ -69,7 +69,8 @@ export class Link {
     try {
       headers = this.connection.headers();
     } catch (error) {
-      this.listener.broke(error as RunvarsError);
+      if (error instanceof RunvarsError) this.listener.broke(error);
+      else this.#end(error as StatusObject);
       return;
     }
     const { path, responseDeserialize } = PipelineServiceService.pipeline;

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 
-import type { ServiceError } from "@grpc/grpc-js";
+import type { ClientReadableStream, ServiceError } from "@grpc/grpc-js";
 
-import type { RunvarsError } from "../errors.js";
+import { RunvarsError } from "../errors.js";
 import { WatchRequest, type WatchResponse } from "../gen/runvars/v1/history.js";
 import { VariableServiceService } from "../gen/runvars/v1/service.js";
 import { backoffMs } from "./backoff.js";
@@ -23,12 +23,13 @@ export async function* watchReplies(
   const request = { ...first };
   for (let failures = 0; ; failures++) {
     const bytes = Buffer.from(WatchRequest.encode(request, new StrictWriter()).finish());
-    const headers = connection.headers();
-    const stream = connection.grpc.makeServerStreamRequest(path, (b: Buffer) => b, responseDeserialize, bytes, headers);
-    const cancel = () => stream.cancel();
-    stream.on("error", () => undefined); // Cancelling raises one, perhaps after the loop has gone.
+    let stream: ClientReadableStream<WatchResponse> | undefined;
+    const cancel = () => stream?.cancel();
     stop.addEventListener("abort", cancel);
     try {
+      const headers = connection.headers();
+      stream = connection.grpc.makeServerStreamRequest(path, (b: Buffer) => b, responseDeserialize, bytes, headers);
+      stream.on("error", () => undefined); // Cancelling raises one, perhaps after the loop has gone.
       for await (const reply of stream as AsyncIterable<WatchResponse>) {
         if (reply.events.length > 0 || reply.revision !== request.afterRevision) failures = 0;
         request.afterRevision = reply.revision;
@@ -38,6 +39,7 @@ export async function* watchReplies(
       return;
     } catch (error) {
       if (stop.aborted) return;
+      if (error instanceof RunvarsError) throw error;
       const ended = error as ServiceError;
       const refusal = connection.refusal(ended);
       if (refusal) throw refusal;

@@ -35,6 +35,7 @@ final class Connection {
   private final Settings settings;
   private final EventLoopGroup group;
   private final ManagedChannel channel;
+  private volatile boolean hadToken;
 
   // The replacement for NioEventLoopGroup is missing from the older grpc-java that a user's build may pick.
   @SuppressWarnings("deprecation")
@@ -57,7 +58,10 @@ final class Connection {
     return group.next();
   }
 
-  /** Starts a stream whose listener runs on the loop. Throws {@code BAD_TOKEN} if the token cannot be read. */
+  /**
+   * Starts a stream whose listener runs on the loop. If the token cannot be read, it throws {@code BAD_TOKEN} or, if
+   * it once could be, a {@code StatusRuntimeException} that counts as a broken stream.
+   */
   <Q, R> ClientCall<Q, R> open(MethodDescriptor<Q, R> method, ClientCall.Listener<R> listener) {
     Metadata headers = new Metadata();
     if (settings.tokenFile() != null) {
@@ -104,14 +108,18 @@ final class Connection {
     try (BufferedReader lines = Files.newBufferedReader(settings.tokenFile())) {
       String token = Objects.requireNonNullElse(lines.readLine(), "").strip();
       if (token.matches("[ -~]+")) {
+        hadToken = true;
         return token;
       }
       problem = "its first line must be a token in printable ASCII";
     } catch (IOException error) {
       problem = error.toString();
     }
-    throw new RunvarsException(
-        ErrorReason.ERROR_REASON_BAD_TOKEN, "can't use the token file " + settings.tokenFile() + ": " + problem);
+    String message = "can't use the token file " + settings.tokenFile() + ": " + problem;
+    if (hadToken) { // A file may be gone for a moment while it is rotated.
+      throw Status.UNAVAILABLE.withDescription(message).asRuntimeException();
+    }
+    throw new RunvarsException(ErrorReason.ERROR_REASON_BAD_TOKEN, message);
   }
 
   private static NettyChannelBuilder builder(Settings settings) {

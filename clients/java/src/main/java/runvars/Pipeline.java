@@ -6,6 +6,7 @@ import static java.util.concurrent.TimeUnit.NANOSECONDS;
 import io.grpc.ClientCall;
 import io.grpc.Metadata;
 import io.grpc.Status;
+import io.grpc.StatusRuntimeException;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.LinkedHashSet;
@@ -237,6 +238,8 @@ final class Pipeline {
       stream.request(1);
     } catch (RunvarsException badToken) {
       failAll(badToken);
+    } catch (StatusRuntimeException notOpened) {
+      broke(notOpened.getStatus(), new Metadata());
     }
   }
 

@@ -3,6 +3,7 @@ package runvars;
 import io.grpc.ClientCall;
 import io.grpc.Metadata;
 import io.grpc.Status;
+import io.grpc.StatusRuntimeException;
 import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.Iterator;
@@ -129,23 +130,31 @@ public final class Watch implements Iterable<Event>, AutoCloseable {
   private synchronized boolean ensureStream(long nowNanos) {
     if (stream == null && !isClosed && nowNanos - reopenAtNanos >= 0) {
       transport.requireOpen();
-      stream = transport.connection.open(VariableServiceGrpc.getWatchMethod(), new ClientCall.Listener<>() {
-        @Override
-        public void onMessage(WatchResponse reply) {
-          signals.add(new Replied(reply));
-        }
-
-        @Override
-        public void onClose(Status status, Metadata trailers) {
-          signals.add(new Ended(status, trailers));
-        }
-      });
-      request.setRememberedToken(transport.tokens.beside(request.getExecution(), request.getStateToken()));
-      stream.sendMessage(request.build());
-      stream.halfClose();
-      stream.request(1);
+      try {
+        openStream();
+      } catch (StatusRuntimeException notOpened) {
+        broke(new Ended(notOpened.getStatus(), new Metadata()));
+      }
     }
     return stream != null;
+  }
+
+  private void openStream() {
+    stream = transport.connection.open(VariableServiceGrpc.getWatchMethod(), new ClientCall.Listener<>() {
+      @Override
+      public void onMessage(WatchResponse reply) {
+        signals.add(new Replied(reply));
+      }
+
+      @Override
+      public void onClose(Status status, Metadata trailers) {
+        signals.add(new Ended(status, trailers));
+      }
+    });
+    request.setRememberedToken(transport.tokens.beside(request.getExecution(), request.getStateToken()));
+    stream.sendMessage(request.build());
+    stream.halfClose();
+    stream.request(1);
   }
 
   private synchronized void accept(WatchResponse reply) {
