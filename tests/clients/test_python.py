@@ -158,8 +158,7 @@ def test_times_are_datetimes(client, run):
         assert [found.id for found in client.executions(workflow=run.id, changed_since=since)] == expected
 
 
-def test_a_paged_read_is_one_snapshot_even_if_its_history_is_trimmed(start_sidecar, execution):
-    sidecar = start_sidecar("--max-history-bytes", "4096")
+def test_a_paged_read_starts_again_if_its_history_is_trimmed(sidecar, execution):
     with Client(sidecar.address) as client:
         run = client.execution(execution)
         for name in "abcde":
@@ -167,17 +166,16 @@ def test_a_paged_read_is_one_snapshot_even_if_its_history_is_trimmed(start_sidec
         send, disturbed = run._inner._transport.send, []
 
         async def send_after_a_write(call, *rest):
+            """A sidecar keeps what a read in progress needs, so only a very slow reader would meet this refusal."""
             if call.read.page_token and not disturbed:
                 disturbed.append(True)
-                sidecar.kill()  # It may have read ahead.
-                sidecar.start()
-                for letter in "xyz":
-                    await run._inner.set("e", letter * 1_000_000)
+                await run._inner.set("a", "z" * 1_000_000)
+                raise runvars.errors.HistoryTrimmedError("The revision is gone.")
             return await send(call, *rest)
 
         run._inner._transport.send = send_after_a_write
         snapshot = run.read()
-        assert (snapshot.revision, snapshot.to_dict()["e"][0]) == (8, "z")
+        assert (snapshot.revision, snapshot.to_dict()["a"][0]) == (6, "z")
 
 
 def test_threads_that_share_a_handle_each_get_their_own_reply(run):
