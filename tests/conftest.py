@@ -6,6 +6,7 @@ import uuid
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.harness.audit import faults_in
 from tests.harness.processes import ToolMissing
 from tests.harness.redis_server import RedisServer
 from tests.harness.sidecar import Sidecar
@@ -33,7 +34,7 @@ def redis_server(tmp_path_factory):
     """The Redis that tests share. Start your own to disturb it."""
     with RedisServer(tmp_path_factory.mktemp("redis")) as server:
         yield server
-        assert server.keys_without_expiry() == []
+        assert faults_in(server.client) == []
 
 
 @pytest.fixture(scope="session")

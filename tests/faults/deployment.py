@@ -2,12 +2,16 @@
 
 import contextlib
 
+from tests.harness.processes import RUNVARS
 from tests.harness.proxy import Proxy
 from tests.harness.redis_server import RedisServer
 from tests.harness.sidecar import Sidecar
 from tests.harness.topologies import Cluster, Sentinels, replication
 
 SIDECARS = 3
+
+# Every event of an execution fits in this, but not its large old values, so those are dropped all the time.
+FLAGS = ("--max-history-bytes", "256KiB")
 
 # Redis then writes its log before it replies, so killing the process loses nothing.
 PERSISTENT = ("--appendonly", "yes", "--appendfsync", "no")
@@ -16,7 +20,7 @@ PERSISTENT = ("--appendonly", "yes", "--appendfsync", "no")
 class Deployment(contextlib.ExitStack):
     """`topology` is standalone, sentinel or cluster. `launcher` stands in for the `runvars` command."""
 
-    def __init__(self, directory, topology, *flags, launcher=None):
+    def __init__(self, directory, topology, *flags, launcher=(RUNVARS,)):
         super().__init__()
         self.directory = directory
         self.topology = topology
@@ -37,9 +41,7 @@ class Deployment(contextlib.ExitStack):
             self.servers, url = self.redis.servers, self.redis.url
         self.sidecars, self.proxies = [], []
         for number in range(SIDECARS):
-            sidecar = Sidecar(self.directory / f"sidecar-{number}", url, *self._flags)
-            if self._launcher:
-                sidecar.command[:1] = self._launcher
+            sidecar = Sidecar(self.directory / f"sidecar-{number}", url, *FLAGS, *self._flags, launcher=self._launcher)
             self.sidecars.append(self.enter_context(sidecar))
             self.proxies.append(self.enter_context(Proxy(sidecar.address)))
         return self

@@ -47,7 +47,7 @@ def violations(checker, records, losses):
 def _watch_faults(record):
     revisions = [revision for revision, _ in record.events]
     revision_of = {node: revision for revision, node in record.events}
-    if revisions != list(range(1, len(revisions) + 1)) or revision_of.get("COMPLETED") != len(revisions):
+    if revisions != list(range(1, len(revisions) + 1)) or revision_of.get("end") != len(revisions):
         yield "a gap, a repeat or no end"
     if len(revision_of) != len(revisions):
         yield "a call made two events"

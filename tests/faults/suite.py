@@ -7,7 +7,9 @@ from dataclasses import dataclass, field
 
 from tests.faults import judge
 from tests.faults.nemesis import FAULTS, Nemesis
+from tests.faults.reuse import Reuse
 from tests.faults.workload import Workload
+from tests.harness.audit import faults_in
 
 EXECUTIONS_AT_ONCE = 6
 
@@ -16,6 +18,8 @@ EXECUTIONS_AT_ONCE = 6
 class Report:
     mutations: int = 0
     executions: int = 0
+    runs_reused: int = 0
+    first_writes: collections.Counter = field(default_factory=collections.Counter)
     faults: collections.Counter = field(default_factory=collections.Counter)
     errors: collections.Counter = field(default_factory=collections.Counter)
     violations: list = field(default_factory=list)
@@ -28,15 +32,17 @@ def run(deployment, seed, *, faults, mutations=0, kinds=None):
     """
     checker = judge.build_checker(deployment.directory)
     report = Report()
-    records, losses = asyncio.run(
+    records, reuse, losses = asyncio.run(
         _run(deployment, seed, faults, mutations, kinds or FAULTS[deployment.topology], report)
     )
     report.violations = judge.violations(checker, records, losses)
+    report.violations += reuse.violations(losses)
+    report.runs_reused, report.first_writes = (
+        reuse.runs_ended,
+        collections.Counter(w.outcome for w in reuse.writes.values()),
+    )
     for server in deployment.primaries():
-        if deployment.topology != "cluster":
-            report.violations += [("no expiry", key, "") for key in server.keys_without_expiry()]
-        elif (keyspace := server.client.info("keyspace").get("db0")) and keyspace["keys"] != keyspace["expires"]:
-            report.violations.append(("no expiry", server.url, keyspace))
+        report.violations += [("storage", key, fault) for key, fault in faults_in(server.client)]
     for sidecar in deployment.sidecars:
         report.violations += [("logged", "", line) for line in sidecar.log().splitlines() if '"error"' in line]
     return report
@@ -45,6 +51,7 @@ def run(deployment, seed, *, faults, mutations=0, kinds=None):
 async def _run(deployment, seed, faults, mutations, kinds, report):
     workload = Workload([proxy.address for proxy in deployment.proxies], random.Random(seed))
     nemesis = Nemesis(deployment, random.Random(seed), workload.live_executions)
+    reuse = Reuse(workload.clients, deployment.sidecars[-1].address, random.Random(seed))
     records, striking = [], True
 
     async def work():
@@ -58,6 +65,7 @@ async def _run(deployment, seed, faults, mutations, kinds, report):
     async with asyncio.TaskGroup() as group:
         for _ in range(EXECUTIONS_AT_ONCE):
             group.create_task(work())
+        group.create_task(reuse.run(lambda: striking))
         due = []
         while report.faults.total() < faults or report.mutations < mutations:
             due = due or nemesis.rng.sample(kinds, len(kinds))
@@ -66,4 +74,4 @@ async def _run(deployment, seed, faults, mutations, kinds, report):
             report.faults[kind] += 1
         striking = False
     await workload.close()
-    return records, nemesis.losses
+    return records, reuse, nemesis.losses

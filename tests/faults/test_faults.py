@@ -14,6 +14,7 @@ def test_nothing_is_lost_or_doubled_under_each_kind_of_fault(tmp_path, topology)
         report = suite.run(deployment.start(), seed=1, faults=len(FAULTS[topology]))
     assert report.violations == []
     assert report.mutations > 1000
+    assert report.runs_reused > 5
 
 
 @pytest.mark.parametrize("hop", ["drop_replies_to_clients", "drop_replies_from_redis"])

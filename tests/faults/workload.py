@@ -2,7 +2,9 @@
 
 import asyncio
 import collections
+import contextlib
 import itertools
+import random
 import time
 from dataclasses import dataclass, field
 
@@ -10,7 +12,7 @@ import grpc
 from google.protobuf.message_factory import GetMessageClass
 
 import runvars
-from runvars import Expression, Mutation
+from runvars import Expression, Lifecycle, Mutation, Text
 from tests.harness.stub import SERVICE, Refused
 
 CALLS_PER_CALLER = 60
@@ -26,6 +28,9 @@ KINDS = {
     "read_and_write": 3,
     "read": 8,
 }
+ENDINGS = [Lifecycle.COMPLETED] * 3 + [Lifecycle.PAUSED]
+LARGE_EVERY = 7
+FILLER = random.Random(0).randbytes(4000).hex()
 NOT_APPLIED = {"STORE_FULL", "STORE_UNAVAILABLE", "OVERLOADED"}
 
 
@@ -48,28 +53,31 @@ class Workload:
     def __init__(self, addresses, rng):
         self.live_executions = set()
         self._rng = rng
-        self._clients = [runvars.AsyncClient(address, timeout=150) for address in addresses]
+        self.clients = [runvars.AsyncClient(address, timeout=150) for address in addresses]
         self._channel = grpc.aio.insecure_channel(addresses[0], [("grpc.max_reconnect_backoff_ms", 200)])
         self._numbers = itertools.count()
 
     async def close(self):
-        await asyncio.gather(self._channel.close(), *(client.close() for client in self._clients))
+        await asyncio.gather(self._channel.close(), *(client.close() for client in self.clients))
 
     async def run_one(self):
         record = Record(f"faults-{next(self._numbers)}")
-        handles = [client.execution(record.execution) for client in self._clients]
+        handles = [client.execution(record.execution) for client in self.clients]
         ids = itertools.count(1)
         self.live_executions.add(record.execution)
-        watch = await self._rng.choice(self._clients).execution(record.execution).watch(after_revision=0)
+        watch = await self._rng.choice(self.clients).execution(record.execution).watch(after_revision=0)
         watching = asyncio.create_task(self._watch(watch, record))
         callers = [self._call_often(record, handle, ids) for handle in handles * CALLERS_PER_HANDLE]
         stock_token, *_ = await asyncio.gather(self._call_stock(record, ids), *callers)
         # Each handle reads once more, so a state that any of them saw and Redis then lost is noticed.
-        for handle in (*handles, self._clients[0].execution(record.execution, stock_token)):
+        for handle in (*handles, self.clients[0].execution(record.execution, stock_token)):
             await self._call(record, handle, "read", next(ids), 0)
+        # Some are left paused, so that all that they hold can be audited.
+        end = {"lifecycle": self._rng.choice(ENDINGS), "keep_history": 60}
         while not watching.done():
-            # More than once only if a restore undid the completion before the watch had seen it.
-            await self._clients[-1].execution(record.execution).complete(keep_history=60)
+            # More than once only if a restore undid the event before the watch had seen it.
+            with contextlib.suppress(runvars.StateLostError, runvars.OutcomeUnknownError):
+                await self.clients[-1].execution(record.execution).record(**end, idempotency_key="end")
             await asyncio.wait([watching], timeout=5)
         watching.result()
         self.live_executions.remove(record.execution)
@@ -81,7 +89,9 @@ class Workload:
         try:
             async with watch as events:
                 async for event in events:
-                    record.events.append((event.revision, event.node or event.lifecycle))
+                    record.events.append((event.revision, event.node or "end"))
+                    if event.lifecycle:
+                        break
         except runvars.RunvarsError as error:
             record.errors[str(error.reason)] += 1
 
@@ -104,7 +114,10 @@ class Workload:
             else:
                 mutations = _mutations(kind, id_, if_revision)
                 step = handle.node(str(id_))
-                result = (await step.apply(mutations))[-1] if kind == "apply" else await step.mutate(*mutations)
+                if len(mutations) == 1:
+                    result = await step.mutate(*mutations)
+                else:
+                    result = (await step.apply(mutations, data=FILLER, idempotency_key="key" * (id_ % 2)))[-1]
                 call |= {"Revision": result.revision, "Figure": result.length or result.value or 0}
         except runvars.RunvarsError as error:
             await self._note(record, call, str(error.reason))
@@ -149,31 +162,45 @@ class Workload:
             await asyncio.sleep(0.05)
 
 
+def _value(id_):
+    """Some ids are written with a large filler, which a read checks."""
+    return id_ if id_ % LARGE_EVERY else [id_, FILLER[id_ % 100 :]]
+
+
+def _id_of(value):
+    id_ = value[0] if isinstance(value, list) else value
+    assert not id_ or value == _value(id_)
+    return id_
+
+
 def _mutations(kind, id_, if_revision):
     match kind:
         case "increment":
             return [Mutation.increment("n")]
         case "read_and_write":
-            return [Mutation.set("n", Expression('VAR("n", 0) + 1'))]
+            # Each such text shares most of its pieces with the last.
+            large = Mutation.set("rendered", Text('{{ data }}{{ VAR("n", 0) }}{{ data }}'))
+            return [large, Mutation.set("n", Expression('VAR("n", 0) + 1'))]
         case "append":
-            return [Mutation.append("list", id_)]
+            return [Mutation.append("list", _value(id_))]
         case "apply":
-            return [Mutation.increment("n"), Mutation.append("list", id_)]
+            return [Mutation.increment("n"), Mutation.append("list", _value(id_))]
         case "merge":
-            return [Mutation.merge("object", {str(id_ % 3): id_})]
+            return [Mutation.merge("object", {str(id_ % 3): _value(id_)})]
         case "delete":
             return [Mutation.delete("register")]
-    return [Mutation.set("register", id_, if_revision=if_revision if kind == "compare_and_set" else None)]
+    return [Mutation.set("register", _value(id_), if_revision=if_revision if kind == "compare_and_set" else None)]
 
 
 def _state_in(snapshot):
     values = snapshot.to_dict()
+    assert not values.get("rendered") or values["rendered"].removeprefix(FILLER).removesuffix(FILLER).isdigit()
     return {
         "Revision": snapshot.revision,
         "Counter": values.get("n", 0),
-        "List": "".join(f"{id_}," for id_ in values.get("list", [])),
+        "List": "".join(f"{_id_of(value)}," for value in values.get("list", [])),
         "Length": len(values.get("list", [])),
-        "Register": values.get("register", 0),
+        "Register": _id_of(values.get("register", 0)),
         "RegisterChanged": next((each.revision for each in snapshot.variables if each.name == "register"), 0),
-        "Object": [values.get("object", {}).get(str(key), 0) for key in range(3)],
+        "Object": [_id_of(values.get("object", {}).get(str(key), 0)) for key in range(3)],
     }

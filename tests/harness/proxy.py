@@ -40,6 +40,7 @@ class Proxy:
         self._flowing = threading.Event()
         self._flowing.set()
         self._closed = False
+        self._trigger = None
         self._acceptor = threading.Thread(target=self._accept, daemon=True)
         self._acceptor.start()
 
@@ -52,6 +53,16 @@ class Proxy:
         """Throw away all that clients send. Follow it with `cut`."""
         for link in list(self._links):
             link.losing.add(link.client)
+
+    @contextlib.contextmanager
+    def losing_replies_after(self, text):
+        """Throw away all that comes back on a connection once a request has had this text in it. Cut it at the end."""
+        self._trigger = text
+        try:
+            yield
+        finally:
+            self._trigger = None
+            self.cut()
 
     def cut_at_next_reply(self):
         """Cut each connection when its server next sends, in place of delivering that."""
@@ -111,6 +122,8 @@ class Proxy:
         with contextlib.suppress(OSError):
             while chunk := source.recv(1 << 16):
                 self._flowing.wait()
+                if source is link.client and (trigger := self._trigger) and trigger in chunk:
+                    link.losing.add(link.server)
                 if source is link.server and link.cut_on_reply:
                     self.lost_bytes += len(chunk)
                     break

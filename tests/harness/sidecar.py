@@ -10,13 +10,13 @@ from tests.harness.stub import Stub
 
 
 class Sidecar(Server):
-    """`runvars serve` with `flags`. It keeps its addresses when it is started again."""
+    """`runvars serve` with `flags`, where `launcher` stands for `runvars`. It keeps its addresses over a restart."""
 
-    def __init__(self, directory, redis_url, *flags, env=None, address=None):
+    def __init__(self, directory, redis_url, *flags, env=None, address=None, launcher=(RUNVARS,)):
         Path(directory).mkdir(parents=True, exist_ok=True)
         self.address = address or f"127.0.0.1:{free_port()}"
         self.admin_address = f"127.0.0.1:{free_port()}"
-        command = [RUNVARS, "serve", "--listen", self.address, "--admin-listen", self.admin_address]
+        command = [*launcher, "serve", "--listen", self.address, "--admin-listen", self.admin_address]
         command += ["--redis-url", redis_url] if redis_url else []
         super().__init__([*command, *flags], Path(directory) / "sidecar.log", clean_environment(**(env or {})))
 

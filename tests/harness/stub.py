@@ -23,19 +23,33 @@ class Stub:
 
     def __init__(self, address, channel=None):
         self.channel = channel or grpc.insecure_channel(address, [("grpc.max_reconnect_backoff_ms", 200)])
+        self._started = []
 
     def __getattr__(self, rpc):
         return functools.partial(self.call, rpc)
 
-    def call(self, rpc, *, metadata=None, timeout=60, **fields):
+    def _prepared(self, rpc, fields):
         method = SERVICE.methods_by_name[rpc]
         request = GetMessageClass(method.input_type)(**fields).SerializeToString()
         kind = self.channel.unary_stream if method.server_streaming else self.channel.unary_unary
-        invoke = kind(f"/{SERVICE.full_name}/{rpc}", None, GetMessageClass(method.output_type).FromString)
-        try:
-            return invoke(request, timeout=timeout, metadata=metadata, wait_for_ready=True)
-        except grpc.RpcError as error:
-            raise Refused(error) from None
+        return kind(f"/{SERVICE.full_name}/{rpc}", None, GetMessageClass(method.output_type).FromString), request
+
+    def call(self, rpc, *, metadata=None, timeout=60, **fields):
+        invoke, request = self._prepared(rpc, fields)
+        return _answer(lambda: invoke(request, timeout=timeout, metadata=metadata, wait_for_ready=True))
+
+    def future(self, rpc, **fields):
+        """Starts a call, which goes on for as long as this stub lasts. Returns a function that waits for its answer."""
+        invoke, request = self._prepared(rpc, fields)
+        self._started.append(invoke.future(request, timeout=60, wait_for_ready=True))
+        return functools.partial(_answer, self._started[-1].result)
+
+
+def _answer(wait):
+    try:
+        return wait()
+    except grpc.RpcError as error:
+        raise Refused(error) from None
 
 
 def reason_of(call, *args, **fields):
