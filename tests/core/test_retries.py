@@ -51,11 +51,11 @@ def test_clients_that_went_quiet_are_forgotten(run, open_pipeline, redis_server)
     client = redis_server.client
     for _ in range(5):
         open_pipeline().exchange(increment(run.id, 1))
-    # Their records are aged in place: each is floor, highest, last use, outcomes.
+    # Their records are aged in place: each is floor, highest, last use, and the outcomes.
     for field, packed in client.hgetall(run.state_key).items():
         if field.startswith(b"c"):
-            record = msgspec.msgpack.decode(b"\x94" + packed, type=list[msgspec.Raw])
-            client.hset(run.state_key, field, b"".join([*record[:2], b"\x00", record[3]]))
+            record = msgspec.msgpack.decode(b"\x95" + packed, type=list[msgspec.Raw])
+            client.hset(run.state_key, field, b"".join([*record[:2], b"\x00", *record[3:]]))
         elif field.startswith(b"q"):
             client.hset(run.state_key, field, packed[:-9] + b"\x00")
         elif field == b"head":

@@ -36,8 +36,10 @@ def compact(data: bytes, what: str, limits: Limits, unique_keys: bool = False) -
     size, depth = len(data), limits.max_json_depth
     try:
         if size < _LONG_DIGITS and size <= 2 * depth:
-            if type(_decode(data)) not in (list, dict):
+            if type(value := _decode(data)) not in (list, dict):
                 return data.strip()
+            if _encode(value) == data:  # Then it has no whitespace and repeats no key.
+                return data
             result = _format(data, indent=-1)
         else:
             large = size >= _WORTH_THE_FAST_CHECK

@@ -15,20 +15,20 @@ from runvars_sidecar.model.errors import Reason, Refusal, quoted
 from runvars_sidecar.model.limits import Limits
 
 
-class Operand(enum.Enum):
-    """What an operation takes, which decides how that is checked and stored."""
+@dataclass(frozen=True, slots=True, eq=False)
+class Operand:
+    """What an operation takes, which decides how that is checked and stored. Its JSON `starts_with` one of these."""
 
-    NOTHING = enum.auto()
-    VALUE = enum.auto()
-    """A variable's whole value."""
-    ELEMENT = enum.auto()
-    NUMBER = enum.auto()
-    MEMBERS = enum.auto()
-    """An object whose members are stored one by one."""
+    starts_with: bytes = b""
+    unique_keys: bool = False
+    """A repeated key must be refused now, not when the object is taken apart."""
 
 
-_FIRST_CHARACTERS = {Operand.NUMBER: b"-0123456789", Operand.MEMBERS: b"{"}
-_WITH_UNIQUE_KEYS = (Operand.VALUE, Operand.MEMBERS)  # A repeated key must be refused now, not when they are split.
+NOTHING = Operand()
+WHOLE_VALUE = Operand(unique_keys=True)
+ELEMENT = Operand()
+NUMBER = Operand(b"-0123456789")
+MEMBERS = Operand(b"{", unique_keys=True)
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,10 +75,10 @@ class Operation:
                 raise Refusal(Reason.INVALID_VALUE, f"To {self.name} {quoted(name)}, give a value.")
             return self.default
         operand = self.operand
-        if operand is Operand.NOTHING:
+        if operand is NOTHING:
             raise Refusal(Reason.INVALID_VALUE, f"To {self.name} {quoted(name)}, give no value.")
-        value = values.checked(value, f"The value for {name!r}", limits, operand in _WITH_UNIQUE_KEYS)
-        if operand is not Operand.VALUE and value[0] not in (allowed := _FIRST_CHARACTERS.get(operand, value)):
+        value = values.checked(value, f"The value for {name!r}", limits, operand.unique_keys)
+        if (allowed := operand.starts_with) and value[0] not in allowed:
             message = f"To {self.name} {quoted(name)}, give {values.kind_of(allowed)}, not {values.kind_of(value)}."
             raise Refusal(Reason.INVALID_VALUE, message)
         return value
@@ -102,13 +102,13 @@ def _redo_merge(members: json_tree.Members, patch: bytes) -> None:
     members.update(json_tree.members_of(patch))
 
 
-SET = Operation(1, "set", Operand.VALUE, Replaces(lambda value, _: value))
-INCREMENT = Operation(2, "increment", Operand.NUMBER, Replaces(lambda _, total: total.encode()), b"1", "a number")
+SET = Operation(1, "set", WHOLE_VALUE, Replaces(lambda value, _: value))
+INCREMENT = Operation(2, "increment", NUMBER, Replaces(lambda _, total: total.encode()), b"1", "a number")
 APPEND = Operation(
-    3, "append", Operand.ELEMENT, Edits(b"[]", _undo_append, _redo_append), None, "an array", lambda before: before + 1
+    3, "append", ELEMENT, Edits(b"[]", _undo_append, _redo_append), None, "an array", lambda before: before + 1
 )
-MERGE = Operation(4, "merge", Operand.MEMBERS, Edits(b"{}", _undo_merge, _redo_merge, True), None, "an object")
-DELETE = Operation(5, "delete", Operand.NOTHING, Replaces(lambda *_: None), b"")
+MERGE = Operation(4, "merge", MEMBERS, Edits(b"{}", _undo_merge, _redo_merge, True), None, "an object")
+DELETE = Operation(5, "delete", NOTHING, Replaces(lambda *_: None), b"")
 
 OPERATIONS = {operation.code: operation for operation in (SET, INCREMENT, APPEND, MERGE, DELETE)}
 

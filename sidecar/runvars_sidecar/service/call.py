@@ -69,6 +69,7 @@ class Call:
 
     __slots__ = (
         "client",
+        "context",
         "deadline",
         "dispatcher",
         "done",
@@ -91,6 +92,8 @@ class Call:
     )
 
     dispatcher: "Dispatcher"
+    context: Any
+    """The request's CallContext, if it has one."""
     started_ns: int
     trace: Trace
     then: Callable[["Call", Any, str], None]

@@ -54,11 +54,11 @@ class Dispatcher:
     def _admit(self, call: Call, order: ResendOrder | None) -> None:
         limits, rpc = self._limits, call.rpc
         if rpc.has_context:
-            context = call.request.context
+            context = call.context = call.request.context
             call.execution = context.execution
             call.node = context.node
-            if context.scope:
-                call.scope = tuple(context.scope)
+            if scope := context.scope:
+                call.scope = tuple(scope)
                 names.check_scope(call.scope, limits)
             if call.node:
                 names.check_length(call.node, "node", limits)

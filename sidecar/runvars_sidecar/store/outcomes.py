@@ -1,4 +1,4 @@
-"""What the script answers. Lua builds each of these as a list, in the order of its fields."""
+"""What the script answers. Lua builds each of these as a list, in the order of its fields, as far as they apply."""
 
 import enum
 
@@ -44,10 +44,10 @@ class Result(msgspec.Struct, array_like=True, gc=False):
     """What one mutation did, `distance` scopes out from the caller's."""
 
     distance: int
-    existed: bool
-    earlier_node: str
-    total: str
-    length_before: int
+    earlier_node: str | bool
+    """The node that last wrote the variable, or False if it was absent."""
+    length_before: int = 0
+    total: str = ""
 
 
 class Description(msgspec.Struct, array_like=True, gc=False):

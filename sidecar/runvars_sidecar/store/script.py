@@ -107,8 +107,13 @@ def _constants() -> dict[str, Any]:
 
 
 def _shapes() -> Iterator[tuple[str, str]]:
+    """A table costs by the fields that it has room for, so those that are usually None get none at first."""
     shapes: list[type[msgspec.Struct]] = [commands.ScriptSettings, *commands.SCRIPT_COMMANDS]
     for shape in shapes:
-        names = shape.__struct_fields__
-        table = ", ".join(f"{name} = {name}" for name in names)
-        yield f"shapes.{_snake_case(shape)}", f"return function({', '.join(names)}) return {{ {table} }} end\n"
+        fields = msgspec.structs.fields(shape)
+        usual = ", ".join(f"{each.name} = {each.name}" for each in fields if each.default is not None)
+        rare = "".join(
+            f"if {each.name} then t.{each.name} = {each.name} end " for each in fields if each.default is None
+        )
+        code = f"return function({', '.join(shape.__struct_fields__)}) local t = {{ {usual} }} {rare}return t end\n"
+        yield f"shapes.{_snake_case(shape)}", code

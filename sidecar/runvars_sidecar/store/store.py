@@ -9,7 +9,7 @@ from collections.abc import Coroutine, Sequence
 from typing import Any
 
 from runvars_sidecar.model.errors import Reason, Refusal
-from runvars_sidecar.model.operations import Mutation, Operand
+from runvars_sidecar.model.operations import NOTHING, Mutation
 from runvars_sidecar.store import splitting
 from runvars_sidecar.store.commands import Command, Load, OutcomeT, Write
 from runvars_sidecar.store.commit.lane import Deadline, Lane, Ticket, Waiter
@@ -31,7 +31,8 @@ _LEASE_POLL = 0.002
 _LEASE_POLL_PER_BYTE = 2e-8  # Each poll sends the batch again, pieces and all.
 _LONGEST_BACKOFF = 0.25
 _LOOK_AT_LANES_EVERY = 0.02
-_NOTHING = BatchReply(Status.DONE, "", [])
+_DONE = Status.DONE
+_NOTHING = BatchReply(_DONE, "", [])
 
 
 class _Awaited:
@@ -75,11 +76,12 @@ class Store:
         What was evaluated is often much like a value that is stored already, so only that is worth cutting up.
         """
         encoder = codec.Encoder(pieces.shared if command.evaluation else pieces.whole)
-        command.mutations, command.adds = encoder.mutations(mutations), False
-        for mutation in mutations:
-            if mutation.operation.operand is not Operand.NOTHING:
-                command.adds = True
-                break
+        if len(mutations) == 1:
+            command.mutations = [encoder.mutation(mutations[0])]
+            command.adds = mutations[0].operation.operand is not NOTHING
+        else:
+            command.mutations = encoder.mutations(mutations)
+            command.adds = any(mutation.operation.operand is not NOTHING for mutation in mutations)
         if encoder.large:
             self.cache.add_all(encoder.large)
         if command.evaluation:
@@ -149,6 +151,10 @@ class Store:
             return lane, [], _NOTHING
         lane.put_back(len(reply.outcomes))
         status = reply.status
+        if status is _DONE and not lane.cause:
+            lane.has_deferred = False
+            self.carry_on(lane)
+            return lane, batch, reply
         lane.has_deferred = status is Status.MORE or status is Status.NOT_REACHED
         if lane.cause and status is not Status.CANNOT_WRITE and status is not Status.OLD_FORMAT:
             lane.recover()

@@ -1,6 +1,7 @@
 """PipelineService: the door for the clients, whose frames carry many calls."""
 
 import asyncio
+import functools
 from collections import deque
 from typing import Any
 
@@ -31,6 +32,13 @@ _Frame = request_class(pipeline_pb2.PipelineRequest.DESCRIPTOR)
 _RPCS = {rpc.operation: rpc for rpc in RPCS}
 _REPLY_FIELDS: Any = pipeline_pb2.Reply.DESCRIPTOR.fields_by_name
 _REPLY_TAGS = {rpc.name: varint(_REPLY_FIELDS[rpc.operation].number << 3 | 2) for rpc in RPCS}
+
+
+@functools.lru_cache(maxsize=4096)
+def _reply_prefix(rpc: str, response_bytes: int, sequence_bytes: int) -> bytes:
+    """What goes before a response to make a frame of one Reply, whose sequence number comes last."""
+    field = _REPLY_TAGS[rpc] + varint(response_bytes)
+    return b"\x0a" + varint(len(field) + response_bytes + 1 + sequence_bytes) + field
 
 
 class _Unsent:
@@ -142,8 +150,8 @@ class _Stream:
             raise overloaded("replies that this caller has not read")
         self._unanswered.pop(call.sequence, None)
         self._open_calls -= 1
-        reply = b"\x08%b%b%b" % (varint(call.sequence), _REPLY_TAGS[call.rpc.name], varint(len(response)))
-        self._send(b"\x0a%b%b%b" % (varint(len(reply) + len(response)), reply, response))
+        sequence = varint(call.sequence)
+        self._send(b"".join((_reply_prefix(call.rpc.name, len(response), len(sequence)), response, b"\x08", sequence)))
 
     def refuse(self, call: Call, refusal: Refusal) -> None:
         if refusal.resend:

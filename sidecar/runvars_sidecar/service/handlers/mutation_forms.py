@@ -72,7 +72,7 @@ def answer(
         else:
             result.name = target.name
         result.revision = revision
-        if done.existed:
+        if done.earlier_node is not False:
             result.existed = True
         if replayed:
             result.replayed = True

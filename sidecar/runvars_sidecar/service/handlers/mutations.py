@@ -16,15 +16,17 @@ def mutate(runtime: Runtime, call: Call) -> Work | None:
     """Literal names and operands go straight to the store. Anything else is evaluated first."""
     limits = runtime.limits
     asked = mutation_forms.requested(call, limits)
-    steps = call.steps = [(operation.name, target.name, b"") for operation, target, _ in asked]
-    mutations = []
-    for i, (operation, target, operand) in enumerate(asked):
-        name, value = target.name, operand.json or source_of(operand)
-        if not (value is None or type(value) is bytes) or (not name and target.name_template):
-            return evaluated.mutate(runtime, call, asked)
-        mutation = writes.prepared(operation, target, name, value, limits)
-        mutations.append(mutation)
-        steps[i] = operation.name, name, mutation.value
+    mutations, steps = [], []
+    try:
+        for operation, target, operand in asked:
+            name, value = target.name, operand.json or source_of(operand)
+            if not (type(value) is bytes or value is None) or (not name and target.name_template):
+                return evaluated.mutate(runtime, call, asked)
+            mutation = writes.prepared(operation, target, name, value, limits)
+            mutations.append(mutation)
+            steps.append((operation.name, name, mutation.value))
+    finally:
+        call.steps = steps if len(steps) == len(asked) else [(each.name, target.name, b"") for each, target, _ in asked]
     if len(mutations) > 1:
         writes.check_reply_fits(call, mutations)
     call.then = partial(_answer, asked)

@@ -35,8 +35,8 @@ def read(runtime: Runtime, call: Call) -> Work | None:
         or request.HasField("at_revision")
     ):
         return runtime.pager.read(call, targets)
-    context, store = request.context, runtime.store
-    for_script = [target.for_script() for target in targets]
+    context, store = call.context, runtime.store
+    for_script = list(map(ReadTarget.for_script, targets))
     command = Fetch(context.state_token, context.remembered_token, context.must_exist, request.peek, for_script)
     store.submit(store.locate(call.execution), command, _QuickRead(runtime, call, asked, targets), call.size)
     return None
@@ -70,8 +70,12 @@ class _QuickRead:
             if found and (len(found) < len(self._targets) or found[-1].next_line):
                 self._hand_to_pager((token, fetched.revision))
                 return
-            stored = [codec.joined(each.stored) for each in found]
-            if all(map(codec.is_json, stored)) and sum(map(len, stored)) <= _SURELY_FITS // 4:
+            stored, size, are_json = [], 0, True
+            for each in found:
+                text = codec.joined(each.stored)
+                stored.append(text)
+                size, are_json = size + 4 * len(text), are_json and codec.is_json(text)
+            if are_json and size <= _SURELY_FITS:
                 self._answer(fetched, token, stored, stored)
             elif sum(map(codec.size_of, stored)) > _SURELY_FITS:
                 self._hand_to_pager((token, fetched.revision))

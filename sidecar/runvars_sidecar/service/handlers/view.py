@@ -34,7 +34,7 @@ class View:
         pinned: bool = False,
         on_queued: Callable[[], None] | None = None,
     ) -> None:
-        context, store = call.request.context, runtime.store
+        context, store = call.context, runtime.store
         command = Fetch(context.state_token, context.remembered_token, context.must_exist, False, [])
         if lease_ms:
             command.lease, command.lease_ms = secrets.token_hex(8), lease_ms

@@ -6,7 +6,7 @@ from typing import Any
 from runvars_sidecar.model import names
 from runvars_sidecar.model.errors import Reason, Refusal, passing
 from runvars_sidecar.model.limits import REPLY_BYTES, Limits, reply_too_large
-from runvars_sidecar.model.operations import SET, Mutation, Operand, Operation, Where
+from runvars_sidecar.model.operations import NUMBER, SET, Mutation, Operation, Where
 from runvars_sidecar.service.call import Call, Runtime
 from runvars_sidecar.service.handlers.receipts import receipt_of
 from runvars_sidecar.store.commands import Write
@@ -35,10 +35,7 @@ def check_reply_fits(call: Call, mutations: Sequence[Mutation], other_bytes: int
     """Refuse, before it commits, a write whose reply or event might not fit a message."""
     scope_bytes = len(keys.scope_key(call.scope).encode()) + 3 * len(call.scope)
     size = other_bytes + sum(
-        scope_bytes
-        + len((each.row + each.name).encode())
-        + 40
-        + _LONGEST_TOTAL * (each.operation.operand is Operand.NUMBER)
+        scope_bytes + len((each.row + each.name).encode()) + 40 + _LONGEST_TOTAL * (each.operation.operand is NUMBER)
         for each in mutations
     )
     if size > REPLY_BYTES:
@@ -47,7 +44,7 @@ def check_reply_fits(call: Call, mutations: Sequence[Mutation], other_bytes: int
 
 def write_command(call: Call, limits: Limits) -> Write:
     """The command for a call that has a context, still without its mutations."""
-    context = call.request.context
+    context = call.context
     caller, key = context.caller, context.idempotency_key
     names.check_length(caller, "caller", limits)
     if key:

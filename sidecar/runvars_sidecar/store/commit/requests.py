@@ -12,7 +12,7 @@ from runvars_sidecar.store.commands import Load
 from runvars_sidecar.store.commit.lane import Lane
 from runvars_sidecar.store.format.keys import Key
 from runvars_sidecar.store.outcomes import BatchReply, Loaded, Status
-from runvars_sidecar.store.script import Mode, script, small_script
+from runvars_sidecar.store.script import small_script
 
 pack: Callable[[tuple[Any, ...]], bytes] = hiredis.pack_command
 _encode = msgspec.msgpack.Encoder().encode
@@ -41,21 +41,19 @@ class ScriptRequest:
         self.lanes = lanes
         self._uploading = 0
 
-    def packed(self, mode: Mode, settings: bytes) -> list[bytes]:
-        lanes = self.lanes
-        batches = [
-            _encode((lane.location.execution, bool(lane.location.copy), [ticket.command for ticket in lane.batch]))
-            for lane in lanes
-        ]
-        keys = [key for lane in lanes for key in lane.location.keys]
-        run = pack((b"EVALSHA", script(mode).sha, len(keys), *keys, settings, *batches))
-        before, after = [], []
-        for lane in lanes if mode is Mode.USUAL else ():
-            if lane.has_uploads:
-                key = lane.location.key(Key.VALUES)
+    def packed(self, sha: bytes, settings: bytes, *, may_upload: bool) -> list[bytes]:
+        keys: list[bytes] = []
+        batches, before, after = [], [], []
+        for lane in self.lanes:
+            location = lane.location
+            keys += location.keys
+            batches.append(_encode((location.execution, location.copy != "", [each.command for each in lane.batch])))
+            if lane.has_uploads and may_upload:
+                key = location.key(Key.VALUES)
                 pieces = {piece: data for ticket in lane.batch for piece, data in (ticket.uploads or {}).items()}
                 before.append(pack((b"HSET", key, *[each for pair in pieces.items() for each in pair])))
                 after.append(pack((b"EVAL", small_script("discard_uploads"), 1, key, *pieces)))
+        run = pack((b"EVALSHA", sha, len(keys), *keys, settings, *batches))
         self._uploading = len(before)
         return [_MULTI, *before, run, *after, _EXEC] if before else [run]
 
@@ -74,7 +72,7 @@ class LoadRequest:
     def __init__(self, lane: Lane) -> None:
         self.lanes = [lane]
 
-    def packed(self, mode: Mode, settings: bytes) -> list[bytes]:
+    def packed(self, sha: bytes, settings: bytes, *, may_upload: bool) -> list[bytes]:
         (lane,) = self.lanes
         key, commands = lane.location.key(Key.VALUES), [ticket.command for ticket in lane.batch]
         return [pack((b"HMGET", key, *command.pieces)) for command in commands if isinstance(command, Load)]

@@ -37,7 +37,7 @@ class Session:
         self._options = options
         self._replicas = replicas
         self._waits: dict[str, bytes] = {}
-        self._settings: dict[tuple[bool, Mode], bytes] = {}
+        self._settings: dict[tuple[bool, bool], tuple[bytes, bytes]] = {}
 
     async def load_scripts(self) -> None:
         for mode in Mode:
@@ -105,9 +105,10 @@ class Session:
 
     async def send(self, requests: Sequence[Request], *, confirm: bool, full: bool = False) -> None:
         """Send the requests in one write."""
-        mode = Mode.READ_ONLY if self.refusing else Mode.FULL if full else Mode.USUAL
-        settings = self._settings.get((confirm, mode)) or self._settings_for(confirm, mode)
-        packed = [command for request in requests for command in request.packed(mode, settings)]
+        sha, settings = self._settings.get((confirm, full)) or self._settings_for(confirm, full)
+        packed: list[bytes] = []
+        for request in requests:
+            packed += request.packed(sha, settings, may_upload=not (full or self.refusing))
         if confirm:
             packed += self._waits.values()
         await self._connection.send_packed_command(packed, check_health=False)
@@ -123,7 +124,9 @@ class Session:
                 raise Unconfirmed("no replica confirmed in time")
         return replies
 
-    def _settings_for(self, confirm: bool, mode: Mode) -> bytes:
+    def _settings_for(self, confirm: bool, full: bool) -> tuple[bytes, bytes]:
+        """The digest of the script to run, and its packed settings."""
+        mode = Mode.READ_ONLY if self.refusing else Mode.FULL if full else Mode.USUAL
         options, limits = self._options, self._options.limits
         settings = ScriptSettings(
             ttl=round(options.ttl * 1000),
@@ -137,8 +140,7 @@ class Session:
             full=mode is Mode.FULL,
             read_only=mode is Mode.READ_ONLY,
         )
-        packed = self._settings[confirm, mode] = msgspec.msgpack.encode(settings)
-        return packed
+        return self._settings.setdefault((confirm, full), (script(mode).sha, msgspec.msgpack.encode(settings)))
 
     async def close(self) -> None:
         await self._connection.disconnect(nowait=True)

@@ -18,7 +18,7 @@ import msgspec
 
 from runvars_sidecar.model import json_tree, values
 from runvars_sidecar.model.limits import KIB
-from runvars_sidecar.model.operations import Edits, Mutation, Operand
+from runvars_sidecar.model.operations import ELEMENT, MEMBERS, NOTHING, NUMBER, WHOLE_VALUE, Edits, Mutation
 from runvars_sidecar.store.format import encoded, keys, pieces
 from runvars_sidecar.store.format.constants import Form, Format
 
@@ -28,8 +28,10 @@ SMALL = 4 * KIB
 _CROWDED = 256 * KIB
 """With more than this in one call, even values of a few hundred bytes would keep the script busy for too long."""
 
+_FEW = 8
 _REFERENCE = chr(Form.REFERENCE)
 _REFERENCES = re.compile(f"{_REFERENCE}.([0-9]+)([^\n]+)")
+_OBJECT_IN_LINES = f"{Form.LINES}{{".encode()
 _LONG_VALUE = "\x01"
 _encode_key = msgspec.json.Encoder().encode
 
@@ -46,14 +48,13 @@ def reference_to(piece: str, first_character: str, size: int) -> str:
 class Encoder:
     """Encodes the values of one call. `uploads` must reach Redis with it, and `large` has the values that they make."""
 
-    __slots__ = ("_cut", "_references", "_small", "large", "uploads")
+    __slots__ = ("_cut", "_small", "large", "uploads")
 
     def __init__(self, cut: pieces.Cut) -> None:
         self.uploads: pieces.Uploads = {}
         self.large: dict[str, bytes] = {}
         self._cut = cut
         self._small = SMALL
-        self._references: dict[bytes, str] = {}
 
     def value(self, data: bytes, small: int | None = None) -> str:
         """The stored form of a whole value."""
@@ -61,46 +62,41 @@ class Encoder:
         # A number stays where the script can add to it.
         if size <= (small or self._small) or (size <= SMALL and data[0] in b"-0123456789"):
             return data.decode()
-        # Comparing values takes a pass over them, which is worth it only where cutting them does too.
-        compared = b"" if self._cut is pieces.whole else data
-        if not (compared and (reference := self._references.get(compared))):
-            piece = self._cut(data, self.uploads)
-            reference = self._references[compared] = reference_to(piece, chr(data[0]), size)
-            self.large[piece] = data
-        return reference
+        # A task often writes one value several times, and comparing costs less than cutting it again.
+        same = (piece for piece, earlier in self.large.items() if earlier == data)
+        piece = (len(self.large) <= _FEW and next(same, "")) or self._cut(data, self.uploads)
+        self.large[piece] = data
+        return reference_to(piece, chr(data[0]), size)
 
     def mutations(self, mutations: Sequence[Mutation]) -> list[encoded.Mutation]:
-        """The mutations as the script takes them."""
-        if len(mutations) == 1:
-            return [self._mutation(mutations[0])]
+        """Several mutations as the script takes them."""
         if sum([len(mutation.value) for mutation in mutations]) > _CROWDED:
             self._small = Format.SHORT_MEMBER
-        results = [self._mutation(mutation) for mutation in mutations]
+        results = [self.mutation(mutation) for mutation in mutations]
         # The script can't ask for a value to be split that the same call sets.
-        if grown := {(each.name, each.grows.encode()) for each in results if each.grows}:
+        edits = [(each.name, each.operation.effect) for each in mutations]
+        if grown := {(name, effect.empty[:1]) for name, effect in edits if isinstance(effect, Edits)}:
             for mutation, each in zip(mutations, results, strict=True):
-                if mutation.operation.operand is Operand.VALUE and (mutation.name, mutation.value[:1]) in grown:
+                if mutation.operation.operand is WHOLE_VALUE and (mutation.name, mutation.value[:1]) in grown:
                     each.container = self.container(mutation.value)
         return results
 
-    def _mutation(self, mutation: Mutation) -> encoded.Mutation:
-        operation, operand, data = mutation.operation, mutation.operation.operand, mutation.value
+    def mutation(self, mutation: Mutation) -> encoded.Mutation:
+        """A call's only mutation as the script takes it."""
+        operation, data = mutation.operation, mutation.value
+        operand = operation.operand
         result = encoded.Mutation(operation.code, mutation.name, "", mutation.where, mutation.if_revision)
-        if operand is Operand.VALUE:
+        if operand is WHOLE_VALUE:
             result.value = self.value(data)
-        elif operand is Operand.ELEMENT:
-            result.value = self.value(data, SMALL)
-        elif operand is Operand.MEMBERS:
-            lines = _lines(data)
-            result.count, result.size = len(lines), sum(map(len, lines)) + len(lines)
-            text = b"\n".join([b"", *lines]).decode()
-            result.value = f"{Form.LINES}{{{self._with_references(text) if len(data) > SMALL else text}"
-        elif operand is Operand.NUMBER or operand is Operand.NOTHING:
+        elif operand is NUMBER or operand is NOTHING:
             result.value = data.decode()
+        elif operand is ELEMENT:
+            result.value = self.value(data, SMALL)
+        elif operand is MEMBERS:
+            text = b"\n".join([_OBJECT_IN_LINES, *_lines(data)]).decode()
+            result.value = self._with_references(text) if len(data) > SMALL else text
         else:
-            raise AssertionError(f"there is no stored form for {operand}")
-        if type(operation.effect) is Edits:
-            result.grows = chr(operation.effect.empty[0])
+            raise AssertionError(f"{operation.name} has no stored form")
         if mutation.row:
             result.below = keys.scope_key((mutation.row,))
         return result
@@ -130,10 +126,9 @@ class Encoder:
 
 
 def _lines(data: bytes) -> list[bytes] | json_tree.Elements:
-    parts = json_tree.parts_of(data)
-    if isinstance(parts, list):
-        return parts
-    return [b"%b\t%b" % (_encode_key(key), member) for key, member in parts.items()]
+    if data.startswith(b"["):
+        return json_tree.elements_of(data)
+    return [b"%b\t%b" % (_encode_key(key), member) for key, member in json_tree.members_of(data).items()]
 
 
 def _without_long_values(block: str, first_line: int, container: encoded.Container) -> str:

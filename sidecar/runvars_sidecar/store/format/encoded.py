@@ -19,17 +19,14 @@ class Container(msgspec.Struct):
 
 
 class Mutation(msgspec.Struct, omit_defaults=True, gc=False):
-    """`grows` is the kind of container that it adds to. `count` and `size` are those of a value in lines."""
+    """A local one may be for the scope key `below` the call's. A Set may bring its value as a `container` too."""
 
     operation: int
     name: str
     value: str
     where: Where = Where.NEAREST
     if_revision: int | None = None
-    grows: str | None = None
     below: str | None = None
-    count: int | None = None
-    size: int | None = None
     container: Container | None = None
 
 

@@ -10,13 +10,13 @@ class Change(msgspec.Struct, array_like=True, gc=False):
 
     operation: int
     distance: int
-    below: str
     name: str
     previous_revision: int
     value: str
     previous: str
-    total: str
-    length_before: int
+    length_before: int = 0
+    total: str = ""
+    below: str = ""
 
     def scope_key(self, events_scope: str) -> str:
         if self.distance:
@@ -58,7 +58,7 @@ class Event(msgspec.Struct, array_like=True):
 class Values(msgspec.Struct, array_like=True, gc=False):
     value: str
     previous: str
-    total: str
+    total: str = ""
 
 
 class Continuation(msgspec.Struct, array_like=True):

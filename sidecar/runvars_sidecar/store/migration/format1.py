@@ -156,7 +156,7 @@ class Converter:
         _, revision, results, memo, replayed = outcome
         if results and isinstance(results[0], str):
             return Written(revision, replayed, [], (), msgspec.convert([*results, 0], Description))
-        converted = [Result(out, node is not False, node or "", *_figure(figure)) for out, node, figure in results]
+        converted = [Result(out, node, *_figure(figure)) for out, node, figure in results]
         return Written(revision, replayed, converted, tuple(map(self._stored, _memo(memo))))
 
     def add_event(self, packed: bytes) -> None:
@@ -177,7 +177,7 @@ class Converter:
         inner = scope.startswith(events_scope)
         distance, below = (0, scope[len(events_scope) :]) if inner else (events_scope[len(scope) :].count("\x01"), "")
         value, previous = self._value(value), "" if operation == _APPEND else self._value(previous)
-        return Change(operation, distance, below, name, previous_revision, value, previous, *_figure(figure))
+        return Change(operation, distance, name, previous_revision, value, previous, *_figure(figure), below)
 
     def _value(self, value: str | list[str] | bool) -> str:
         """History had JSON, a bracket with lines, or False for what was not kept."""
@@ -203,9 +203,9 @@ def large_event_of(entry: bytes) -> int | None:
     return int(_unpack(entry)[0]) if entry[0] == 0x93 else None
 
 
-def _figure(figure: str | int) -> tuple[str, int]:
+def _figure(figure: str | int) -> tuple[int, str]:
     """It was an increment's total, or else a container's length before the change."""
-    return (figure, 0) if isinstance(figure, str) else ("", figure)
+    return (0, figure) if isinstance(figure, str) else (figure, "")
 
 
 def _memo(memo: str) -> list[str]:

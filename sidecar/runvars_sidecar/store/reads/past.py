@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from runvars_sidecar.model import json_tree
 from runvars_sidecar.model.errors import quoted
-from runvars_sidecar.model.operations import OPERATIONS, Edits, Operand, Replaces
+from runvars_sidecar.model.operations import NOTHING, OPERATIONS, Edits, Replaces
 from runvars_sidecar.store.format.constants import Form
 from runvars_sidecar.store.format.events import Change, Event
 from runvars_sidecar.store.reads import history
@@ -125,7 +125,7 @@ class Past:
         for kept in history.changes_of(event):
             key, operation = _key(kept.change, event.scope_key), OPERATIONS[kept.change.operation]
             earlier = self.versions.pop(key, None)
-            if isinstance(operation.effect, Replaces) and operation.operand is Operand.NOTHING:
+            if isinstance(operation.effect, Replaces) and operation.operand is NOTHING:
                 continue
             changes = earlier.changes if earlier and isinstance(operation.effect, Edits) else []
             changes.append(kept)

@@ -22,7 +22,7 @@ class ReadTarget(NamedTuple):
 
     def for_script(self) -> Target:
         """Only the first step is taken in Redis, since that is all it can take without parsing."""
-        target = Target(keys.scope_key(self.scope), self.name, self.local_only)
+        target = Target(keys.scope_key(self.scope) if self.scope else "", self.name, self.local_only)
         if self.path:
             index = json_tree.index_of(self.path[0])
             target.lead, target.first = codec.member_lead(self.path[0]), index

@@ -117,7 +117,7 @@ def _answer(call: Call, committed: Committed, scopes: Sequence[Scope]) -> None:
     outcome, (first, *values), token = committed
     summary = msgspec.json.decode(first, type=_Summary)
     name, per_row = call.request.name, call.request.mode == evaluation_pb2.MODE_PER_ROW
-    earlier_nodes = (result.earlier_node for result in outcome.results)
+    earlier_nodes = (each.earlier_node for each in outcome.results if isinstance(each.earlier_node, str))
     response = evaluation_pb2.DefineResponse(
         replayed=outcome.replayed and bool(values or summary.errors),
         overwrote_node=next((node for node in earlier_nodes if node and node != call.node), ""),

@@ -24,7 +24,7 @@ async def evaluate(runtime: Runtime, call: Call) -> None:
     source = source_of(call.request.value)
     if source is None:
         raise Refusal(Reason.INVALID_VALUE, "There is nothing to evaluate; give a value.")
-    callers = callers_inputs(call.request.context, runtime.limits)
+    callers = callers_inputs(call.context, runtime.limits)
     for attempt in range(_ATTEMPTS):
         view = View(runtime, call, pinned=attempt > 0, on_queued=call.release)
         try:
@@ -52,7 +52,7 @@ async def _value(runtime: Runtime, call: Call, view: View, source: Source | byte
 async def mutate(runtime: Runtime, call: Call, asked: Sequence[mutation_forms.Requested]) -> None:
     """Evaluate every name and operand on the state before the call, then apply the mutations as one revision."""
     limits = runtime.limits
-    callers = callers_inputs(call.request.context, limits)
+    callers = callers_inputs(call.context, limits)
     forms = [
         (Source(Kind.TEXT_TEMPLATE, target.name_template) if target.name_template else target.name, source_of(operand))
         for _, target, operand in asked

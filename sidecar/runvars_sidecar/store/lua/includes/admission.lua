@@ -53,13 +53,14 @@ end
 -- The refusal, if any, for a command with a `token`, and perhaps `remembered` and `must_exist`. Observers may see a
 -- marker.
 function admission.refusal(execution, command, observer)
-  local state, remembered = execution.head.state, command.remembered
+  local head, remembered = execution.head, command.remembered
+  local state = head.state
   if state >= STATE.COMPLETED then
     local reason = state == STATE.COMPLETED and 'EXECUTION_COMPLETED' or 'EXECUTION_EXPIRED'
     return not observer and { OUTCOME.REFUSED, reason }
   elseif state ~= STATE.ABSENT and not execution.live then
     return { OUTCOME.REFUSED, 'STATE_LOST' }
-  elseif not descends_from(execution, command.token) then
+  elseif command.token ~= head.token and not descends_from(execution, command.token) then
     return admission.refusal_of_token(command.token)
   elseif remembered and remembered ~= '' and shows_a_loss(execution, remembered) then
     return admission.refusal_of_token(remembered)

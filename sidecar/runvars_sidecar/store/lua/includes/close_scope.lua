@@ -14,7 +14,7 @@ function close_scope.delete(transaction, key, known)
   local _, _, previous = OPERATIONS[OPERATION.DELETE](transaction, nil, record)
   variables.store(transaction, place, name, record, false)
   transaction.value_bytes = transaction.value_bytes + #previous
-  return { OPERATION.DELETE, 0, string.sub(place.scope, known + 1), name, record.revision, '', previous, '', 0 }
+  return { OPERATION.DELETE, 0, name, record.revision, '', previous, 0, '', string.sub(place.scope, known + 1) }
 end
 
 -- Whether one event can list these variables.

@@ -59,12 +59,12 @@ function TASKS.merge(transaction, work, changes)
     local previous
     work.start, previous = require('lines').merge(transaction, new, patch, work.start, run.spent + run.BUDGET / 2)
     variables.store(transaction, place, name, old, new)
-    changes[#changes + 1] = { OPERATION.MERGE, 0, place.scope, name, old.revision, '', previous, '', old.count }
+    changes[#changes + 1] = { OPERATION.MERGE, 0, name, old.revision, '', previous, old.count, '', place.scope }
     if work.start <= #patch then return false end
   else
-    require('pieces').each_in(transaction, string.sub(patch, work.start), function(_, reference)
+    require('pieces').each_in(transaction, patch, function(_, reference)
       require('retention').keep(transaction, 'past', reference)
-    end)
+    end, work.start)
   end
   transaction.writes[work.patch] = false
   return true

@@ -2,7 +2,7 @@
 
 local encode_record = require('records').encode
 
-local call, unpack = redis.call, unpack
+local byte, call, type, unpack = string.byte, redis.call, type, unpack
 local ARGUMENTS = 4000 -- `unpack` fails at 8,000
 
 local flush = {}
@@ -45,7 +45,7 @@ function flush.writes(execution, packed_head, expires_at)
   state_fields[1], state_fields[2] = 'head', packed_head
   for field, value in pairs(execution.writes) do
     if type(value) == 'table' then value = encode_record(value) end
-    local is_value = string.byte(field) == FORM.VALUES_FIELD
+    local is_value = byte(field) == FORM.VALUES_FIELD
     if is_value and value then
       values = pushed(pushed(values, field), value)
     elseif is_value then

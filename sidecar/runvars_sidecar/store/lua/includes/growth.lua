@@ -5,7 +5,8 @@ local records = require('records')
 local run = require('run')
 local transactions = require('transaction')
 
-local MERGED_AT_ONCE, MERGING_BUDGET = 2000, 2 * run.BUDGET -- keys and work in one call; more is left for later
+local MERGING_BUDGET = 4 * run.BUDGET -- which is enough for 2,000 small keys; more is left for later
+local REFERENCE = string.char(FORM.REFERENCE)
 
 local growth = {}
 
@@ -24,12 +25,11 @@ function growth.set(transaction, mutation)
 end
 
 -- The record to change: a copy of the old one, or an empty one.
-local function grown(transaction, mutation, old, place)
-  local kind = mutation.grows
+local function grown(transaction, mutation, old, place, kind)
   if not old then return empty(transaction, kind) end
   if old.kind ~= kind then
     if records.first_character(old) ~= kind then error(records.mismatch(old, mutation)) end
-    error({ unsplit = { record = old, place = place, name = mutation.name } })
+    error({ unsplit = { record = old, place = place, mutation = mutation } })
   end
   return records.new(transaction.revision, old.size, old.count, old.id, old.in_pieces, transaction.node, kind, old.text)
 end
@@ -41,18 +41,22 @@ local function check_size(size, old, name)
 end
 
 function growth.append(transaction, mutation, old, place)
-  local new = grown(transaction, mutation, old, place)
+  local new = grown(transaction, mutation, old, place, '[')
   if records.referenced(mutation.value) then require('pieces').hold(transaction, mutation.value) end
   lines.add(transaction, new, '\n', mutation.value)
   check_size(new.size, old, mutation.name)
-  return new, mutation.value, '', nil, new.count - 1
+  return new, mutation.value, '', new.count - 1
 end
 
 -- Until the deferred work is done, an object's keys can't be looked up and its lines are not yet its value.
 -- `transaction.unmerged` has, by id, the most that this work may add to each such object.
 local function leave_for_later(transaction, mutation, new, place, start)
-  local bytes, field = mutation.size - (start - lines.FIRST), '#M' .. transactions.serial(transaction)
-  transaction.writes[field] = mutation.value
+  local patch, field = mutation.value, '#M' .. transactions.serial(transaction)
+  local bytes = #patch - start + 1
+  require('pieces').each_in(transaction, patch, function(_, reference)
+    bytes = bytes + records.referenced(reference) - #reference
+  end, start)
+  transaction.writes[field] = patch
   local key = place.scope .. '\0' .. mutation.name
   require('deferred').add(transaction, { task = 'merge', key = key, id = new.id, patch = field, start = start })
   transaction.unmerged = transaction.unmerged or {}
@@ -61,15 +65,13 @@ local function leave_for_later(transaction, mutation, new, place, start)
 end
 
 function growth.merge(transaction, mutation, old, place)
-  local new, patch = grown(transaction, mutation, old, place), mutation.value
+  local new, patch = grown(transaction, mutation, old, place, '{'), mutation.value
   local length_before, start, previous = new.count, lines.FIRST, FORM.LINES .. '{'
-  if string.find(patch, string.char(FORM.REFERENCE), 1, true) then
+  if string.find(patch, REFERENCE, 1, true) then
     require('pieces').each_in(transaction, patch, require('pieces').hold)
   end
-  transaction.keys_merged = (transaction.keys_merged or 0) + mutation.count
-  transaction.merge_until = transaction.merge_until or run.spent + MERGING_BUDGET
-  if transaction.keys_merged <= MERGED_AT_ONCE and not (transaction.unmerged and transaction.unmerged[new.id]) then
-    start, previous = lines.merge(transaction, new, patch, start, transaction.merge_until)
+  if not (transaction.unmerged and transaction.unmerged[new.id]) then
+    start, previous = lines.merge(transaction, new, patch, start, MERGING_BUDGET)
   end
   local size = new.size
   if start <= #patch then
@@ -77,7 +79,7 @@ function growth.merge(transaction, mutation, old, place)
     size, previous = size + transaction.unmerged[new.id], FORM.PARTIAL .. previous -- as if every key were new
   end
   check_size(size, old, mutation.name)
-  return new, patch, old and previous or '', nil, length_before
+  return new, patch, old and previous or '', length_before
 end
 
 return growth

@@ -1,6 +1,8 @@
 -- An execution's head, which is its counters and clocks, and the marker, which is the little of that to outlast it.
 -- Neither holds a user's values. Times are Unix milliseconds unless they are named otherwise.
 
+local format, pack, unpack_values = string.format, struct.pack, struct.unpack
+
 local heads = {}
 
 -- Every format starts both with its number, as one byte.
@@ -48,11 +50,11 @@ function heads.new(id)
 end
 
 function heads.decode(packed)
-  return head_of(struct.unpack(HEAD, packed))
+  return head_of(unpack_values(HEAD, packed))
 end
 
 function heads.encode(head)
-  return struct.pack(
+  return pack(
     HEAD, FORMAT.NUMBER, head.state, head.started and 1 or 0, head.has_deferred and 1 or 0, head.revision,
     head.started_us, head.changed_us, head.expires_at, head.ttl or -1, head.keep_history or -1, head.size,
     head.variables, head.serial, head.result_bytes, head.oldest, head.event_bytes, head.watched_until,
@@ -63,11 +65,11 @@ end
 
 -- Within an epoch, later tokens sort later, which the clients rely on.
 function heads.token(head)
-  return head.revision > 0 and string.format('%s.%010x.%x', head.epoch, head.revision, head.changed_us) or ''
+  return head.revision > 0 and format('%s.%010x.%x', head.epoch, head.revision, head.changed_us) or ''
 end
 
 function heads.encode_marker(head)
-  return struct.pack(
+  return pack(
     MARKER, FORMAT.NUMBER, head.state, head.revision, head.started_us, head.changed_us, head.expires_at,
     head.keep_history or 0, head.epoch, #head.id, head.id, #head.workflow, head.workflow
   )
@@ -76,7 +78,7 @@ end
 function heads.decode_marker(packed)
   local head, _ = heads.new(''), nil
   _, head.state, head.revision, head.started_us, head.changed_us, head.expires_at, head.keep_history, head.epoch,
-    head.id, head.workflow = struct.unpack(MARKER, packed)
+    head.id, head.workflow = unpack_values(MARKER, packed)
   head.token = heads.token(head)
   if head.state == STATE.ABSENT then head.keep_history, head.watched_until = false, head.expires_at end
   return head

@@ -23,7 +23,8 @@ local function move_values_out(transaction, event)
   local values = {}
   for i, change in ipairs(event[EVENT.CHANGES]) do
     values[i] = { change[CHANGE.VALUE], change[CHANGE.PREVIOUS], change[CHANGE.TOTAL] }
-    change[CHANGE.VALUE], change[CHANGE.PREVIOUS], change[CHANGE.TOTAL] = FORM.NOT_KEPT, FORM.NOT_KEPT, ''
+    change[CHANGE.VALUE], change[CHANGE.PREVIOUS] = FORM.NOT_KEPT, FORM.NOT_KEPT
+    change[CHANGE.TOTAL] = change[CHANGE.TOTAL] and ''
   end
   event[EVENT.EXTRAS] = event[EVENT.EXTRAS] or {}
   event[EVENT.EXTRAS].values = keep(transaction, event[EVENT.TIME_US], '', pack(values))

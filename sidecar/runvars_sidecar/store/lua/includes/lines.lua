@@ -15,7 +15,7 @@ local records = require('records')
 local run = require('run')
 local transactions = require('transaction')
 
-local find, sub, floor, get = string.find, string.sub, math.floor, transactions.get
+local byte, find, sub, floor, get = string.byte, string.find, string.sub, math.floor, transactions.get
 local BLOCK, REFERENCE = FORMAT.BLOCK_LINES, string.char(FORM.REFERENCE)
 
 local lines = { FIRST = 3 } -- where the first line of a stored value in lines begins
@@ -49,8 +49,9 @@ end
 
 -- Counts a value in or out of a record's size.
 local function count_in(record, value, sign)
-  local size = records.referenced(value)
-  record.size, record.in_pieces = record.size + sign * (size or #value), record.in_pieces + sign * (size or 0)
+  local size = byte(value) == FORM.REFERENCE and records.referenced(value)
+  record.size = record.size + sign * (size or #value)
+  if size then record.in_pieces = record.in_pieces + sign * size end
 end
 
 function lines.is_all_in_record(record)
@@ -181,7 +182,7 @@ local function put(transaction, record, lead, value)
   local stored = sub(block, first, last)
   local short, long = expanded(transaction, record, stored)
   if long then lines.free_values(transaction, record.id, stored) end
-  if records.referenced(short) then require('retention').keep(transaction, 'past', short) end
+  if byte(short) == FORM.REFERENCE then require('retention').keep(transaction, 'past', short) end
   block = sub(block, 1, first - 1) .. placed(transaction, record, value, #block - #stored) .. sub(block, last + 1)
   if field then transaction.writes[field] = block else record.text = block end
   count_in(record, long or short, -1)
@@ -190,18 +191,23 @@ local function put(transaction, record, lead, value)
   return long or short
 end
 
+local old_lines = {} -- shared by all merges, since growing a table is slow
+
 -- Writes the lines of `patch` from `start` on into an object, until the work done reaches `stop_at`. Returns where the
 -- next line begins, and the stored value of the lines that were overwritten.
 function lines.merge(transaction, record, patch, start, stop_at)
-  local overwritten = { FORM.LINES, '{' }
+  local count = 0
   while start <= #patch and run.spent < stop_at do
     local tab = find(patch, '\t', start, true)
     local lead, stop = sub(patch, start, tab), end_of_line(patch, tab)
     local old = put(transaction, record, lead, sub(patch, tab + 1, stop))
-    if old then overwritten[#overwritten + 1], overwritten[#overwritten + 2] = lead, old end
+    if old then
+      count = count + 1
+      old_lines[count] = lead .. old
+    end
     start = stop + 1
   end
-  return start, table.concat(overwritten)
+  return start, FORM.LINES .. '{' .. (count == 1 and old_lines[1] or table.concat(old_lines, '', 1, count))
 end
 
 return lines

@@ -2,7 +2,7 @@
 --
 -- An operation takes the transaction, the Mutation (encoded.py), the variable's record or false, and its place. It
 -- returns the new record or false, the stored values that history shows as its value and as the previous one, and
--- then an increment's total and a container's length before the change, where those apply.
+-- then a container's length before the change and an increment's total, where those apply.
 
 local records = require('records')
 local run = require('run')
@@ -39,7 +39,7 @@ local function increment(transaction, mutation, old)
     run.spent = run.spent + 10 + #total / 10
   end
   local new = records.new(transaction.revision, #total, 0, 0, 0, transaction.node, '', total)
-  return new, by, old and before or '', total
+  return new, by, old and before or '', 0, total
 end
 
 return {

@@ -91,10 +91,10 @@ function pieces.make(transaction, id, packed)
   return reference
 end
 
--- Calls `visit` with the transaction and each reference in some lines.
-function pieces.each_in(transaction, text, visit)
+-- Calls `visit` with the transaction and each reference in some lines, or in those `from` a position on.
+function pieces.each_in(transaction, text, visit, from)
   local marker = string.char(FORM.REFERENCE)
-  local start = string.find(text, marker, 1, true)
+  local start = string.find(text, marker, from or 1, true)
   while start do
     local stop = string.find(text, '\n', start, true) or #text + 1
     visit(transaction, string.sub(text, start, stop - 1))

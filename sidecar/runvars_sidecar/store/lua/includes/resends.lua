@@ -21,12 +21,20 @@ local function spill_field(id, highest)
   return format('C%d:%s', highest, id)
 end
 
--- `batches` is {highest sequence, packed outcomes or else their size if they have a field of their own, ...}.
 local function load(execution, id)
   local packed = execution.live and get(execution, 'c' .. id)
   if not packed then return { floor = 0, highest = tonumber(recent.get(execution, id) or 0), batches = {} } end
-  local floor, highest, touched, batches = unpack_values(packed)
-  return { floor = floor, highest = highest, touched = touched, batches = batches, fresh = false }
+  local _, floor, highest, touched, has_spills = cmsgpack.unpack_limit(packed, 4)
+  return {
+    floor = floor, highest = highest, touched = touched, has_spills = has_spills, packed = packed,
+    saved_highest = highest, fresh = false
+  }
+end
+
+-- {highest sequence, packed outcomes or else their size if they have a field of their own, ...}
+local function batches_of(client)
+  client.batches = client.batches or select(5, unpack_values(client.packed))
+  return client.batches
 end
 
 local function enqueue(execution, id, due)
@@ -35,22 +43,24 @@ local function enqueue(execution, id, due)
   head.next_client = head.next_client + 1
 end
 
--- The batches that hold a sequence number from `floor` on, and the bytes of those that are inline.
-local function prune(execution, id, batches, floor)
-  local kept, bytes = {}, 0
+-- The batches that hold a sequence number from `floor` on, the bytes of those that are inline, and whether any is not.
+local function prune(execution, id, client, floor)
+  local kept, bytes, has_spills = {}, 0, false
+  if not client.has_spills and floor > (client.saved_highest or 0) then return kept, bytes, has_spills end
+  local batches = batches_of(client)
   for i = 1, #batches, 2 do
     local highest, outcomes = batches[i], batches[i + 1]
     local spilled = type(outcomes) == 'number'
     if highest >= floor then
       kept[#kept + 1] = highest
       kept[#kept + 1] = outcomes
-      bytes = bytes + (spilled and 0 or #outcomes)
+      bytes, has_spills = bytes + (spilled and 0 or #outcomes), has_spills or spilled
     elseif spilled then
       execution.writes[spill_field(id, highest)] = false
       execution.head.size = execution.head.size - outcomes
     end
   end
-  return kept, bytes
+  return kept, bytes, has_spills
 end
 
 local function sweep(execution, most)
@@ -67,7 +77,7 @@ local function sweep(execution, most)
     if client.touched + LIFETIME.OUTCOME > run.now then
       enqueue(execution, id, client.touched + LIFETIME.OUTCOME)
     else
-      prune(execution, id, client.batches, math.huge)
+      prune(execution, id, client, math.huge)
       execution.writes['c' .. id] = false
       recent.remove(execution, id)
     end
@@ -84,15 +94,15 @@ function resends.save(execution)
   local newcomers = 0
   for id, client in pairs(execution.clients) do
     if client.fresh then
-      local batches, bytes = prune(execution, id, client.batches, client.floor)
+      local batches, bytes, has_spills = prune(execution, id, client, client.floor)
       local outcomes = pack(client.fresh)
       if bytes + #outcomes > INLINE_BYTES then
         execution.writes[spill_field(id, client.highest)], outcomes = outcomes, #outcomes
-        execution.head.size = execution.head.size + outcomes
+        execution.head.size, has_spills = execution.head.size + outcomes, true
       end
       batches[#batches + 1] = client.highest
       batches[#batches + 1] = outcomes
-      execution.writes['c' .. id] = pack(client.floor, client.highest, run.now, batches)
+      execution.writes['c' .. id] = pack(client.floor, client.highest, run.now, has_spills, batches)
       note(execution, id, client)
       if not client.touched then
         enqueue(execution, id, run.now + LIFETIME.OUTCOME)
@@ -112,9 +122,10 @@ function resends.note_all(execution)
 end
 
 local function client_of(execution, id)
-  local clients = execution.clients or {}
-  local client = clients[id] or load(execution, id)
-  execution.clients, clients[id] = clients, client
+  local clients = execution.clients
+  if clients and clients[id] then return clients[id] end
+  local client = load(execution, id)
+  if clients then clients[id] = client else execution.clients = { [id] = client } end
   return client
 end
 
@@ -125,7 +136,7 @@ local function among(outcomes, sequence)
 end
 
 local function earlier_outcome(execution, id, client, sequence)
-  local batches = client.batches
+  local batches = batches_of(client)
   client.unpacked = client.unpacked or {}
   for i = 1, #batches, 2 do
     local highest, packed = batches[i], batches[i + 1]

@@ -7,6 +7,8 @@
 
 local run = require('run')
 
+local byte, call, pairs = string.byte, redis.call, pairs
+
 local transactions = {}
 
 function transactions.begin(execution, node)
@@ -33,8 +35,8 @@ function transactions.get(view, field)
   if value ~= nil then return value end
   value = execution.cache[field]
   if value ~= nil then return value end
-  local key = string.byte(field) == FORM.VALUES_FIELD and KEY.VALUES or KEY.STATE
-  value = redis.call('HGET', KEYS[execution.keys + key], field)
+  local key = byte(field) == FORM.VALUES_FIELD and KEY.VALUES or KEY.STATE
+  value = call('HGET', KEYS[execution.keys + key], field)
   execution.cache[field] = value
   run.spent = run.spent + (value and 3 + #value / 400 or 3)
   return value

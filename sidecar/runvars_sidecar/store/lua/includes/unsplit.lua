@@ -11,7 +11,7 @@ local LEASE_MS, ROOM = 1000, 2 * 1024 * 1024
 
 local unsplit = { LEASE = 'split' }
 
--- Asks for one variable, and for as many more of the command's as fit. Returns the status.
+-- Asks for one variable, and for as many more as fit that the command does the same to. Returns the status.
 function unsplit.ask(execution, command, first)
   local asked, seen, room = {}, {}, ROOM
   local function add(record, place, name)
@@ -20,12 +20,13 @@ function unsplit.ask(execution, command, first)
       seen[record], room = true, room - record.size - #place.scope
     end
   end
-  add(first.record, first.place, first.name)
+  add(first.record, first.place, first.mutation.name)
   local caller, stop_at = variables.place_of(command.scope), run.spent + run.BUDGET
+  local kind = records.first_character(first.record)
   for _, mutation in ipairs(command.mutations) do
-    if mutation.grows and run.spent < stop_at then
+    if mutation.operation == first.mutation.operation and run.spent < stop_at then
       local record, place = variables.find(execution, caller, mutation.name, mutation.where == WHERE.LOCAL)
-      if record and record.kind == '' and records.first_character(record) == mutation.grows then
+      if record and record.kind == '' and records.first_character(record) == kind then
         add(record, place, mutation.name)
       end
     end
