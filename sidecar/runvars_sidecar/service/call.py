@@ -63,6 +63,12 @@ class Door(Protocol):
 
     def refuse(self, call: "Call", refusal: Refusal) -> None: ...
 
+    def is_busy(self) -> bool:
+        """Whether earlier answers are still to be sent, so that a large one had better wait for `room`."""
+
+    async def room(self) -> None:
+        """Wait until it is no longer busy, or until the caller seems to have stopped reading."""
+
 
 class Call:
     """It is also the waiter for its own command, so that a plain call needs no task or future."""

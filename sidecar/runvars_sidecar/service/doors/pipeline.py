@@ -1,6 +1,7 @@
 """PipelineService: the door for the clients, whose frames carry many calls."""
 
 import asyncio
+import contextlib
 import functools
 from collections import deque
 from typing import Any
@@ -26,6 +27,8 @@ _LARGE_REPLY = 16 * KIB
 _FRAME_BYTES = MIB
 _STOP_READING_AT = 4 * MIB
 _UNSENT_ON_ALL_STREAMS = 10 * MIB
+_READER_IS_GONE_AFTER = 1.0
+_LARGE_FRAME = 64 * KIB
 _MOST_AWAITED_RESENDS = 16_384
 
 _Frame = request_class(pipeline_pb2.PipelineRequest.DESCRIPTOR)
@@ -103,16 +106,25 @@ class _Stream:
         return frame
 
     async def _read(self) -> None:
-        while (data := await self._context.read()) is not grpc.aio.EOF:
-            self._take(parsed(_Frame, data), len(data))
-            del data
-            if self._order.count > _MOST_AWAITED_RESENDS:
-                # Callers who give up leave their numbers behind. On a new stream the client resends in order anyway.
-                raise overloaded("refused calls of this stream to remember")
-            await asyncio.sleep(0)  # The write to Redis goes first, and asking gRPC for more overlaps with it.
-            while self._unsent_bytes > _STOP_READING_AT:
-                self._has_room.clear()
-                await self._has_room.wait()
+        ahead: asyncio.Task[Any] | None = None
+        try:
+            while (data := await (ahead or self._context.read())) is not grpc.aio.EOF:
+                # gRPC lets a large frame in only once it is asked for, so the next arrives while this one is checked.
+                ahead = asyncio.create_task(self._context.read()) if len(data) > _LARGE_FRAME else None
+                if ahead:
+                    await asyncio.sleep(0)
+                self._take(parsed(_Frame, data), len(data))
+                del data
+                if self._order.count > _MOST_AWAITED_RESENDS:
+                    # Callers who give up leave their numbers behind. On a new stream the client resends in order.
+                    raise overloaded("refused calls of this stream to remember")
+                await asyncio.sleep(0)  # The write to Redis goes first, and asking gRPC for more overlaps with it.
+                while self._unsent_bytes > _STOP_READING_AT:
+                    self._has_room.clear()
+                    await self._has_room.wait()
+        finally:
+            if ahead:
+                ahead.cancel()
 
     def _take(self, frame: pipeline_pb2.PipelineRequest, size: int) -> None:
         client, now, accept = frame.client_id, self._loop.time(), self._dispatcher.accept
@@ -160,9 +172,19 @@ class _Stream:
         self._open_calls -= 1
         self._send_error(call.sequence, refusal)
 
+    def is_busy(self) -> bool:
+        return self._unsent_bytes > _FRAME_BYTES
+
+    async def room(self) -> None:
+        with contextlib.suppress(TimeoutError):
+            while self.is_busy():
+                self._has_room.clear()
+                async with asyncio.timeout(_READER_IS_GONE_AFTER):
+                    await self._has_room.wait()
+
     def _is_backed_up(self) -> bool:
         """Whether the caller is so far behind in reading that no large answer should be added."""
-        return self._unsent.total > _UNSENT_ON_ALL_STREAMS and self._unsent_bytes > _FRAME_BYTES
+        return self._unsent.total > _UNSENT_ON_ALL_STREAMS and self.is_busy()
 
     def _send_error(self, sequence: int, refusal: Refusal) -> None:
         frame = pipeline_pb2.PipelineResponse()

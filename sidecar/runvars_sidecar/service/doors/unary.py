@@ -29,6 +29,11 @@ class _Answer(asyncio.Future[bytes | Refusal]):
         if not self.done():
             self.set_result(refusal)
 
+    def is_busy(self) -> bool:
+        return False
+
+    async def room(self) -> None: ...
+
 
 class UnaryDoor:
     """Messages pass as bytes, so that their size is known and a malformed one gets a reason.

@@ -79,7 +79,7 @@ class _QuickRead:
                 self._answer(fetched, token, stored, stored)
             elif sum(map(codec.size_of, stored)) > _SURELY_FITS:
                 self._hand_to_pager((token, fetched.revision))
-            elif None in (at_hand := self._runtime.store.cache.decoded(stored)):
+            elif self._call.door.is_busy() or None in (at_hand := self._runtime.store.cache.decoded(stored)):
                 self._call.dispatcher.spawn(self._call, self._load_and_answer(fetched, token, stored))
             else:
                 self._answer(fetched, token, stored, at_hand)
@@ -91,6 +91,7 @@ class _QuickRead:
 
     async def _load_and_answer(self, fetched: Fetched, token: str, stored: list[str]) -> None:
         store, call = self._runtime.store, self._call
+        await call.door.room()
         loaded = await Reader(store, store.locate(call.execution), call).values(stored, cached=True)
         if None in loaded:
             await self._runtime.pager.read(call, self._targets, (token, fetched.revision))
