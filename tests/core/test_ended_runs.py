@@ -1,5 +1,6 @@
 """Calls that meet a run which has been paused, has ended, or has made way for another under its id."""
 
+import struct
 import time
 
 import pytest
@@ -128,3 +129,10 @@ def test_what_outlasts_a_deletion_has_no_id_or_value_and_expires(stub, redis_ser
     assert redis_server.client.exists(*run.redis_keys) == 0
     assert "hunter2" not in str((run.recent_key, redis_server.client.hgetall(run.recent_key)))
     assert 0 < redis_server.client.ttl(run.recent_key) <= 3600
+
+
+def test_the_clients_of_earlier_runs_do_not_pile_up_under_an_id(run, redis_server):
+    redis_server.client.hset(run.recent_key, mapping={f"{n:020}": struct.pack("<dd", 1, 0) for n in range(500)})
+    run.increment("n")
+    delete(run)
+    assert redis_server.client.hlen(run.recent_key) == 2  # The deletion, and this sidecar.

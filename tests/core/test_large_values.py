@@ -213,3 +213,38 @@ def test_a_value_that_redis_has_lost_is_never_taken_for_absent(own):
         assert reason_of(call, "x") == reason_of(call, "o") == "STATE_LOST"
     assert reason_of(reader.append, "x", "1") == reason_of(reader.merge, "o", '{"k1":0}') == "STATE_LOST"
     assert reader.stub.DeleteExecution(execution=reader.id).existed
+
+
+def test_a_completed_run_keeps_no_more_values_than_its_history_may(own):
+    run = own("--max-history-bytes", "300KiB")
+    for n in range(5):
+        evaluated_set(run, noise(100_000, n), idempotency_key=str(n))
+        run.set(f"y{n}", noise(100_000, -n))
+        run.apply(*[("append", f"l{n}", noise(200, i)) for i in range(500)])
+    assert run.record("completed", keep_history={"seconds": 60}).execution.size_bytes == 0
+    assert [event.revision for event in run.history()] == list(range(1, 17))
+    assert own.redis.client.exists(run.state_key, run.names_key) == 0
+    assert own.held(run) < 600 * KIB
+    assert (run.get("y4", peek=True, at_revision=15), reason_of(run.get, "x")) == (
+        noise(100_000, -4),
+        "EXECUTION_COMPLETED",
+    )
+
+
+def test_appends_that_are_too_costly_for_one_script_still_make_one_revision(own):
+    run, names, elements = own(), [f"l{n}" for n in range(300)], [noise(250, n) for n in range(126)]
+    for first in range(0, 300, 50):
+        run.apply(
+            *[
+                each
+                for name in names[first : first + 50]
+                for each in (("set", name, f"[{','.join(elements[1:])}]"), ("append", name, elements[0]))
+            ]
+        )
+    large, before = noise(5000, 0), run.read()
+    results = run.apply(
+        *[("append", name, each) for each in ("1", large, "3") for name in names], ("delete", "l299")
+    ).results
+    assert [result.length for result in results] == [127] * 300 + [128] * 300 + [129] * 300 + [0]
+    assert {value for _, _, value, _ in run.read()} == {f"[{','.join([*elements[1:], elements[0], '1', large, '3'])}]"}
+    assert run.read(at_revision=6) == before

@@ -126,10 +126,11 @@ def test_a_redis_that_a_restart_would_empty_is_logged(start_redis, start_sidecar
 @pytest.mark.parametrize("free", ["delete", "close_scope"])
 def test_with_redis_full_a_run_can_say_that_it_failed_and_free_its_space(start_redis, start_sidecar, free, value_bytes):
     redis = start_redis()
-    run, value = Run(start_sidecar(redis_url=redis.url).stub, "run"), json.dumps("x" * value_bytes)
+    run = Run(start_sidecar(redis_url=redis.url).stub, "run")
     names, inside = [f"v{i}" for i in range(4_000_000 // value_bytes)], {"scope": ["rows"], "local": True}
     for first in range(0, len(names), 50):
-        run.apply(*[("set", name, value) for name in names[first : first + 50]], **inside)
+        sets = [("set", name, json.dumps(name.ljust(value_bytes))) for name in names[first : first + 50]]
+        run.apply(*sets, **inside)
     redis.client.config_set("maxmemory", redis.client.info("memory")["used_memory"] - 2_000_000)
     assert reason_of(run.increment, "n") == "STORE_FULL"
     for event in ("paused", "cancelled", "resumed", "failed"):
@@ -141,3 +142,24 @@ def test_with_redis_full_a_run_can_say_that_it_failed_and_free_its_space(start_r
         run.call("CloseScope", scope=["rows"])
     wait_until(lambda: reason_of(run.increment, "n") is None)
     assert faults_in(redis.client) == []
+
+
+def test_a_write_that_redis_refuses_holds_up_no_other_callers_read(start_redis, start_sidecar):
+    redis = start_redis()
+    sidecar = start_sidecar("--redis-timeout", "60s", redis_url=redis.url)
+    run = Run(sidecar.stub, "run")
+    run.increment("n")
+    lack_replicas(redis)
+    wait_until(lambda: not sidecar.is_ready())
+    write = sidecar.stub.future("Increment", context={"execution": "run"}, variable={"name": "n"})
+    assert ([run.get("n") for _ in range(20)], reason_of(write)) == (["1"] * 20, "STORE_UNAVAILABLE")
+
+
+def test_an_append_that_has_no_room_to_split_its_array_is_refused_at_once(start_redis, start_sidecar):
+    redis = start_redis()
+    run = Run(start_sidecar(redis_url=redis.url).stub, "run")
+    run.set("l", json.dumps(list(range(280_000)), separators=(",", ":")))
+    redis.client.config_set("maxmemory", redis.client.info("memory")["used_memory"] + 500_000)
+    redis.client.config_resetstat()
+    assert reason_of(run.append, "l", "0") in ("STORE_FULL", None)
+    assert redis.client.info("commandstats")["cmdstat_evalsha"]["calls"] < 15

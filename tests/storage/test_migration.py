@@ -10,7 +10,7 @@ import pytest
 from runvars.v1 import execution_pb2 as pb
 from tests.core.model import Model
 from tests.core.pipeline import Pipeline, increment, outcome
-from tests.core.run import Run
+from tests.core.run import Run, joined
 from tests.core.test_against_model import NAMES, SEGMENTS, compare_a_read, write
 from tests.core.test_lifecycle import expire
 from tests.harness.audit import faults_in
@@ -238,3 +238,23 @@ def test_an_execution_is_migrated_even_when_redis_is_full(old, new, redis):
     redis.client.config_set("maxmemory", 1)
     assert (new.get("x.text"), new.delete("x").result.existed) == (TEXT, True)
     redis.client.config_set("maxmemory", 0)
+
+
+def test_a_watch_leaves_a_run_to_the_released_sidecar_and_follows_it_through_its_migration(old, new):
+    old.increment("n")
+    events = new.watch(after_revision=0)
+    old.increment("n")
+    assert [next(events).revision for _ in range(2)] == [1, 2]
+    old.increment("n"), new.increment("n"), new.record("completed")
+    assert [event.revision for event in events] == [3, 4, 5]
+
+
+def test_an_observer_keeps_one_copy_and_reads_on_when_that_is_replaced(old, new, redis):
+    fill(old, 11)
+    want, pages = old.read(), []
+    for page in new.pages(peek=True):
+        pages.append(page)
+        old.set("v9999", str(len(pages)))
+        assert new.get("v9999", peek=True) == str(len(pages))
+    assert (len(pages), joined(pages)) == (2, want)
+    wait_until(lambda: len(redis.client.keys("*:state:copy-*")) == 1)

@@ -35,10 +35,10 @@ MEMBERS = Operand(b"{", unique_keys=True)
 class Replaces:
     """The change leaves nothing of the old value, so history keeps that whole.
 
-    `result` gives the new value, or None for none, from the operand and the total.
+    `result` gives the new value from the operand and the total, unless the change leaves no variable.
     """
 
-    result: Callable[[bytes, str], bytes | None]
+    result: Callable[[bytes, str], bytes] | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,7 +108,7 @@ APPEND = Operation(
     3, "append", ELEMENT, Edits(b"[]", _undo_append, _redo_append), None, "an array", lambda before: before + 1
 )
 MERGE = Operation(4, "merge", MEMBERS, Edits(b"{}", _undo_merge, _redo_merge, True), None, "an object")
-DELETE = Operation(5, "delete", NOTHING, Replaces(lambda *_: None), b"")
+DELETE = Operation(5, "delete", NOTHING, Replaces(None), b"")
 
 OPERATIONS = {operation.code: operation for operation in (SET, INCREMENT, APPEND, MERGE, DELETE)}
 

@@ -33,13 +33,15 @@ class ScriptSettings(msgspec.Struct, array_like=True):
 
 
 class Command(msgspec.Struct, Generic[OutcomeT], array_like=True, gc=False):
+    """A command with `observer` set only looks: it renews no lifetime, and never has an execution migrated."""
+
     changes_state: ClassVar[bool] = False
     """Whether a lost reply leaves the caller in doubt."""
     may_be_resent: ClassVar[bool] = True
 
-    def only_observes(self) -> bool:
-        """Whether the answer may show a write that no replica has yet."""
-        return getattr(self, "observer", False)
+    def needs_confirming(self) -> bool:
+        """Whether the answer must wait until a replica has what it shows."""
+        return not getattr(self, "observer", False)
 
 
 class Receipt(msgspec.Struct, gc=False):
@@ -151,25 +153,27 @@ class FetchLines(Command[outcomes.Lines], tag=3):
     token: str
     id: str
     first: int
-    observer: bool
+    observer: bool = True
 
 
 class Events(Command[outcomes.EventPage], tag=4):
-    """Whoever is not just an `observer` is a watch."""
-
     token: str
     remembered: str
     must_exist: bool
-    observer: bool
+    watch: bool
     after: int | None
     up_to: int | None = None
     newest_first: bool = False
+    observer: bool = True
+
+    def needs_confirming(self) -> bool:
+        return self.watch
 
 
 class Describe(Command[outcomes.Described], tag=5):
-    token: str
-    must_exist: bool
-    observer: bool
+    token: str = ""
+    must_exist: bool = True
+    observer: bool = True
 
 
 class Erase(Command[outcomes.Erased], tag=6):
@@ -195,7 +199,7 @@ class Split(Command[outcomes.Done], tag=7):
 
 class Unpin(Command[outcomes.Done], tag=8):
     reader: str
-    observer: bool
+    observer: bool = True
 
 
 class ImportedVariable(msgspec.Struct):
@@ -256,13 +260,9 @@ SCRIPT_COMMANDS: tuple[type[Command[Any]], ...] = (
     Import,
 )
 
-DESCRIBE = Describe("", True, True)
-
 
 class Load(Command[outcomes.Loaded]):
     """Reads pieces by a plain command, beside the script."""
 
     pieces: list[str]
-
-    def only_observes(self) -> bool:
-        return True
+    observer: bool = True

@@ -36,6 +36,13 @@ class NotMigrated(Refusal):
         self.found = found
 
 
+class CopyGone(Refusal):
+    """The temporary copy that an observer was reading has made way for a newer one, so no caller sees this."""
+
+    def __init__(self) -> None:
+        super().__init__(Reason.INTERNAL, "The copy of the execution has gone.")
+
+
 def refusal_of(refused: Refused, execution: str, limits: Limits) -> Refusal:
     details, name = refused.details, quoted(refused.details.name)
     if details.refusal:
@@ -44,6 +51,8 @@ def refusal_of(refused: Refused, execution: str, limits: Limits) -> Refusal:
     match refused.reason:
         case "CONFLICT":
             return Conflict()
+        case "COPY_GONE":
+            return CopyGone()
         case "LIMIT_EXCEEDED":
             what = name if details.name else "the execution"
             return limits.exceeded(details.limit, f"After this write, {what}", details.size)

@@ -28,5 +28,7 @@ async def queue_split(store: "Store", lane: Lane, reply: BatchReply) -> None:
     if loaded[0] is None and lane.missing == stored[0] and lane.waiting:
         lane.waiting.popleft().waiter.reject(about(lane.location.execution, Reason.STATE_LOST))
     lane.missing = stored[0] if loaded[0] is None else ""
-    weight = sum([value.container.size for value in values])
-    lane.waiting.appendleft(Ticket(Split(reply.token, values), Nobody(), weight, encoder.uploads))
+    # The call takes the weight, so that the two travel together and are refused together if Redis has no room.
+    if lane.waiting:
+        lane.waiting[0].weight += sum([value.container.size for value in values])
+    lane.waiting.appendleft(Ticket(Split(reply.token, values), Nobody(), 0, encoder.uploads))

@@ -86,6 +86,7 @@ class Store:
             self.cache.add_all(encoder.large)
         if command.evaluation:
             command.evaluation.memo = tuple([encoder.value(value) for value in memo])
+            command.adds |= bool(encoder.uploads)
         return encoder.uploads
 
     def submit(
@@ -156,7 +157,7 @@ class Store:
             self.carry_on(lane)
             return lane, batch, reply
         lane.has_deferred = status is Status.MORE or status is Status.NOT_REACHED
-        if lane.cause and status is not Status.CANNOT_WRITE and status is not Status.OLD_FORMAT:
+        if lane.cause and status is not Status.OLD_FORMAT:
             lane.recover()
         if status is Status.DONE or lane.has_deferred:
             self.carry_on(lane)
@@ -169,7 +170,8 @@ class Store:
             self._prepare(lane, self.migrator.migrate(lane.location))
         else:
             link = self.primaries.link_for(lane.location.slot)
-            self.failed(lane, link.cause("it refuses writes") if link else "it refuses writes", maybe_applied=False)
+            lane.refuse_writes(link.cause("it refuses writes") if link else "it refuses writes")
+            self.carry_on(lane)
         return lane, batch, reply
 
     def _prepare(self, lane: Lane, work: Coroutine[Any, Any, None]) -> None:

@@ -31,7 +31,7 @@ async def get_history(runtime: Runtime, call: Call) -> None:
     response, more = history_pb2.GetHistoryResponse(), True
     packer = EventPacker(response.events, Filter(request.filter, runtime.limits))
     for _ in range(_STEPS_IN_A_PAGE):
-        command = Events(reader.token, "", True, True, after, up_to, request.newest_first)
+        command = Events(reader.token, "", True, False, after, up_to, request.newest_first)
         page = await reader.run(command, on_queued=call.release)
         response.oldest_revision = page.oldest
         up_to = page.revision if up_to is None else up_to

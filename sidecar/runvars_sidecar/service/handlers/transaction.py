@@ -6,6 +6,7 @@ back for a moment, so a slow evaluation cannot be starved. The guards, never the
 
 import contextlib
 import itertools
+import secrets
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -50,8 +51,11 @@ async def transact(runtime: Runtime, call: Call, compute: Callable[[View], Await
     """
     store, command = runtime.store, writes.write_command(call, runtime.limits)
     evaluation_ms, pinned = round(runtime.limits.max_evaluation_seconds * 1000), False
+    holder = ""
     for attempt in itertools.count():
-        view = View(runtime, call, lease_ms=(evaluation_ms + 500) * min(attempt, _LONGEST_LEASE), pinned=pinned)
+        holder = holder or (secrets.token_hex(8) if attempt else "")
+        lease = (holder, (evaluation_ms + 500) * min(attempt, _LONGEST_LEASE)) if holder else None
+        view = View(runtime, call, lease=lease, pinned=pinned)
         try:
             with contextlib.closing(view.snapshot):
                 plan = await compute(view)

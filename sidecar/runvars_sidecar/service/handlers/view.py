@@ -22,7 +22,7 @@ _MOST_PASSED_OVER = 16
 class View:
     """One snapshot of the call's execution, which notes what is read from it. Nothing is fetched until it is asked.
 
-    With `lease_ms` it takes the execution's lease. If it is `pinned`, its snapshot must be closed.
+    With a holder's id and milliseconds, it takes the execution's `lease`. A `pinned` view's snapshot must be closed.
     """
 
     def __init__(
@@ -30,14 +30,14 @@ class View:
         runtime: Runtime,
         call: Call,
         *,
-        lease_ms: int = 0,
+        lease: tuple[str, int] | None = None,
         pinned: bool = False,
         on_queued: Callable[[], None] | None = None,
     ) -> None:
         context, store = call.context, runtime.store
         command = Fetch(context.state_token, context.remembered_token, context.must_exist, False, [])
-        if lease_ms:
-            command.lease, command.lease_ms = secrets.token_hex(8), lease_ms
+        if lease:
+            command.lease, command.lease_ms = lease
         if pinned:
             command.pin = Pin(secrets.token_hex(8), always=True)
         self.snapshot = Snapshot(Reader(store, store.locate(call.execution), call), command, on_queued=on_queued)

@@ -49,7 +49,7 @@ class Watches:
                     # step that began since the last wake-up may be shared.
                     woken = wakeup.woken
                     key = object() if first else (woken, after, token, filter_key)
-                    command = Events(token, request.remembered_token if first else "", False, False, after)
+                    command = Events(token, request.remembered_token if first else "", False, True, after)
                     task = self._steps.get(key) or self._begin(key, execution, command, wanted)
                     step = await asyncio.shield(task)
                     if first or step.reply.events or step.reply.revision != after:

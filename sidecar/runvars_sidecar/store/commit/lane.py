@@ -134,6 +134,14 @@ class Lane:
         for ticket in hopeless:
             self._give_up(ticket)
 
+    def refuse_writes(self, cause: str) -> None:
+        """Give up at once on the next command and on every write, so that the reads among them can be served."""
+        for i, ticket in enumerate(self.waiting):
+            if not i or ticket.command.changes_state:
+                ticket.give_up_at = 0
+        self.held_up(cause, 0, math.inf)
+        self.recover()
+
     def recover(self) -> None:
         """Note that Redis serves it again."""
         self.failures, self.cause = 0, ""

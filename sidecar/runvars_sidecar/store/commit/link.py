@@ -138,7 +138,7 @@ class Link:
         if not sent:
             return
         requests = requests_for(sent, cluster=self._options.connector.url.kind == "cluster")
-        confirm = session.waits and not all(ticket.command.only_observes() for lane in sent for ticket in lane.batch)
+        confirm = session.waits and any(ticket.command.needs_confirming() for lane in sent for ticket in lane.batch)
         began = time.perf_counter()
         await session.send(requests, confirm=confirm)
         self._hand_out()

@@ -14,12 +14,14 @@ class Format:
     """What a variable or receipt counts toward the execution's size, besides its text."""
     BLOCK_LINES: Final = 128
     SMALL_BLOCK: Final = 8192
+    SMALL_TAIL: Final = 1024
+    """A container's last block is in its record only up to this size, so that every record is quick to read."""
     SHORT_MEMBER: Final = 256
     """A longer member is kept apart from a block that is not small."""
 
 
 class Form:
-    """How the stored forms of a value begin, and the ids of pieces. codec.py explains them."""
+    """How the stored forms of a value begin, which codec.py explains, and the fields of the values hash."""
 
     REFERENCE: Final = 2
     LINES: Final = "\x03"
@@ -31,6 +33,10 @@ class Form:
     TREE: Final = "#T"
     OLD_CONTAINER: Final = "#C"
     EVENT_PART: Final = "#S"
+    LARGE_EVENT: Final = "#E"
+    BLOCK: Final = "#B"
+    LONG_MEMBER: Final = "#L"
+    PATCH: Final = "#M"
     ID_LENGTH: Final = 24
     """Of a plain or tree piece."""
 
@@ -45,5 +51,7 @@ class Lifetime:
     ENDED: Final = 60 * _MINUTE
     """How long a completion or deletion is remembered."""
     EXPIRED_MARKER: Final = 30 * 24 * 60 * _MINUTE
+    WATCH: Final = 10 * _SECOND
+    """How long a watch counts as open after it last looked."""
     PIN: Final = _MINUTE
     COPY: Final = _MINUTE

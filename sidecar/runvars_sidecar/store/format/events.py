@@ -2,6 +2,7 @@
 
 import msgspec
 
+from runvars_sidecar.store.format import keys
 from runvars_sidecar.store.format.constants import Form
 
 
@@ -19,9 +20,7 @@ class Change(msgspec.Struct, array_like=True, gc=False):
     below: str = ""
 
     def scope_key(self, events_scope: str) -> str:
-        if self.distance:
-            events_scope = "".join([segment + "\x01" for segment in events_scope.split("\x01")[: -1 - self.distance]])
-        return events_scope + self.below
+        return keys.outer_scope(events_scope, self.distance) + self.below
 
 
 class Extras(msgspec.Struct, omit_defaults=True, frozen=True):

@@ -38,7 +38,6 @@ class Key(enum.IntEnum):
     VALUES = 4
     RECENT = 5
     MARKER = 6
-    COUNT = 6
 
 
 _PARTS = [key.name.lower() for key in Key]
@@ -95,6 +94,17 @@ def scope_of(key: str) -> Scope:
     return tuple(segments)
 
 
-def variable_key(scope: Scope, name: str) -> str:
-    """A variable's place in the sorted set of names."""
-    return f"{scope_key(scope)}\x00{name}"
+def outer_scope(key: str, distance: int) -> str:
+    """The key of the scope that is this many steps out."""
+    return "".join([segment + "\x01" for segment in key.split("\x01")[: -1 - distance]]) if distance else key
+
+
+def variable_key(scope: Scope | str, name: str) -> str:
+    """A variable's place in the sorted set of names. The scope may be given as its key."""
+    return f"{scope if isinstance(scope, str) else scope_key(scope)}\x00{name}"
+
+
+def split_key(key: str) -> tuple[str, str]:
+    """The key of a variable's scope, and its name."""
+    scope, _, name = key.partition("\x00")
+    return scope, name

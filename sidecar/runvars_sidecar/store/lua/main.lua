@@ -53,7 +53,7 @@ end
 local function serve(index)
   local data, outcomes, status = ARGV[index + 1], {}, nil
   local offset, id, is_copy = cmsgpack.unpack_limit(data, 2, 1)
-  local execution = executions.open(id, (index - 1) * KEY.COUNT, is_copy)
+  local execution = executions.open(id, (index - 1) * #KEYS / (#ARGV - 1), is_copy)
   local count, outcome
   count, offset = array_at(data, offset)
   for i = 1, count do

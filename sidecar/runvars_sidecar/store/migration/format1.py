@@ -14,7 +14,7 @@ import msgspec
 
 from runvars_sidecar.model.executions import State
 from runvars_sidecar.store import commands
-from runvars_sidecar.store.format import codec, pieces
+from runvars_sidecar.store.format import codec, keys, pieces
 from runvars_sidecar.store.format.constants import Form, Format, Lifetime
 from runvars_sidecar.store.format.encoded import Record
 from runvars_sidecar.store.format.events import Change, Event, Extras
@@ -131,8 +131,13 @@ class Converter:
             self.command.receipts.append(commands.ImportedReceipt(receipt, self._written(outcome), size))
         elif part := _PART.fullmatch(field):
             serial, kind, rest = part.groups()
-            names = {None: self._piece_of(serial), "b": f"#B{serial}:{rest}", "l": f"#L{serial}:{rest}"}
-            names |= {"k": f"k{serial}{rest}", "m": f"#M{rest}"}
+            names = {
+                None: self._piece_of(serial),
+                "b": f"{Form.BLOCK}{serial}:{rest}",
+                "l": f"{Form.LONG_MEMBER}{serial}:{rest}",
+                "k": f"k{serial}{rest}",
+                "m": f"{Form.PATCH}{rest}",
+            }
             self.command.fields[names[kind]] = (Form.LINES + "{") * (kind == "m") + packed.decode()
 
     def _add_variable(self, field: str, packed: bytes) -> None:
@@ -175,7 +180,9 @@ class Converter:
     def _change(self, events_scope: str, *fields: Any) -> Change:
         operation, scope, name, previous_revision, value, previous, figure = fields
         inner = scope.startswith(events_scope)
-        distance, below = (0, scope[len(events_scope) :]) if inner else (events_scope[len(scope) :].count("\x01"), "")
+        distance, below = (
+            (0, scope[len(events_scope) :]) if inner else (len(keys.scope_of(events_scope[len(scope) :])), "")
+        )
         value, previous = self._value(value), "" if operation == _APPEND else self._value(previous)
         return Change(operation, distance, name, previous_revision, value, previous, *_figure(figure), below)
 
@@ -232,5 +239,5 @@ def _work(task: str, *fields: Any) -> dict[str, Any]:
     names = {"discard": "id kind blocks", "index": "id blocks", "merge": "key id patch start", "close": "low high"}
     work: dict[str, Any] = dict(zip(names[task].split(), fields, strict=True)) | {"task": task}
     if task == "merge":
-        work |= {"patch": "#M" + work["patch"].partition("m")[2], "start": work["start"] + len(Form.LINES + "{")}
+        work |= {"patch": Form.PATCH + work["patch"].partition("m")[2], "start": work["start"] + len(Form.LINES + "{")}
     return work

@@ -13,9 +13,7 @@ import contextlib
 import secrets
 import time
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
-
-from cachetools import TTLCache
+from typing import TYPE_CHECKING, NamedTuple
 
 from runvars_sidecar.model.errors import Reason, Refusal, passing
 from runvars_sidecar.model.executions import State
@@ -37,14 +35,24 @@ if TYPE_CHECKING:
 
 _AT_ONCE = 4
 _ATTEMPTS_TO_READ = 20
-_FOR_WATCHERS_MS = 10_000
+_COPIES = 16
+
+
+class _Copy(NamedTuple):
+    """A copy for observers, of the state that a token stands for."""
+
+    token: str
+    location: Location
+    good_until: float
 
 
 class Migrator:
+    """It keeps one copy of each of a few executions for observers."""
+
     def __init__(self, store: "Store") -> None:
         self._store = store
         self._turns = asyncio.Semaphore(_AT_ONCE)
-        self._copies: TTLCache[tuple[str, str], Location] = TTLCache(256, Lifetime.COPY / 1000 / 4)
+        self._copies: dict[str, _Copy] = {}
 
     def description(self, location: Location, found: OldFormat) -> Description:
         """What describing the execution would give once it was migrated. Its head is enough."""
@@ -65,6 +73,7 @@ class Migrator:
     async def migrate(self, location: Location) -> None:
         """Returns when it is worth looking at the execution again."""
         state_key, marker_key = location.key(Key.STATE), location.key(Key.MARKER)
+        self._drop_copy(location.tag)
         async with self._turns:
             with contextlib.suppress(Changed), self._redis(location) as redis, self._new_copy(location) as copy:
                 await redis.ask("EVAL", small_script("fence"), 2, state_key, marker_key, format1.FENCE)
@@ -81,8 +90,9 @@ class Migrator:
     async def copy_to_read(self, location: Location, found: OldFormat) -> Location:
         """Where an observer can read the execution as it was a moment ago."""
         async with self._turns:
-            if copy := self._copies.get((location.tag, format1.head_of(bytes(binary(found.head))).token)):
-                return copy
+            token, kept = format1.head_of(bytes(binary(found.head))).token, self._copies.get(location.tag)
+            if kept and kept.token == token and time.monotonic() < kept.good_until:
+                return kept.location
             for _ in range(_ATTEMPTS_TO_READ):
                 with contextlib.suppress(Changed), self._redis(location) as redis:
                     head, live = await read_head(redis, location)
@@ -91,9 +101,24 @@ class Migrator:
                     with self._new_copy(location, keep=True) as copy:
                         copier = Copier(self._store, redis, location, copy, head, live=live)
                         await copier.run()
-                    self._copies[location.tag, copier.head.token] = copy
+                    self._keep(_Copy(copier.head.token, copy, time.monotonic() + Lifetime.COPY / 1000 / 2))
                     return copy
         raise passing(Reason.STORE_UNAVAILABLE, "an older sidecar keeps changing the execution while it is being read")
+
+    def _keep(self, copy: _Copy) -> None:
+        self._drop_copy(copy.location.tag)
+        self._copies[copy.location.tag] = copy
+        if len(self._copies) > _COPIES:
+            self._drop_copy(next(iter(self._copies)))
+
+    def _drop_copy(self, tag: str) -> None:
+        if copy := self._copies.pop(tag, None):
+            self._store.submit(copy.location, Erase(""), Nobody())
+
+    def forget(self, copy: Location) -> None:
+        """Note that a copy has gone."""
+        if (kept := self._copies.get(copy.tag)) and kept.location == copy:
+            self._drop_copy(copy.tag)
 
     @contextlib.contextmanager
     def _redis(self, location: Location) -> Iterator[SideConnection]:
@@ -126,7 +151,7 @@ def _expiries(head: format1.Head) -> list[int]:
     """When each of the execution's keys expires."""
     until = dict.fromkeys(Key, head.expires_at)
     if head.state == State.COMPLETED:
-        until[Key.HISTORY] = until[Key.VALUES] = head.changed_us // 1000 + max(head.keep_history, _FOR_WATCHERS_MS)
+        until[Key.HISTORY] = until[Key.VALUES] = head.changed_us // 1000 + max(head.keep_history, Lifetime.WATCH)
     until[Key.RECENT] = int(time.time() * 1000) + 2 * Lifetime.OUTCOME
     until[Key.MARKER] = head.marker_until()
     return list(until.values())

@@ -5,13 +5,14 @@ from collections.abc import AsyncIterator, Sequence
 
 import msgspec
 
+from runvars_sidecar.model.errors import Reason
 from runvars_sidecar.store.commands import Events
 from runvars_sidecar.store.format import codec, events
 from runvars_sidecar.store.format.codec import Reference
 from runvars_sidecar.store.format.events import Change, Event
 from runvars_sidecar.store.outcomes import EventPage, binary
 from runvars_sidecar.store.reads.reader import Reader
-from runvars_sidecar.store.refusals import history_trimmed
+from runvars_sidecar.store.refusals import about, history_trimmed
 
 
 class KeptChange(msgspec.Struct, gc=False):
@@ -30,12 +31,14 @@ def changes_of(event: Event) -> list[KeptChange]:
     return [KeptChange(change, event.extras.values, index) for index, change in enumerate(event.changes)]
 
 
-async def read_all(reader: Reader, token: str, after: int, up_to: int) -> AsyncIterator[Event]:
+async def read_all(reader: Reader, after: int, up_to: int) -> AsyncIterator[Event]:
     """Every event in a span of revisions, or HISTORY_TRIMMED."""
     while after < up_to:
-        page = await reader.run(Events(token, "", True, True, after, up_to))
+        page = await reader.run(Events(reader.token, "", True, False, after, up_to))
         if page.oldest > after + 1:
             raise history_trimmed(after + 1, page.oldest)
+        if not page.events:
+            raise about(reader.location.execution, Reason.STATE_LOST)
         for event in events_of(page):
             yield event
         after += len(page.events)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import msgspec
 
 from runvars_sidecar.model.errors import Reason, Refusal, passing
-from runvars_sidecar.store.commands import DESCRIBE
+from runvars_sidecar.store.commands import Describe
 from runvars_sidecar.store.commit.lane import Deadline
 from runvars_sidecar.store.format import keys
 from runvars_sidecar.store.outcomes import Description
@@ -29,7 +29,7 @@ async def description(
     store: "Store", location: keys.Location, caller: Deadline, on_queued: Callable[[], None] | None = None
 ) -> Description:
     """What the execution or its marker says of it."""
-    queued = store.run(location, DESCRIBE, caller)
+    queued = store.run(location, Describe(), caller)
     if on_queued:
         on_queued()
     try:

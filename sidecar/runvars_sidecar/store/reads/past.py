@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 
 from runvars_sidecar.model import json_tree
 from runvars_sidecar.model.errors import quoted
-from runvars_sidecar.model.operations import NOTHING, OPERATIONS, Edits, Replaces
+from runvars_sidecar.model.operations import OPERATIONS, Edits, Replaces
+from runvars_sidecar.store.format import keys
 from runvars_sidecar.store.format.constants import Form
 from runvars_sidecar.store.format.events import Change, Event
 from runvars_sidecar.store.reads import history
@@ -20,7 +21,7 @@ def _effect(change: Change) -> Replaces | Edits:
 
 
 def _key(change: Change, events_scope: str) -> str:
-    return f"{change.scope_key(events_scope)}\x00{change.name}"
+    return keys.variable_key(change.scope_key(events_scope), change.name)
 
 
 @dataclass(slots=True)
@@ -82,7 +83,7 @@ async def _redone(reader: Reader, changes: list[Change]) -> bytes | None:
         if operand is None:
             return None
         if isinstance(effect, Replaces):
-            value = effect.result(operand, change.total)
+            value = effect.result(operand, change.total) if effect.result else None
         else:
             parts = json_tree.parts_of(value or effect.empty) if parts is None else parts
             effect.redo(parts, operand)
@@ -125,7 +126,7 @@ class Past:
         for kept in history.changes_of(event):
             key, operation = _key(kept.change, event.scope_key), OPERATIONS[kept.change.operation]
             earlier = self.versions.pop(key, None)
-            if isinstance(operation.effect, Replaces) and operation.operand is NOTHING:
+            if isinstance(operation.effect, Replaces) and operation.effect.result is None:
                 continue
             changes = earlier.changes if earlier and isinstance(operation.effect, Edits) else []
             changes.append(kept)
@@ -139,5 +140,5 @@ class Past:
 
     def version(self, key: str) -> Version | None:
         """The variable's version if it has changed since."""
-        self.check_listed(key.partition("\x00")[0])
+        self.check_listed(keys.split_key(key)[0])
         return self.versions.get(key)

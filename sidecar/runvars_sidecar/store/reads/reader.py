@@ -10,7 +10,7 @@ from runvars_sidecar.store.format import codec, pieces
 from runvars_sidecar.store.format.codec import Reference
 from runvars_sidecar.store.format.constants import Form
 from runvars_sidecar.store.format.keys import Location
-from runvars_sidecar.store.refusals import NotMigrated
+from runvars_sidecar.store.refusals import CopyGone, NotMigrated
 
 if TYPE_CHECKING:
     from runvars_sidecar.store.store import Store
@@ -42,6 +42,9 @@ class Reader:
                 outcome, self.token = await queued
             except NotMigrated as old:
                 self.location = await self.store.migrator.copy_to_read(self.location, old.found)
+            except CopyGone:
+                self.store.migrator.forget(self.location)
+                self.location = self.store.locate(self.location.execution)
             else:
                 return outcome
 
@@ -63,7 +66,7 @@ class Reader:
             return stored
         text, first = "", 0
         while first or not text:
-            lines = await self.run(FetchLines(self.token, reference.piece, first, True))
+            lines = await self.run(FetchLines(self.token, reference.piece, first))
             more, first = codec.joined(lines.stored), lines.next_line
             text = codec.continued(text, more) if text and codec.is_lines(more) else more
         return text

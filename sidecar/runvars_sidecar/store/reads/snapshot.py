@@ -70,13 +70,15 @@ class Snapshot:
         """Let go of the pin."""
         if self.is_pinned and self._command.pin:
             self.is_pinned = False
-            self.reader.store.submit(self.reader.location, Unpin(self._command.pin.reader, True), Nobody())
+            self.reader.store.submit(self.reader.location, Unpin(self._command.pin.reader), Nobody())
 
     async def _step(
         self, targets: list[Target], ranges: list[_Range] | None = None
     ) -> tuple[list[outcomes.Found], list[list[outcomes.Listed]]]:
         if self._has_present:
             command = msgspec.structs.replace(self._command, targets=targets, ranges=ranges)
+            # The newest token, so that what was learnt from history is not trusted after Redis has gone back.
+            command.token = self.reader.token or command.token
             fetched = await self.reader.run(command, 64 * len(targets), None if self.is_open else self._on_queued)
             self._present = fetched.revision
             self.is_pinned |= fetched.pinned
@@ -98,7 +100,7 @@ class Snapshot:
             message = f"There is no revision {self.revision} yet; the newest is {self._present}."
             raise Refusal(Reason.INVALID_REQUEST, message)
         elif not self._has_present and (self.revision < self._present or self.state == State.EXPIRED):
-            async for event in history.read_all(self.reader, self.token, 0, self.revision):
+            async for event in history.read_all(self.reader, 0, self.revision):
                 self._past.redo(event)
         self._undone_to = self.revision if self._has_present else self._present
         pin = self._command.pin
@@ -108,7 +110,7 @@ class Snapshot:
     async def _catch_up(self) -> None:
         """Learn what changed between the revision and the last step."""
         if self._undone_to < self._present:
-            async for event in history.read_all(self.reader, self.token, self._undone_to, self._present):
+            async for event in history.read_all(self.reader, self._undone_to, self._present):
                 await self._past.undo(self.reader, event)
             self._undone_to = self._present
 
@@ -194,7 +196,7 @@ class Snapshot:
         first = first_name or " "  # Hidden names sort before every other.
         while first:
             listings = await self._list([(prefix + first, prefix[:-1] + "\x01") for prefix in prefixes])
-            last = min([end.partition("\x00")[2] for _, end in listings if end], default="")
+            last = min([keys.split_key(end)[1] for _, end in listings if end], default="")
             self._past.check_listed(keys.scope_key(scope))
             known: dict[str, tuple[Scope, _Settled]] = {}
             for each, prefix, (listed, _) in zip(scopes, prefixes, listings, strict=True):
@@ -212,7 +214,7 @@ class Snapshot:
         prefixes = [keys.variable_key(each, "") for each in ReadTarget(scope, "").scopes()]
         ranges = [(f"[{prefix} ", f"({prefix[:-1]}\x01", most // len(prefixes) + 1) for prefix in prefixes]
         _, answers = await self._step([], ranges)
-        return [listed.key.partition("\x00")[2] for answer in answers for listed in answer]
+        return [keys.split_key(listed.key)[1] for answer in answers for listed in answer]
 
     async def below(self, scope: Scope, first_key: str = "") -> AsyncIterator[tuple[str, Found]]:
         """The variables of the scopes under this one, by scope and then name, from the variable key `first_key` on."""
@@ -223,7 +225,7 @@ class Snapshot:
             self._past.check_listed(scope_key, below=True)
             entries = []
             for key in sorted(listed):
-                inner, _, name = key.partition("\x00")
+                inner, name = keys.split_key(key)
                 if not name.startswith(keys.HIDDEN):
                     each = keys.scope_of(inner)
                     entries.append((ReadTarget(each, name, local_only=True), each, listed[key]))

@@ -13,6 +13,7 @@ return function(execution, command)
   end
   if not execution.is_copy then
     local deleted_at = string.format('%d', math.max(run.microseconds, head.changed_us))
+    require('recent').sweep(execution)
     require('recent').put(execution, 'deleted', deleted_at, LIFETIME.ENDED, true)
   end
   -- A watch that waits for the execution to begin keeps its marker.

@@ -6,12 +6,12 @@ local kept = require('kept_events')
 local run = require('run')
 
 local ROOM, MOST = 256 * 1024, 1000
-local WATCH_LEASE = 10 * 1000
 
 local function register_watch(execution)
   local head = execution.head
-  if run.read_only or head.state >= STATE.COMPLETED or head.watched_until > run.now + WATCH_LEASE - 1000 then return end
-  head.watched_until = run.now + WATCH_LEASE
+  local is_registered = head.watched_until > run.now + LIFETIME.WATCH - 1000
+  if run.read_only or head.state >= STATE.COMPLETED or is_registered then return end
+  head.watched_until = run.now + LIFETIME.WATCH
   if execution.live then
     execution.changed = true
   else
@@ -21,7 +21,7 @@ local function register_watch(execution)
 end
 
 return function(execution, command)
-  local head, is_watch = execution.head, not command.observer
+  local head, is_watch = execution.head, command.watch
   local refusal = admission.refusal(execution, command, true)
   if refusal then return refusal end
   executions.save(execution)

@@ -9,6 +9,7 @@ local transactions = require('transaction')
 local ROOM = 2 * 1024 * 1024
 
 return function(execution, command)
+  if execution.is_gone then return admission.refusal(execution, command) end
   if not admission.descends_from(execution, command.token) then return { OUTCOME.REFUSED, 'STATE_LOST' } end
   local packed = transactions.get(execution, command.id)
   if not packed then return { OUTCOME.LINES, FORM.NOT_KEPT, 0 } end

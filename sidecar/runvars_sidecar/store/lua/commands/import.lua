@@ -59,6 +59,7 @@ local function add_state(transaction, command)
         pieces.hold(transaction, record.text)
         transaction.ledger.in_variables = transaction.ledger.in_variables + record.in_pieces
       end
+      if record.kind ~= '' then require('lines').set_tail(transaction, record, record.text) end
       transaction.writes[variable.field] = record
     end
   end
@@ -99,6 +100,8 @@ return function(execution, command)
   recent.put(execution, 'parts', command.ends and 'all' or tostring(parts + 1), LIFETIME.COPY, true)
   execution.live = true
   set_head(execution, command.begins)
+  -- A watch can't register with an execution until it has been migrated, so the first changes after that wake any.
+  execution.head.watched_until = run.now + LIFETIME.WATCH
   for field, text in pairs(command.fields) do
     execution.writes[field] = text
   end

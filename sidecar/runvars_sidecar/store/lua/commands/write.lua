@@ -40,7 +40,7 @@ return function(execution, command)
     end
     if outcome ~= CONFLICT then resends.keep(execution, command, outcome) end
   end
-  if execution.live then
+  if execution.live and head.state ~= STATE.COMPLETED then
     if outcome[1] == OUTCOME.WRITTEN then executions.renew(execution) end
     if lease == head.lease then head.lease_until, execution.changed = 0, true end
   end

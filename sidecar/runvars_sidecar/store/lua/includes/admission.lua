@@ -55,7 +55,9 @@ end
 function admission.refusal(execution, command, observer)
   local head, remembered = execution.head, command.remembered
   local state = head.state
-  if state >= STATE.COMPLETED then
+  if execution.is_gone then
+    return { OUTCOME.REFUSED, 'COPY_GONE' }
+  elseif state >= STATE.COMPLETED then
     local reason = state == STATE.COMPLETED and 'EXECUTION_COMPLETED' or 'EXECUTION_EXPIRED'
     return not observer and { OUTCOME.REFUSED, reason }
   elseif state ~= STATE.ABSENT and not execution.live then

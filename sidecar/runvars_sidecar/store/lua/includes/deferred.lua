@@ -1,5 +1,5 @@
 -- Work that a call has committed to but that is too long for one script: indexing or freeing a large container,
--- merging very many keys, closing a large scope, dropping many old values.
+-- adding very many lines, closing a large scope, dropping many old values.
 --
 -- It is listed in the field `deferred`, and no command runs on the execution until it is done. So callers never see it
 -- half done, Redis serves other executions in between, and any sidecar carries on where another stopped.
@@ -32,7 +32,8 @@ end
 local TASKS = {}
 
 function TASKS.discard(transaction, work)
-  local lines, field = require('lines'), '#B' .. work.id .. ':' .. (work.blocks - 1)
+  local lines = require('lines')
+  local field = lines.block_field(work.id, work.blocks - 1)
   local block = get(transaction, field)
   if block then
     lines.free_values(transaction, work.id, block)
@@ -44,22 +45,30 @@ end
 
 function TASKS.index(transaction, work)
   work.blocks = work.blocks - 1
-  local block = get(transaction, '#B' .. work.id .. ':' .. work.blocks)
+  local block = get(transaction, require('lines').block_field(work.id, work.blocks))
   if block then require('lines').index(transaction, work.id, block, tostring(work.blocks)) end
   return work.blocks == 0
 end
 
+-- Adds the lines of a patch to a container. Those of an append can overwrite nothing.
 function TASKS.merge(transaction, work, changes)
-  local records, variables = require('records'), require('variables')
+  local lines, variables = require('lines'), require('variables')
   local old, place, name = variables.by_key(transaction, work.key)
   local patch = get(transaction, work.patch) or ''
   -- A later mutation of the same call may have replaced the variable.
   if old and old.id == work.id then
-    local new = records.new(old.revision, old.size, old.count, old.id, old.in_pieces, old.node, old.kind, old.text)
+    local new = require('records').copy(old, old.revision, old.node)
     local previous
-    work.start, previous = require('lines').merge(transaction, new, patch, work.start, run.spent + run.BUDGET / 2)
+    if old.kind == '[' then
+      work.start = #patch + 1
+      lines.add(transaction, new, '\n', string.sub(patch, lines.FIRST + 1))
+    else
+      work.start, previous = lines.merge(transaction, new, patch, work.start, run.spent + run.BUDGET / 2)
+    end
     variables.store(transaction, place, name, old, new)
-    changes[#changes + 1] = { OPERATION.MERGE, 0, name, old.revision, '', previous, old.count, '', place.scope }
+    if previous then
+      changes[#changes + 1] = { OPERATION.MERGE, 0, name, old.revision, '', previous, old.count, '', place.scope }
+    end
     if work.start <= #patch then return false end
   else
     require('pieces').each_in(transaction, patch, function(_, reference)
@@ -74,7 +83,8 @@ function TASKS.close(transaction, work, changes)
   local names_key = KEYS[transaction.execution.keys + KEY.NAMES]
   local keys = redis.call('ZRANGEBYLEX', names_key, work.low, work.high, 'LIMIT', 0, 100)
   for _, key in ipairs(keys) do
-    changes[#changes + 1] = require('close_scope').delete(transaction, key, 0)
+    local change = require('close_scope').delete(transaction, key, 0)
+    if not work.unrecorded then changes[#changes + 1] = change end
     work.low, run.spent = '(' .. key, run.spent + 10 + #key / 100
     if run.spent > run.BUDGET then break end
   end
@@ -82,7 +92,11 @@ function TASKS.close(transaction, work, changes)
 end
 
 function TASKS.trim(transaction, work)
-  return require('retention').shorten_all(transaction, work.all_old_values)
+  return require('retention').shorten_all(transaction, work)
+end
+
+local function is_part_of_an_event(work)
+  return (work.task == 'merge' or work.task == 'close') and not work.unrecorded
 end
 
 -- Works until the budget is spent. Returns whether nothing is left.
@@ -94,17 +108,18 @@ function deferred.work(execution)
   transaction.revision, transaction.deferred = execution.head.revision, list
   repeat
     local work = list[1]
-    continues_an_event = continues_an_event or work.task == 'merge' or work.task == 'close'
+    continues_an_event = continues_an_event or is_part_of_an_event(work)
     if TASKS[work.task](transaction, work, changes) then table.remove(list, 1) end
   until #list == 0 or run.spent > run.BUDGET
   if continues_an_event then
     local is_last = true
     for _, work in ipairs(list) do
-      is_last = is_last and work.task ~= 'merge' and work.task ~= 'close'
+      is_last = is_last and not is_part_of_an_event(work)
     end
     require('history').continue(transaction, changes, is_last)
   end
   transactions.commit(transaction)
+  if #list == 0 and execution.head.state == STATE.COMPLETED then require('lifecycle').finish(execution) end
   return #list == 0
 end
 

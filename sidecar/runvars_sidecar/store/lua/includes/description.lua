@@ -7,7 +7,7 @@ local transactions = require('transaction')
 return function(execution)
   local head = execution.head
   local reason, left, size, history_bytes = '', executions.marker_until(head) - run.now, 0, 0
-  if execution.live then
+  if execution.live and head.state ~= STATE.COMPLETED then
     reason, left = transactions.get(execution, 'reason') or '', math.min(head.expires_at - run.now, head.ttl or run.ttl)
     size, history_bytes = head.size + head.result_bytes, head.event_bytes
     if transactions.get(execution, 'ledger') then

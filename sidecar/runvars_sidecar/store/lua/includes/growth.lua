@@ -5,7 +5,7 @@ local records = require('records')
 local run = require('run')
 local transactions = require('transaction')
 
-local MERGING_BUDGET = 4 * run.BUDGET -- which is enough for 2,000 small keys; more is left for later
+local BUDGET = 3 * run.BUDGET -- which is enough for 2,000 small keys; more is left for later
 local REFERENCE = string.char(FORM.REFERENCE)
 
 local growth = {}
@@ -31,7 +31,7 @@ local function grown(transaction, mutation, old, place, kind)
     if records.first_character(old) ~= kind then error(records.mismatch(old, mutation)) end
     error({ unsplit = { record = old, place = place, mutation = mutation } })
   end
-  return records.new(transaction.revision, old.size, old.count, old.id, old.in_pieces, transaction.node, kind, old.text)
+  return records.copy(old, transaction.revision, transaction.node)
 end
 
 local function check_size(size, old, name)
@@ -40,28 +40,41 @@ local function check_size(size, old, name)
   end
 end
 
-function growth.append(transaction, mutation, old, place)
-  local new = grown(transaction, mutation, old, place, '[')
-  if records.referenced(mutation.value) then require('pieces').hold(transaction, mutation.value) end
-  lines.add(transaction, new, '\n', mutation.value)
-  check_size(new.size, old, mutation.name)
-  return new, mutation.value, '', new.count - 1
+-- What this call has left for later of its additions to a container: their number, and at most how many bytes.
+local function pending(transaction, record)
+  return transaction.pending and transaction.pending[record.id]
 end
 
--- Until the deferred work is done, an object's keys can't be looked up and its lines are not yet its value.
--- `transaction.unmerged` has, by id, the most that this work may add to each such object.
-local function leave_for_later(transaction, mutation, new, place, start)
-  local patch, field = mutation.value, '#M' .. transactions.serial(transaction)
-  local bytes = #patch - start + 1
+-- Defers the lines of a patch from `start` on. Returns the most that the container's size may come to.
+local function leave_for_later(transaction, mutation, new, place, patch, start)
+  local field, bytes = FORM.PATCH .. transactions.serial(transaction), #patch - start + 1
   require('pieces').each_in(transaction, patch, function(_, reference)
     bytes = bytes + records.referenced(reference) - #reference
   end, start)
   transaction.writes[field] = patch
-  local key = place.scope .. '\0' .. mutation.name
-  require('deferred').add(transaction, { task = 'merge', key = key, id = new.id, patch = field, start = start })
-  transaction.unmerged = transaction.unmerged or {}
-  transaction.unmerged[new.id] = (transaction.unmerged[new.id] or 0) + bytes
-  transaction.promised_bytes, transaction.continued = (transaction.promised_bytes or 0) + bytes, true
+  local key, unrecorded = place.scope .. '\0' .. mutation.name, new.kind == '[' or nil
+  local work = { task = 'merge', key = key, id = new.id, patch = field, start = start, unrecorded = unrecorded }
+  require('deferred').add(transaction, work)
+  local left = pending(transaction, new) or { count = 0, bytes = 0 }
+  left.count, left.bytes = left.count + 1, left.bytes + bytes
+  transaction.pending = transaction.pending or {}
+  transaction.pending[new.id], transaction.promised_bytes = left, (transaction.promised_bytes or 0) + bytes
+  return new.size + left.bytes
+end
+
+function growth.append(transaction, mutation, old, place)
+  local new, value = grown(transaction, mutation, old, place, '['), mutation.value
+  local left, length_before = pending(transaction, new), new.count
+  if string.byte(value) == FORM.REFERENCE then require('pieces').hold(transaction, value) end
+  if left or (run.spent > BUDGET and old) then
+    length_before = length_before + (left and left.count or 0)
+    local patch = FORM.LINES .. '[\n' .. value
+    check_size(leave_for_later(transaction, mutation, new, place, patch, lines.FIRST), old, mutation.name)
+  else
+    lines.add(transaction, new, '\n', value)
+    check_size(new.size, old, mutation.name)
+  end
+  return new, value, '', length_before
 end
 
 function growth.merge(transaction, mutation, old, place)
@@ -70,13 +83,13 @@ function growth.merge(transaction, mutation, old, place)
   if string.find(patch, REFERENCE, 1, true) then
     require('pieces').each_in(transaction, patch, require('pieces').hold)
   end
-  if not (transaction.unmerged and transaction.unmerged[new.id]) then
-    start, previous = lines.merge(transaction, new, patch, start, MERGING_BUDGET)
+  if not (pending(transaction, new) or (transaction.unindexed and transaction.unindexed[new.id])) then
+    start, previous = lines.merge(transaction, new, patch, start, BUDGET)
   end
   local size = new.size
   if start <= #patch then
-    leave_for_later(transaction, mutation, new, place, start)
-    size, previous = size + transaction.unmerged[new.id], FORM.PARTIAL .. previous -- as if every key were new
+    size = leave_for_later(transaction, mutation, new, place, patch, start) -- as if every key were new
+    previous, transaction.continued = FORM.PARTIAL .. previous, true
   end
   check_size(size, old, mutation.name)
   return new, patch, old and previous or '', length_before

@@ -36,7 +36,7 @@ function history.entry(transaction, event)
   local entry = pack(event)
   run.spent = run.spent + 8 + #entry / 200
   if #entry <= LARGE + 1024 then return entry, 0 end
-  transaction.writes['#E' .. transaction.revision] = entry
+  transaction.writes[FORM.LARGE_EVENT .. transaction.revision] = entry
   return pack({ transaction.revision, event[EVENT.TIME_US], #entry }), #entry
 end
 

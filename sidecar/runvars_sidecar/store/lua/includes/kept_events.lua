@@ -11,7 +11,7 @@ local kept = {}
 local function stands_for(entry)
   if string.byte(entry) ~= 0x93 then return nil, 0 end
   local revision, _, size = unpack(cmsgpack.unpack(entry))
-  return '#E' .. revision, size
+  return FORM.LARGE_EVENT .. revision, size
 end
 
 -- An entry's packed event, or false if Redis has lost it.

@@ -14,7 +14,6 @@ local STATE_AFTER = {
   [LIFECYCLE.CANCELLED] = STATE.CANCELLED,
   [LIFECYCLE.COMPLETED] = STATE.COMPLETED,
 }
-local FOR_WATCHERS = 10 * 1000
 
 local lifecycle = {}
 
@@ -45,13 +44,27 @@ local function fills_in(execution, command)
   return not head.started or change.workflow or change.ttl or change.keep_history or #command.mutations > 0
 end
 
+-- Deletes the state of a completed execution.
+function lifecycle.finish(execution)
+  local head = execution.head
+  local kept_for = math.max(head.keep_history, head.watched_until > run.now and LIFETIME.WATCH or 0)
+  executions.finish(execution, run.now + kept_for)
+  executions.save_marker(execution)
+end
+
+-- Variables and results share the values hash with history. If that is to stay, they are first cut down to its limit.
 local function complete(execution)
   local head = execution.head
   head.keep_history = head.keep_history or run.keep_history
   head.expires_at = run.now + math.max(LIFETIME.ENDED, head.keep_history)
-  local kept_for = math.max(head.keep_history, head.watched_until > run.now and FOR_WATCHERS or 0)
-  executions.finish(execution, run.now + kept_for)
-  executions.save_marker(execution)
+  if head.keep_history == 0 or head.size + head.result_bytes <= run.max_history_bytes then
+    return lifecycle.finish(execution)
+  end
+  executions.save(execution)
+  local deferred, transaction = require('deferred'), transactions.begin(execution)
+  deferred.add(transaction, { task = 'close', low = '-', high = '+', unrecorded = true })
+  deferred.add(transaction, { task = 'trim', all_results = true })
+  transactions.commit(transaction)
 end
 
 function lifecycle.record(execution, command)
@@ -78,7 +91,7 @@ function lifecycle.record(execution, command)
   if change.event == LIFECYCLE.COMPLETED then complete(execution) end
   outcome = described(execution, false)
   -- The outcome describes the execution after the event, so its receipt comes in a transaction of its own.
-  if command.receipt and execution.live then
+  if command.receipt and head.state ~= STATE.COMPLETED then
     local transaction = transactions.begin(execution)
     require('receipts').keep(transaction, command.receipt, outcome)
     transactions.commit(transaction)

@@ -2,7 +2,7 @@
 --
 -- Each member is a line: \n value, or for an object \n key \t value. The script never looks into a key, and a value
 -- is either a reference or text with no control character. Lines are grouped in blocks. The last, unfinished block is
--- the record's text, and the rest are fields named after the record's id:
+-- the record's text while it is small. The rest are fields named after the record's id:
 --
 --   #B<id>:<n>       block n
 --   #L<id>:<tag>     a long value, which its line replaces with \1 tag
@@ -18,15 +18,34 @@ local transactions = require('transaction')
 local byte, find, sub, floor, get = string.byte, string.find, string.sub, math.floor, transactions.get
 local BLOCK, REFERENCE = FORMAT.BLOCK_LINES, string.char(FORM.REFERENCE)
 
+local APART = '\1' -- a record's text, if its last block has a field too
+
 local lines = { FIRST = 3 } -- where the first line of a stored value in lines begins
 
 local function field_of(view, field)
   return get(view, field) or error({ OUTCOME.REFUSED, 'STATE_LOST' })
 end
 
-local function block_of(view, record, n)
-  return n == floor(record.count / BLOCK) and record.text or field_of(view, '#B' .. record.id .. ':' .. n)
+local function block_field(id, n)
+  return FORM.BLOCK .. id .. ':' .. n
 end
+lines.block_field = block_field
+
+local function tail_of(view, record)
+  return record.text == APART and field_of(view, block_field(record.id, floor(record.count / BLOCK))) or record.text
+end
+
+local function block_of(view, record, n)
+  return n == floor(record.count / BLOCK) and tail_of(view, record) or field_of(view, block_field(record.id, n))
+end
+
+local function set_tail(transaction, record, text)
+  if #text > FORMAT.SMALL_TAIL or record.text == APART then
+    transaction.writes[block_field(record.id, floor(record.count / BLOCK))], text = text, APART
+  end
+  record.text = text
+end
+lines.set_tail = set_tail
 
 local function end_of_line(text, start)
   return (find(text, '\n', start + 1, true) or #text + 1) - 1
@@ -36,14 +55,14 @@ end
 local function expanded(view, record, line)
   local mark = find(line, '\1', 1, true)
   if not mark then return line end
-  return sub(line, 1, mark - 1), field_of(view, '#L' .. record.id .. ':' .. sub(line, mark + 1))
+  return sub(line, 1, mark - 1), field_of(view, FORM.LONG_MEMBER .. record.id .. ':' .. sub(line, mark + 1))
 end
 
 -- What stands for `value` in a block that has `used` bytes.
 local function placed(transaction, record, value, used)
   if #value <= FORMAT.SHORT_MEMBER or used + #value <= FORMAT.SMALL_BLOCK then return value end
   local tag = 's' .. transactions.serial(transaction)
-  transaction.writes['#L' .. record.id .. ':' .. tag] = value
+  transaction.writes[FORM.LONG_MEMBER .. record.id .. ':' .. tag] = value
   return '\1' .. tag
 end
 
@@ -88,21 +107,23 @@ end
 function lines.install(transaction, container, revision, node)
   local id = transactions.serial(transaction)
   for n, block in ipairs(container.blocks) do
-    transaction.writes['#B' .. id .. ':' .. (n - 1)] = block
+    transaction.writes[block_field(id, n - 1)] = block
   end
   for tag, value in pairs(container.long_values) do
-    transaction.writes['#L' .. id .. ':' .. tag] = value
+    transaction.writes[FORM.LONG_MEMBER .. id .. ':' .. tag] = value
   end
   for _, reference in ipairs(container.references) do
     require('pieces').hold(transaction, reference)
   end
   if container.kind == '{' and #container.blocks > 0 then
     require('deferred').add(transaction, { task = 'index', id = id, blocks = #container.blocks })
-    transaction.unmerged = transaction.unmerged or {}
-    transaction.unmerged[id] = 0
+    transaction.unindexed = transaction.unindexed or {}
+    transaction.unindexed[id] = true
   end
   local size, count, in_pieces = container.size, container.count, container.in_pieces
-  return records.new(revision, size, count, id, in_pieces, node, container.kind, container.tail)
+  local record = records.new(revision, size, count, id, in_pieces, node, container.kind, '')
+  set_tail(transaction, record, container.tail)
+  return record
 end
 
 -- Points each key of an object's block at `number`, or with false forgets them.
@@ -121,45 +142,49 @@ function lines.free_values(transaction, id, text)
   local mark = find(text, '\1', 1, true)
   while mark do
     local finish = end_of_line(text, mark)
-    transaction.writes['#L' .. id .. ':' .. sub(text, mark + 1, finish)] = false
+    transaction.writes[FORM.LONG_MEMBER .. id .. ':' .. sub(text, mark + 1, finish)] = false
     mark, run.spent = find(text, '\1', finish, true), run.spent + 3
   end
   if find(text, REFERENCE, 1, true) then require('pieces').each_in(transaction, text, require('pieces').release) end
 end
 
 function lines.discard(transaction, record)
-  lines.free_values(transaction, record.id, record.text)
-  if record.count >= BLOCK then
-    local work = { task = 'discard', id = record.id, kind = record.kind, blocks = floor(record.count / BLOCK) }
-    require('deferred').add(transaction, work)
+  local blocks = floor(record.count / BLOCK)
+  if record.text == APART then
+    local tail = get(transaction, block_field(record.id, blocks)) or ''
+    lines.free_values(transaction, record.id, tail)
+    transaction.writes[block_field(record.id, blocks)] = false
+  else
+    lines.free_values(transaction, record.id, record.text)
+  end
+  if blocks > 0 then
+    require('deferred').add(transaction, { task = 'discard', id = record.id, kind = record.kind, blocks = blocks })
   end
 end
 
 -- Adds a line. `lead` is \n, or \n key \t.
 function lines.add(transaction, record, lead, value)
-  local text = record.text .. lead .. placed(transaction, record, value, #record.text)
+  local text = tail_of(transaction, record)
+  text = text .. lead .. placed(transaction, record, value, #text)
   count_in(record, value, 1)
   record.size = record.size + #lead - (record.count == 0 and 1 or 0)
   record.count = record.count + 1
-  run.spent = run.spent + 2 + #text / 500
-  if record.count % BLOCK == 0 then
-    local n = tostring(record.count / BLOCK - 1)
-    transaction.writes['#B' .. record.id .. ':' .. n] = text
-    if record.kind == '{' then lines.index(transaction, record.id, text, n) end
-    text = ''
-  end
-  record.text = text
+  run.spent = run.spent + 2 + #text / 300
+  if record.count % BLOCK > 0 then return set_tail(transaction, record, text) end
+  local n = tostring(record.count / BLOCK - 1)
+  transaction.writes[block_field(record.id, n)], record.text = text, ''
+  if record.kind == '{' then lines.index(transaction, record.id, text, n) end
 end
 
 -- The block that holds a key, the ends of its value there, and the block's field unless it is the last.
 local function locate(view, record, lead)
-  local block, field = record.text, nil
+  local block, field = tail_of(view, record), nil
   local _, tab = find(block, lead, 1, true)
   run.spent = run.spent + #block / 1000 -- only values are moved out of a block, so long keys make it large
   if not tab then
     local n = record.count >= BLOCK and get(view, 'k' .. record.id .. lead)
     if not n then return nil end
-    field = '#B' .. record.id .. ':' .. n
+    field = block_field(record.id, n)
     block = field_of(view, field)
     _, tab = find(block, lead, 1, true)
     run.spent = run.spent + #block / 1000
@@ -184,7 +209,7 @@ local function put(transaction, record, lead, value)
   if long then lines.free_values(transaction, record.id, stored) end
   if byte(short) == FORM.REFERENCE then require('retention').keep(transaction, 'past', short) end
   block = sub(block, 1, first - 1) .. placed(transaction, record, value, #block - #stored) .. sub(block, last + 1)
-  if field then transaction.writes[field] = block else record.text = block end
+  if field then transaction.writes[field] = block else set_tail(transaction, record, block) end
   count_in(record, long or short, -1)
   count_in(record, value, 1)
   run.spent = run.spent + 4 + #block / 200

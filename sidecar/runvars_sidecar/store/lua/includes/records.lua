@@ -17,6 +17,10 @@ local function new(revision, size, count, id, in_pieces, node, kind, text)
 end
 records.new = new
 
+function records.copy(r, revision, node)
+  return new(revision, r.size, r.count, r.id, r.in_pieces, node, r.kind, r.text)
+end
+
 function records.encode(r)
   return pack(RECORD, r.revision, r.size, r.count, r.id, r.in_pieces, #r.node, r.node, r.kind) .. r.text
 end

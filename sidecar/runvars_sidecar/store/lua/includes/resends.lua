@@ -23,7 +23,7 @@ end
 
 local function load(execution, id)
   local packed = execution.live and get(execution, 'c' .. id)
-  if not packed then return { floor = 0, highest = tonumber(recent.get(execution, id) or 0), batches = {} } end
+  if not packed then return { floor = 0, highest = recent.highest_of(execution, id), batches = {} } end
   local _, floor, highest, touched, has_spills = cmsgpack.unpack_limit(packed, 4)
   return {
     floor = floor, highest = highest, touched = touched, has_spills = has_spills, packed = packed,
@@ -87,7 +87,7 @@ end
 
 local function note(execution, id, client)
   local due = not client.touched or client.touched < run.now - run.now % RENEW_NOTE_EVERY
-  recent.put(execution, id, format('%d', client.highest), LIFETIME.OUTCOME + RENEW_NOTE_EVERY, due)
+  recent.put_highest(execution, id, client.highest, LIFETIME.OUTCOME + RENEW_NOTE_EVERY, due)
 end
 
 function resends.save(execution)

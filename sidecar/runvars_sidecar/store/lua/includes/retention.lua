@@ -39,7 +39,7 @@ function retention.keep(transaction, name, reference, since)
   push(transaction, name, entry)
 end
 
-function retention.drop(transaction, reference)
+local function drop(transaction, reference)
   local _, id = records.referenced(reference)
   if string.sub(id, 1, 2) ~= FORM.OLD_CONTAINER then return pieces.release(transaction, reference) end
   local packed, ledger = transactions.get(transaction, id), pieces.ledger_of(transaction)
@@ -69,22 +69,24 @@ end
 
 -- Takes entries from the front of a queue while `must_go` says so. Returns false if the script's time ran out first.
 local function shorten(transaction, name, must_go, take)
-  local queue, stop_at = queue_of(transaction, name), run.spent + run.BUDGET
+  local queue = queue_of(transaction, name)
   while queue.first < queue.next do
     local field, entry = 'o' .. name .. queue.first, {}
     entry.reference, entry.since, entry.revision, entry.time = cmsgpack.unpack(transactions.get(transaction, field))
     if not must_go(entry, queue) then break end
-    if run.spent > stop_at then return false end
+    if run.spent > transaction.trim_until then return false end
     transaction.writes[field], queue.first, queue.bytes = false, queue.first + 1, queue.bytes - cost(entry)
-    if not (take and take(entry)) then retention.drop(transaction, entry.reference) end
+    if not (take and take(entry)) then drop(transaction, entry.reference) end
     run.spent = run.spent + 10
   end
   return true
 end
 
--- Drops what there is no room for, or with `all_old_values` all that only history shows. Returns whether it finished.
-function retention.shorten_all(transaction, all_old_values)
+-- Drops what there is no room for, and whatever `also` asks for: `all_old_values`, which only history shows, or
+-- `all_results`. Returns whether it finished.
+function retention.shorten_all(transaction, also)
   local execution, pinned_revisions = transaction.execution, nil
+  transaction.trim_until = run.spent + run.BUDGET / 2
   local function is_pinned(entry)
     pinned_revisions = pinned_revisions or require('pins').revisions(execution)
     for _, revision in ipairs(pinned_revisions) do
@@ -93,7 +95,7 @@ function retention.shorten_all(transaction, all_old_values)
   end
   local function is_too_old(entry, queue)
     local over = math.min(queue.bytes, spare(transaction)) > run.max_history_bytes
-    return over or all_old_values or entry.revision < execution.head.oldest
+    return over or also.all_old_values or entry.revision < execution.head.oldest
   end
   local function keep_if_pinned(entry)
     local needed = is_pinned(entry) and queue_of(transaction, 'pinned').bytes < run.max_execution_bytes
@@ -103,17 +105,20 @@ function retention.shorten_all(transaction, all_old_values)
   return shorten(transaction, 'past', is_too_old, keep_if_pinned)
     and shorten(transaction, 'pinned', function(entry) return not is_pinned(entry) end)
     and shorten(transaction, 'resend', function(entry, queue)
-      return queue.bytes > RESEND_BYTES or entry.time + LIFETIME.OUTCOME <= run.now
+      return also.all_results or queue.bytes > RESEND_BYTES or entry.time + LIFETIME.OUTCOME <= run.now
     end)
     and shorten(transaction, 'replay', function()
-      return transaction.size + result_bytes(transaction) > run.max_execution_bytes
+      return also.all_results or transaction.size + result_bytes(transaction) > run.max_execution_bytes
     end)
 end
 
 function retention.trim(execution)
   if transactions.get(execution, 'ledger') then
     local transaction = transactions.begin(execution)
-    if not retention.shorten_all(transaction) then require('deferred').add(transaction, { task = 'trim' }) end
+    -- Work that is deferred already comes back here after each of its steps.
+    if not retention.shorten_all(transaction, {}) and not execution.head.has_deferred then
+      require('deferred').add(transaction, { task = 'trim' })
+    end
     execution.head.result_bytes = result_bytes(transaction)
     transactions.commit(transaction)
   end

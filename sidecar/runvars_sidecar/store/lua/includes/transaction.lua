@@ -23,7 +23,7 @@ function transactions.begin(execution, node)
     node = node,
     value_bytes = 0, -- of the values that its event shows
     -- These come on first use: `names` (variables.lua), `ledger` and `freed` (pieces.lua), `deferred` (deferred.lua),
-    -- and what growth.lua notes of its merges.
+    -- and what growth.lua and lines.lua note of the work that they defer.
   }
 end
 
