@@ -14,6 +14,8 @@ jobs:
     timeout-minutes: 30
     steps:
       - uses: actions/checkout@v5
+        with:
+          fetch-depth: 0 # The tests of upgrades run the last release, from history.
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"

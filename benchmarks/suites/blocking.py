@@ -65,7 +65,7 @@ class Run:
         self.call(rpc, variable={"name": "v"}, **({"value": {"json": text}} if text else {}))
 
     def apply(self, operation, names, text, scope=(), local=False):
-        step = {"operation": f"OPERATION_{operation}", "value": {"json": text}}
+        step = {"operation": f"OPERATION_{operation}"} | ({"value": {"json": text}} if text else {})
         self.call("Apply", scope, mutations=[step | {"variable": {"name": name, "local": local}} for name in names])
 
     def read(self, *names, **fields):
@@ -181,6 +181,12 @@ def _many_objects(run):
     run.apply("SET", _names(), "0")
 
 
+def _many_arrays(run):
+    for _ in range(32):
+        run.apply("APPEND", _names(), compact("x" * 1000))
+    run.apply("DELETE", _names(), "")
+
+
 def _many_variables(run):
     for first in range(0, MANY, LIMITS.max_mutations):
         run.apply("SET", _names(first), "0", ["rows"], local=True)
@@ -228,6 +234,7 @@ CASES = {
     "1,000 rows at depth 32: Define": _deep_rows,
     "1,000 numbers of 700 digits: increment": _long_numbers,
     "1,000 objects of 350 keys: merge, replace": _many_objects,
+    "1,000 arrays of 32 KB: append, delete": _many_arrays,
     "100,000 variables: read, history, close": _many_variables,
     "100,000 scopes: read, close": _many_scopes,
     "100 MB in 100,000 variables: complete": _large_run,

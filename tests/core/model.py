@@ -25,6 +25,7 @@ class Model:
 
     def __init__(self):
         self.states = [{}]
+        self.lifecycle_state = "RUNNING"
 
     @property
     def revision(self):
@@ -63,6 +64,14 @@ class Model:
 
     def close(self, scope):
         self.states.append({key: held for key, held in self.states[-1].items() if key[0][: len(scope)] != scope})
+
+    def record(self, event, if_state):
+        """Returns whether the event was skipped."""
+        if if_state and self.lifecycle_state not in if_state:
+            return True
+        self.states.append(self.states[-1])
+        self.lifecycle_state = "RUNNING" if event == "RESUMED" else event
+        return False
 
     def read(self, revision, scope, paths, local_only, descendants):
         """The variables as (scope, name, JSON, revision)."""

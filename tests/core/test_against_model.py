@@ -5,6 +5,7 @@ import random
 
 import pytest
 
+from runvars.v1.execution_pb2 import State
 from tests.core.model import Model, ModelRefusal, total
 from tests.core.run import joined
 from tests.harness.exact_json import Number, dump
@@ -75,7 +76,19 @@ def as_asked(mutations):
     ]
 
 
+def record(rng, run, model):
+    event = rng.choice(["PAUSED", "RESUMED", "FAILED", "CANCELLED"])
+    if_state = rng.sample(["RUNNING", "PAUSED", "FAILED", "CANCELLED"], rng.randrange(3))
+    got = run.record(event, if_state=[f"STATE_{state}" for state in if_state])
+    assert got.skipped == model.record(event, if_state)
+    assert got.execution.state == State.Value(f"STATE_{model.lifecycle_state}")
+    assert got.execution.revision == model.revision
+
+
 def write(rng, run, model, names, segments):
+    if model.revision and rng.random() < 0.06:
+        record(rng, run, model)
+        return
     where = scope(rng, segments)
     if where and rng.random() < 0.06:
         model.close(where)

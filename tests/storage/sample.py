@@ -18,6 +18,9 @@ DEEP = ["rows", "\x00\x01\x02" + "s" * 70]
 DEFINE = {"node": "pick", "name": "customer", "value": {"expression": "row.id"}}
 TASK = {"set_json": '{"id":"${ uuid }"}', "export_as_json": '"${ {input: $input} }"', "idempotency_key": "task"}
 
+LONG_TEXT = "".join(f"{n:05}" for n in range(4000))
+RENDER = {"variable": {"name": "text"}, "value": {"template": "{{ vars.text }}!"}, "idempotency_key": "render"}
+
 
 def write(stub):
     """Uses every kind of field. Returns what a later release must still honour."""
@@ -39,6 +42,18 @@ def write(stub):
     done.record("completed", keep_history=FOR_EVER)
     states = [run.read(include_descendants=True, at_revision=revision) for revision in range(14)]
     return {"token": token, "task": task.result_json, "states": states}
+
+
+def write_large(stub):
+    """Uses what format 2 added: trees of pieces, old values, kept results, and the parts of large events."""
+    run = Run(stub, "large")
+    run.record("started", ttl=FOR_EVER)
+    run.set("text", json.dumps(LONG_TEXT))
+    run.call("Set", **RENDER)
+    run.apply(*[("set", f"v{n}", json.dumps(str(n) * 20)) for n in range(200)])
+    run.apply(*[("append", "list", json.dumps(str(n) * 200)) for n in range(9)])
+    run.apply(("set", "text", "0"), ("delete", "list"))
+    return [run.read("text", "list", "v199", at_revision=revision) for revision in range(7)]
 
 
 def _text(data):
@@ -71,5 +86,5 @@ def load(client, keys):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, RedisServer(folder) as redis, Sidecar(folder, redis.url) as sidecar:
-        sample = {"expected": write(sidecar.stub), "keys": dump(redis.client)}
+        sample = {"expected": write(sidecar.stub), "large": write_large(sidecar.stub), "keys": dump(redis.client)}
     Path(__file__).with_name(f"format-{int(sys.argv[1])}.json").write_text(json.dumps(sample) + "\n")

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from tests.core.run import Run
+from tests.harness.audit import faults_in
 from tests.harness.stub import reason_of
 from tests.storage import sample
 
@@ -30,6 +31,18 @@ def test_a_released_format_opens_whole(path, start_redis, start_sidecar):
     assert [run.get(path) for path in ("object.k1", "object.k2", "list.132")] == ['"changed"', "0", "0"]
     assert reason_of(done.increment, "n") == "EXECUTION_COMPLETED"
     assert done.get("n", peek=True, at_revision=1) == "1"
+
+
+def test_the_large_values_of_format_2_open_whole(start_redis, start_sidecar):
+    kept, redis = json.loads(Path(__file__).with_name("format-2.json").read_text()), start_redis()
+    sample.load(redis.client, kept["keys"])
+    run = Run(start_sidecar(redis_url=redis.url).stub, "large")
+    for revision, state in enumerate(kept["large"]):
+        assert json.loads(json.dumps(run.read("text", "list", "v199", at_revision=revision))) == state
+    replay = run.call("Set", **sample.RENDER).result
+    assert (replay.replayed, json.loads(replay.value_json)) == (True, sample.LONG_TEXT + "!")
+    run.set("text", json.dumps(sample.LONG_TEXT))
+    assert faults_in(redis.client) == []
 
 
 @pytest.mark.parametrize("head", [b"\x03", b"\x03\xa9something\x90"])

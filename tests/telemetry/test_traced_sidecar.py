@@ -139,6 +139,7 @@ def test_every_mutation_has_one_span_whatever_its_outcome(traced, received, exec
     stub.Set(context=context, variable={"name": "user"}, value=ONE)
     assert reason_of(stub.Apply, context=context, mutations=mutations) == "TYPE_MISMATCH"
     assert reason_of(stub.Delete, context=context, variable={"name": "a.b"}) == "INVALID_NAME"
+    stub.RecordLifecycle(context=context, lifecycle="LIFECYCLE_COMPLETED", if_state=["STATE_PAUSED"])
     stub.RecordLifecycle(context=context, lifecycle="LIFECYCLE_COMPLETED")
     spans = settled(traced, received, execution)
     assert told(spans, "operation", "variable.name", "outcome", "revision") == [
@@ -150,9 +151,10 @@ def test_every_mutation_has_one_span_whatever_its_outcome(traced, received, exec
         ("increment", "count", "TYPE_MISMATCH", None),
         ("merge", "user", "TYPE_MISMATCH", None),
         ("delete", "a.b", "INVALID_NAME", None),
+        ("completed", None, "skipped", 2),
         ("completed", None, "ok", 3),
     ]
-    assert [span.failed for span in spans] == [False] * 5 + [True] * 3 + [False]
+    assert [span.failed for span in spans] == [False] * 5 + [True] * 3 + [False] * 2
     assert len({span.span_id for span in spans}) == len(spans)
 
 

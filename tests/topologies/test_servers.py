@@ -10,6 +10,7 @@ from tests.harness.redis_server import redis_program
 
 STORE_TESTS = ["tests/cases", "tests/core/test_against_model.py", "tests/core/test_lifecycle.py"]
 STORE_TESTS += ["tests/core/test_retries.py", "tests/topologies/test_redis_access.py", "tests/storage"]
+STORE_TESTS += ["tests/core/test_ended_runs.py"]
 STORE_TESTS += ["tests/core/test_batches.py::test_a_lifetime_shorter_than_a_batch_leaves_no_key_without_an_expiry"]
 STORE_TESTS += ["tests/server/test_load.py::test_with_redis_full_reads_and_completion_work_and_free_the_space"]
 

@@ -23,7 +23,9 @@ class Limits:
     max_request_bytes: int = _limit(3 * MIB, "A request.", "split it into several calls")
     max_variable_bytes: int = _limit(16 * MIB, "A variable grown by appends or merges.", "spread it over several")
     max_execution_bytes: int = _limit(
-        128 * MIB, "An execution's variables and receipts.", "delete variables or close finished scopes"
+        128 * MIB,
+        "An execution's variables and receipts. Large results are kept for replays in whatever room is left.",
+        "delete variables or close finished scopes",
     )
     max_json_depth: int = _limit(128, "Nesting in a JSON value.", "flatten it")
     max_scope_depth: int = _limit(32, "Segments in a scope.", "use fewer segments")
@@ -33,7 +35,9 @@ class Limits:
     max_read_names: int = _limit(10_000, "Names and paths in a Read.", "read fewer at a time, or all with no names")
     max_evaluation_seconds: float = _limit(1.0, "The time for one evaluation.", "simplify the expression")
     max_evaluation_bytes: int = _limit(128 * MIB, "The memory for one evaluation.", "simplify the expression")
-    max_history_bytes: int = _limit(16 * MIB, "History kept for each execution; the oldest events go first.")
+    max_history_bytes: int = _limit(
+        16 * MIB, "An execution's events, and as much again for the large old values they show; the oldest go first."
+    )
     max_pending_calls: int = _limit(8192, "Calls that the sidecar holds at once; more get OVERLOADED.")
     max_pending_bytes: int = _limit(16 * MIB, "Requests that the sidecar holds at once; more get OVERLOADED.")
     max_streams: int = _limit(4096, "Open watches and Pipeline streams; more get OVERLOADED.")
