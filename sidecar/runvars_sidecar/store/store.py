@@ -83,7 +83,7 @@ class Store:
             command.mutations = encoder.mutations(mutations)
             command.adds = any(mutation.operation.operand is not NOTHING for mutation in mutations)
         if encoder.large:
-            self.cache.add_all(encoder.large)
+            self.cache.add_written(encoder.large)
         if command.evaluation:
             command.evaluation.memo = tuple([encoder.value(value) for value in memo])
             command.adds |= bool(encoder.uploads)

@@ -48,6 +48,15 @@ def requested(call: Call, limits: Limits) -> Sequence[Requested]:
     return [(operations.operation_of(each.operation), each.variable, each.value) for each in request.mutations]
 
 
+def drop_operands(call: Call, limits: Limits) -> Sequence[Requested]:
+    """Free the request's own copy of each operand, and return what is left. Protobuf frees only whole messages."""
+    for _, _, operand in requested(call, limits):
+        operand.Clear()
+    call.request = type(call.request).FromString(call.request.SerializeToString())
+    call.context = call.request.context
+    return requested(call, limits)
+
+
 def memo_entry(name: str, evaluated_operand: bytes) -> tuple[bytes, bytes]:
     """What the memo of evaluated mutations has for each: its name as JSON, and its operand unless that is a literal."""
     return msgspec.json.encode(name), evaluated_operand

@@ -5,11 +5,14 @@ from functools import partial
 
 from runvars.v1 import mutation_pb2
 from runvars_sidecar.model.errors import Reason, Refusal
+from runvars_sidecar.model.limits import KIB
 from runvars_sidecar.service.call import Call, Runtime, Work
 from runvars_sidecar.service.handlers import evaluated, mutation_forms, writes
 from runvars_sidecar.service.handlers.evaluated.requests import source_of
 from runvars_sidecar.service.handlers.mutation_forms import Requested
 from runvars_sidecar.store.outcomes import Written
+
+_LARGE_REQUEST = 64 * KIB
 
 
 def mutate(runtime: Runtime, call: Call) -> Work | None:
@@ -29,8 +32,11 @@ def mutate(runtime: Runtime, call: Call) -> Work | None:
         call.steps = steps if len(steps) == len(asked) else [(each.name, target.name, b"") for each, target, _ in asked]
     if len(mutations) > 1:
         writes.check_reply_fits(call, mutations)
+    command = writes.write_command(call, limits)
+    if call.size > _LARGE_REQUEST:
+        asked = mutation_forms.drop_operands(call, limits)
     call.then = partial(_answer, asked)
-    writes.submit(runtime, call, writes.write_command(call, limits), mutations)
+    writes.submit(runtime, call, command, mutations)
     return None
 
 

@@ -8,7 +8,8 @@ from runvars_sidecar.model import json_tree
 from runvars_sidecar.model.limits import MIB
 from runvars_sidecar.store.format import codec
 
-_BYTES = 24 * MIB
+_BYTES = 20 * MIB
+_WRITTEN_BYTES = 4 * MIB
 _ENTRY_BYTES = 300
 _PART_BYTES = 150
 
@@ -21,13 +22,16 @@ def _size(entry: _Entry) -> int:
 
 
 class ValueCache:
-    """Forgets what was used least lately."""
+    """Forgets what was used least lately. Until they are read, written values have a small room of their own."""
 
     def __init__(self) -> None:
         self._entries: LRUCache[str, _Entry] = LRUCache(_BYTES, _size)
+        self._written: LRUCache[str, _Entry] = LRUCache(_WRITTEN_BYTES, _size)
 
     def get(self, piece: str) -> bytes | None:
         entry = self._entries.get(piece)
+        if entry is None and (entry := self._written.pop(piece, None)):
+            self._add(piece, entry)
         return entry[0] if entry else None
 
     def decoded(self, stored: Sequence[str]) -> list[bytes | None]:
@@ -35,7 +39,12 @@ class ValueCache:
         large = {each.piece: self.get(each.piece) for value in stored for each in codec.references_in(value)}
         return [codec.decode(value, large) for value in stored]
 
-    def add_all(self, values: Mapping[str, bytes | None]) -> None:
+    def add_written(self, values: Mapping[str, bytes]) -> None:
+        for piece, data in values.items():
+            if piece not in self._entries and _size((data, None)) <= _WRITTEN_BYTES:
+                self._written[piece] = data, None
+
+    def add_read(self, values: Mapping[str, bytes | None]) -> None:
         for piece, data in values.items():
             if data is not None and piece not in self._entries:
                 self._add(piece, (data, None))

@@ -89,7 +89,7 @@ class Reader:
             level = {piece: size for piece, size in below.items() if piece not in loaded}
         values = {piece: pieces.joined(piece, loaded) for piece in wanted}
         if cached:
-            cache.add_all(values)
+            cache.add_read(values)
         return values | found
 
 
