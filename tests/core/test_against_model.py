@@ -86,9 +86,6 @@ def record(rng, run, model):
 
 
 def write(rng, run, model, names, segments):
-    if model.revision and rng.random() < 0.06:
-        record(rng, run, model)
-        return
     where = scope(rng, segments)
     if where and rng.random() < 0.06:
         model.close(where)
@@ -123,6 +120,8 @@ def test_the_store_agrees_with_the_model_now_and_at_every_kept_revision(run, red
     rng, model = random.Random(seed), Model()
     names, segments = rng.sample(NAMES, 3), rng.sample(SEGMENTS, 2)
     for _ in range(150):
+        if model.revision and rng.random() < 0.06:
+            record(rng, run, model)
         write(rng, run, model, names, segments)
         compare_a_read(rng, run, model, names, segments)
     for revision in range(0, model.revision + 1, 2):

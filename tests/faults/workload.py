@@ -12,7 +12,7 @@ import grpc
 from google.protobuf.message_factory import GetMessageClass
 
 import runvars
-from runvars import Expression, Lifecycle, Mutation, Text
+from runvars import Expression, Mutation, Text
 from tests.harness.stub import SERVICE, Refused
 
 CALLS_PER_CALLER = 60
@@ -28,7 +28,7 @@ KINDS = {
     "read_and_write": 3,
     "read": 8,
 }
-ENDINGS = [Lifecycle.COMPLETED] * 3 + [Lifecycle.PAUSED]
+ENDINGS = ["LIFECYCLE_COMPLETED"] * 3 + ["LIFECYCLE_PAUSED"]
 LARGE_EVERY = 7
 FILLER = random.Random(0).randbytes(4000).hex()
 NOT_APPLIED = {"STORE_FULL", "STORE_UNAVAILABLE", "OVERLOADED"}
@@ -73,11 +73,11 @@ class Workload:
         for handle in (*handles, self.clients[0].execution(record.execution, stock_token)):
             await self._call(record, handle, "read", next(ids), 0)
         # Some are left paused, so that all that they hold can be audited.
-        end = {"lifecycle": self._rng.choice(ENDINGS), "keep_history": 60}
+        end = {"lifecycle": self._rng.choice(ENDINGS), "keep_history": {"seconds": 60}}
         while not watching.done():
-            # More than once only if a restore undid the event before the watch had seen it.
-            with contextlib.suppress(runvars.StateLostError, runvars.OutcomeUnknownError):
-                await self.clients[-1].execution(record.execution).record(**end, idempotency_key="end")
+            # A client would refuse to end a run that it knows to be lost, though the watch may have seen no loss.
+            with contextlib.suppress(grpc.RpcError):
+                await self._stock("RecordLifecycle", {"execution": record.execution, "idempotency_key": "end"}, **end)
             await asyncio.wait([watching], timeout=5)
         watching.result()
         self.live_executions.remove(record.execution)
@@ -125,20 +125,19 @@ class Workload:
             record.calls.append(call | {"End": time.monotonic_ns()})
         return call
 
+    def _stock(self, rpc, context, **fields):
+        method = SERVICE.methods_by_name[rpc]
+        request, response = GetMessageClass(method.input_type), GetMessageClass(method.output_type)
+        call = self._channel.unary_unary(f"/{SERVICE.full_name}/{rpc}", request.SerializeToString, response.FromString)
+        return call(request(context=context, **fields), wait_for_ready=True, timeout=60)
+
     async def _call_stock(self, record, ids):
-        method = SERVICE.methods_by_name["Increment"]
-        request = GetMessageClass(method.input_type)
-        increment = self._channel.unary_unary(
-            f"/{SERVICE.full_name}/Increment", request.SerializeToString, GetMessageClass(method.output_type).FromString
-        )
         token = ""
         for _ in range(CALLS_PER_CALLER // 3):
             call = {"Kind": "increment", "ID": next(ids), "Start": time.monotonic_ns(), "Outcome": "ok"}
             context = {"execution": record.execution, "node": str(call["ID"]), "state_token": token}
             try:
-                reply = await increment(
-                    request(context=context, variable={"name": "n"}), wait_for_ready=True, timeout=60
-                )
+                reply = await self._stock("Increment", context, variable={"name": "n"})
             except grpc.RpcError as error:
                 reason = Refused(error).reason
                 # gRPC's own statuses say nothing of whether the call arrived.
