@@ -43,9 +43,15 @@ def proxy(driver, sidecar):
 
 
 @pytest.fixture
-def relay(driver, sidecar):
-    """A relay between the driver and the shared sidecar."""
-    relay = Relay(sidecar.address)
+def behind_relay(sidecar):
+    """The sidecar that `relay` leads to. A module that needs another overrides this."""
+    return sidecar
+
+
+@pytest.fixture
+def relay(driver, behind_relay):
+    """A relay between the driver and a sidecar."""
+    relay = Relay(behind_relay.address)
     with grpc_server(relay.handler) as address:
         driver.connect(address=address, timeout_ms=100_000)
         yield relay

@@ -6,7 +6,6 @@ from tests.harness.processes import wait_until
 from tests.harness.redis_server import RedisServer
 from tests.harness.sidecar import Sidecar
 from tests.harness.stub import reason_of
-from tests.scenarios.relay import Relay, grpc_server
 from tests.scenarios.runner import failure, raw
 
 
@@ -23,11 +22,8 @@ def own_sidecar(mortal_redis, tmp_path_factory):
 
 
 @pytest.fixture
-def relay(driver, own_sidecar):
-    relay = Relay(own_sidecar.address)
-    with grpc_server(relay.handler) as address:
-        driver.connect(address=address, timeout_ms=100_000)
-        yield relay
+def behind_relay(own_sidecar):
+    return own_sidecar
 
 
 def relayed(driver, relay, op, **fields):
