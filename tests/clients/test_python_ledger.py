@@ -148,6 +148,20 @@ def test_frames_keep_to_their_limits_and_order_and_every_call_ends(seed):
     assert not any(isinstance(each.outcome, Exception | None) for each in calls)
 
 
+def test_a_call_that_is_interrupted_while_it_is_queued_leaves_the_book_in_order(monkeypatch):
+    def interrupt():
+        raise KeyboardInterrupt
+
+    ledger, interrupted = Ledger(RememberedTokens()), Pending(b"", "increment", Session("a"), None, 0.0, 1000.0)
+    with monkeypatch.context() as patch:
+        patch.setattr("runvars._ledger._Lane", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            ledger.add(interrupted)
+    ledger.abandon(interrupted, None)
+    following = add(ledger)
+    assert [call.sequence for call in next_frame(ledger, 1).calls] == [following.sequence]
+
+
 def test_a_late_reply_does_not_bring_back_the_token_of_a_deleted_execution():
     remembered, session = RememberedTokens(), Session("a", "e.5")
     remembered.offer("a", "e.5", "")

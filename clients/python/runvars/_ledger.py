@@ -71,11 +71,11 @@ class Ledger:
     def add(self, pending: Pending) -> None:
         """Queue a call behind all earlier ones."""
         pending.sequence = sequence = self._last_sequence = self._last_sequence + 1
-        self.unanswered[sequence] = pending
-        self._unsent.append(sequence)
         if (lane := self._lanes.get(pending.session.execution)) is None:
             lane = self._lanes[pending.session.execution] = _Lane()
         lane.sequences.append(sequence)
+        self._unsent.append(sequence)
+        self.unanswered[sequence] = pending  # Last, so that a signal's exception never leaves a call with no lane.
 
     def take_finished(self) -> list[Pending]:
         """The calls that have been given an outcome since the last time, whose callers must be woken."""
