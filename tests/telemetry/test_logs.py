@@ -38,6 +38,15 @@ def test_users_text_cannot_forge_a_line_or_a_field_or_steer_a_terminal():
     assert line.endswith(r' id="a b=c\nERROR forged\u001b[2J\x9b\u202e\u2028é" n=1')
 
 
+def test_a_caller_who_leaves_as_its_call_ends_is_no_error():
+    program = """
+from grpc._cython.cygrpc import ExecuteBatchError
+logging.getLogger("grpc._cython.cygrpc").error("left", exc_info=ExecuteBatchError())
+logging.getLogger("grpc._cython.cygrpc").error("a fault", exc_info=ValueError())
+"""
+    assert [record["message"] for record in records(program)] == ["a fault"]
+
+
 def test_debug_is_for_our_loggers_alone():
     program = "log.debug('ours'); other = logging.getLogger('urllib3'); other.debug('a URL'); other.warning('theirs')"
     assert [record["message"] for record in records(program, level="debug")] == ["ours", "theirs"]

@@ -23,6 +23,7 @@ def configure_logs(level: str, format: str) -> None:
     handler = logging.StreamHandler(sys.stderr)
     as_text = format == "text" or (format == "auto" and sys.stderr.isatty())
     handler.setFormatter(_Text() if as_text else _Json())
+    handler.addFilter(lambda record: not _is_about_a_caller_who_left(record))
     handler.addFilter(_RateLimit())
     least = logging.getLevelNamesMapping()[level.upper()]
     logging.basicConfig(handlers=[handler], level=max(least, logging.WARNING), force=True)
@@ -35,6 +36,12 @@ def configure_logs(level: str, format: str) -> None:
 
 def _log_uncaught(error: BaseException | None) -> None:
     logging.getLogger(__name__).error("uncaught exception", exc_info=error)
+
+
+def _is_about_a_caller_who_left(record: logging.LogRecord) -> bool:
+    """gRPC logs an error if a caller goes just as its call's status is being sent, though nothing is wrong."""
+    error = record.exc_info[1] if record.exc_info else None
+    return record.name.startswith("grpc.") and type(error).__name__ == "ExecuteBatchError"
 
 
 @dataclass(slots=True)
