@@ -137,6 +137,12 @@ def test_an_integer_that_arithmetic_rounded_is_never_stored(run, program):
     assert refusal(run.task, set={"x": f"${{ {program} }}"}).reason == "EXPRESSION_FAILED"
 
 
+def test_a_rounded_integer_fails_only_its_own_row(run):
+    reply = run.define("x", {"jq_json": '"${ pow(3; .) }"'}, {"a": 1, "b": 34, "c": 2, "d": 35})
+    assert {row.index: row.value_json for row in reply.rows} == {0: "3", 2: "9"}
+    assert [error.key for error in reply.errors] == ["b", "d"]
+
+
 @pytest.mark.parametrize(
     "program",
     [

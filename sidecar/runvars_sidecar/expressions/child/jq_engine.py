@@ -3,27 +3,25 @@
 import importlib.resources
 import json
 import re
-import secrets
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import jq
 
 from runvars_sidecar.expressions import jq_syntax
 from runvars_sidecar.expressions.cache import Cache
+from runvars_sidecar.expressions.child.jq_uuids import UuidSupply
 from runvars_sidecar.expressions.faults import Fault, not_stored, suggestion
-from runvars_sidecar.expressions.inputs import Inputs, Needs, Row
+from runvars_sidecar.expressions.inputs import Inputs, Row
 from runvars_sidecar.expressions.layout import check_size
 from runvars_sidecar.expressions.programs import Program
 from runvars_sidecar.model import values
 from runvars_sidecar.model.errors import Refusal
 from runvars_sidecar.model.limits import KIB, MIB, Limits
 
-_PRIME = 67108859
-"""The same as in uuid.jq."""
-
-_HEX = json.dumps([f"{byte:02x}" for byte in range(256)])
 _DIGITS_AS_ZEROS = bytes.maketrans(b"123456789E", b"000000000e")
+_SIXTEEN_DIGITS = b"0" * 16
 _LONG_FRACTION = re.compile(rb"\.0{16,}")
 _LARGE_EXPONENT = re.compile(rb"e\+?000?[],}]")
 _FLOAT = re.compile(r"[0-9][eE]\+?[0-9]|\b(?:pow|exp|exp2|exp10)\b")
@@ -35,14 +33,38 @@ _TOO_LARGE = ("Repeat string result too long", "Array index too large", "String 
 _GENERATORS = ("uuid", "timestamp", "timestamp_iso8601")
 
 
+@dataclass(frozen=True, slots=True)
+class _Plan:
+    """What a program's text tells about every run of it."""
+
+    names: tuple[str, ...]
+    """The `$names` that it mentions, but for `$data`."""
+    variables: tuple[str, ...] | None
+    """The variables that it reads, or None if it may read any."""
+    uuids: int
+    """How often it mentions uuid."""
+    guarded: bool
+    """Whether it needs guards.jq whatever its input."""
+
+    @classmethod
+    def of(cls, code: str) -> "_Plan":
+        needs = jq_syntax.code_needs(code)
+        return cls(
+            tuple(sorted(jq_syntax.names_in(code) - {"data"})),
+            None if needs.all_variables else tuple({name for name, _ in needs.variables}),
+            code.count("uuid"),
+            bool(_SCALES_UP.search(code)) or _has_wide_number(code),
+        )
+
+
 class JqEngine:
     """Runs each program behind prelude.jq."""
 
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
-        self._cache: Cache[tuple[str, str, bool], Any] = Cache(256, 8 * MIB)
-        self._head, self._tail = _one_line("prelude.jq").split("PROGRAM")
-        self._guards, self._generator = _one_line("guards.jq"), _one_line("uuid.jq")
+        self._plans: Cache[str, _Plan] = Cache(4096, 2 * MIB)
+        self._compiled: Cache[tuple[str, tuple[str, ...], bool], Any] = Cache(256, 8 * MIB)
+        self._parts = {name: _one_line(f"{name}.jq") for name in ("prelude", "rows", "guards", "times", "uuid")}
 
     def outcomes(
         self, program: Program, inputs: Inputs, rows: Sequence[Row], start_clock: Callable[[], None]
@@ -65,53 +87,83 @@ class JqEngine:
                 yield refusal
 
     def _stream(self, code: str, inputs: Inputs, rows: Sequence[Row]) -> Iterator[str | Refusal]:
-        try:
-            lines = self._start(code, inputs, rows)
-        except Fault as fault:
-            yield from [jq_syntax.refusal(fault, code)] * len(rows)
-            return
-        for left in reversed(range(len(rows))):
-            line = next(lines, None)
-            if not left:
-                # Frees this program's copy of the inputs before the next program makes its own.
-                lines = iter(())
-            if line is None:
+        """One program's value in each row, or why it has none."""
+        plan = self._plans.get(code) or self._plans.put(code, _Plan.of(code), 256 + 4 * len(code))
+        supply = UuidSupply.for_rows(len(rows), plan.uuids) if plan.uuids else None
+        walks = False
+        # The rows that are left run again if one needs more UUIDs, or gives a wide number that was not checked.
+        while rows:
+            try:
+                lines, walks = self._start(code, plan, inputs, rows, supply, walks)
+            except Fault as fault:
+                yield from [jq_syntax.refusal(fault, code)] * len(rows)
+                return
+            counter, done = next(lines) if supply else 0, 0
+            for line in lines:
+                if not isinstance(line, str):
+                    assert supply
+                    supply = supply.after_running_out(counter, line, finished_a_row=done > 0)
+                    break
+                if not walks and line[0] == "=" and _has_wide_number(line + "]"):
+                    walks = True
+                    break
+                done += 1
+                if done == len(rows):
+                    break
+                yield self._outcome(line, code)
+            else:
                 raise not_stored("A UUID or the time")
-            if line[1:] in _TOO_LARGE and line[0] == "!":
-                raise self._limits.exceeded("max_evaluation_bytes", f"{line[1:]}: its memory")
-            yield line[1:] if line[0] == "=" else jq_syntax.refusal(Fault(f"jq: {line[1:]}"), code)
+            # Frees this run's copy of the inputs before the next run, or the next program, makes its own.
+            del lines
+            if not (rows := rows[done:]):
+                yield self._outcome(line, code)
 
-    def _start(self, code: str, inputs: Inputs, rows: Sequence[Row]) -> Iterator[str]:
-        known = {"data", *inputs.jq_names}
-        names = jq_syntax.names_in(code) & known
-        needs = jq_syntax.code_needs(code)
-        shared = _only(inputs.jq_names, names) | {"data": _data(inputs.variables, needs)}
-        now = json.dumps(inputs.now)
-        generates = inputs.now is not None and "uuid" in code
-        if generates:
-            shared["#hex"] = _HEX
+    def _outcome(self, line: str, code: str) -> str | Refusal:
+        if line[0] == "=":
+            return line[1:]
+        if line[1:] in _TOO_LARGE:
+            raise self._limits.exceeded("max_evaluation_bytes", f"{line[1:]}: its memory")
+        return jq_syntax.refusal(Fault(f"jq: {line[1:]}"), code)
+
+    def _start(
+        self, code: str, plan: _Plan, inputs: Inputs, rows: Sequence[Row], supply: UuidSupply | None, walks: bool
+    ) -> tuple[Iterator[Any], bool]:
+        """The outputs of rows.jq, or of uuid.jq if there is a supply, and whether the results' numbers are checked."""
+        names = tuple([name for name in plan.names if name in inputs.jq_names]) if plan.names else ()
         entries = [
-            f"[{row.data or inputs.jq_input},{values.object_of(_only(row.jq_names, names))},"
-            f"{_data(row.variables, needs)},{now},{_uuid_key() if generates else 'null'}]"
+            f"[{row.data or inputs.jq_input},{_object(row.jq_names, names)},{_object(row.variables, plan.variables)}]"
             for row in rows
         ]
-        text = f"[{values.object_of(shared)},[{','.join(entries)}]]"
-        key = code, ",".join(f"${name}" for name in sorted({"data", *names})), _needs_guards(code, text)
-        compiled = self._cache.get(key) or self._cache.put(key, self._compile(*key, known), 32 * KIB + 64 * len(code))
-        lines: Iterator[str] = iter(compiled.input_text(text))
-        return lines
+        text = f"[[{','.join(entries)}],{_object(inputs.jq_names, names)},{_object(inputs.variables, plan.variables)}"
+        guarded = plan.guarded or _has_wide_number(text)
+        key, walks = (code, names, guarded), walks or guarded
+        compiled = self._compiled.get(key)
+        if compiled is None:
+            compiled = self._compile(*key, plan, {"data", *inputs.jq_names})
+            self._compiled.put(key, compiled, 32 * KIB + 64 * len(code))
+        if inputs.now is None:
+            end = "null,1,[]]"
+        else:
+            end = f"{inputs.now!r},{supply.json()}] null" if supply else f"{inputs.now!r}]"
+        return iter(compiled.input_text(f"{text},{'true' if walks else 'false'},{end}")), walks
 
-    def _compile(self, code: str, bindings: str, guarded: bool, known: set[str]) -> Any:
+    def _compile(self, code: str, names: tuple[str, ...], guarded: bool, plan: _Plan, known: set[str]) -> Any:
         jq_syntax.check_brackets(code)
         if "\0" in code:
             raise Fault("A program cannot hold a NUL character; write \\u0000 in a string", code.index("\0"))
         # Compiling is most of a first run's time, so only the parts that may be needed go in.
-        head = self._head.replace("GENERATOR", self._generator if "uuid" in code else "def _uuid(a; b): null;")
-        head = head.replace("FLOATS", json.dumps(_asks_for_floats(code)))
-        head = head.replace("GUARDS", self._guards if guarded else "").replace("BINDINGS", bindings)
+        parts = self._parts
+        prelude = parts["prelude"].replace("FLOATS", json.dumps(_asks_for_floats(code)))
+        prelude = prelude.replace("TIMES", parts["times"] if "strptime" in code or "fromdate" in code else "")
+        body = parts["uuid"].replace("ROWS", parts["rows"]) if plan.uuids else parts["rows"]
+        head, tail = f"{prelude} {body}".replace("GUARDS", parts["guards"] if guarded else "").split("PROGRAM")
+        bindings = "" if plan.variables == () else "($_variables + .[2]) as $data | "
+        if names:
+            bindings += f"($_names + .[1]) as {{{','.join(f'${name}' for name in names)}}} | "
+        head = head.replace("BINDINGS", bindings)
         try:
             # A comment ends at a newline, or at the second if it ends in a backslash.
-            return jq.compile(f"{head}{code}\n\n{self._tail}")
+            return jq.compile(f"{head}{code}\n\n{tail}")
         except ValueError as error:
             raise _compile_fault(str(error), code, len(head), known) from None
 
@@ -122,18 +174,11 @@ def _one_line(name: str) -> str:
     return " ".join(line.strip() for line in lines if not line.lstrip().startswith("#"))
 
 
-def _only(texts: Mapping[str, str], names: set[str]) -> dict[str, str]:
-    return {name: texts[name] for name in names if name in texts}
-
-
-def _data(variables: Mapping[str, str], needs: Needs) -> str:
-    return values.object_of(
-        variables if needs.all_variables else _only(variables, {name for name, _ in needs.variables})
-    )
-
-
-def _uuid_key() -> str:
-    return json.dumps([[secrets.randbelow(_PRIME) for _ in range(4)] for _ in range(6)])
+def _object(texts: Mapping[str, str], names: tuple[str, ...] | None) -> str:
+    """The JSON object of those names that are present, or of all for None."""
+    if not texts or names == ():
+        return "{}"
+    return values.object_of(texts if names is None else {name: texts[name] for name in names if name in texts})
 
 
 def _asks_for_floats(code: str) -> bool:
@@ -141,13 +186,13 @@ def _asks_for_floats(code: str) -> bool:
     return bool(_FLOAT.search(code)) and not _WIDE_INTEGER.search(code)
 
 
-def _needs_guards(code: str, text: str) -> bool:
-    """Whether the program may get a right answer only behind guards.jq, which slows its arithmetic."""
-    if _SCALES_UP.search(code):
-        return True
-    shapes = (text + code).encode().translate(_DIGITS_AS_ZEROS)
+def _has_wide_number(text: str) -> bool:
+    """Whether the text may have a number of 2^53 or more. Only then are the slow checks against rounding needed."""
+    shapes = text.encode().translate(_DIGITS_AS_ZEROS)
     # A double's long fraction is common, and harmless.
-    return b"0" * 16 in _LONG_FRACTION.sub(b".0", shapes) or bool(_LARGE_EXPONENT.search(shapes))
+    if _SIXTEEN_DIGITS in shapes and _SIXTEEN_DIGITS in _LONG_FRACTION.sub(b".0", shapes):
+        return True
+    return bool(_LARGE_EXPONENT.search(shapes))
 
 
 def _compile_fault(message: str, code: str, head_bytes: int, known: set[str]) -> Fault:

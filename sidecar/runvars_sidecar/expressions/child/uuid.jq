@@ -1,13 +1,20 @@
-# Added to the prelude when a program mentions uuid.
-# jq has no state but the clock. A new microsecond goes through six cubics with random coefficients, modulo a prime
-# whose square a double holds exactly, and each gives three bytes. $hex spells every byte.
-def _tick: now * 1e6 | round;
-def _uuid($cubics; $hex):
-  _tick as $before
-  | ($before | until(. != $before; _tick) % 67108859) as $t
-  | [$cubics[] as [$a, $b, $c, $d]
-      | ((($a * $t + $b) % 67108859 * $t + $c) % 67108859 * $t + $d) % 67108859
-      | $hex[. % 256] + $hex[. / 256 % 256] + $hex[. / 65536 % 256]]
-  | add
-  | {"0": "8", "1": "9", "2": "a", "3": "b", "4": "8", "5": "9", "6": "a", "7": "b", c: "8", d: "9", e: "a", f: "b"} as $variant
-  | "\(.[:8])-\(.[8:12])-4\(.[13:16])-\(.[16:17] | $variant[.] // .)\(.[17:20])-\(.[20:32])";
+# Goes around rows.jq when a program mentions uuid. The input then ends with a stride and a list of random UUIDs.
+#
+# jq has no state but a 32-bit counter, which rises with each label that is entered, in `first` and `limit` too.
+# Each UUID belongs to `stride` counts in a row. Whoever takes it moves the counter past them, so none is taken twice.
+# The counter is given out before the rows, and again for a further input of null, which tells how far a run got.
+# The first two counts of a run go to this reading and to the label in rows.jq.
+def _counter: label $here | try break $here catch .__jq;
+
+_counter as $_start
+| $_start,
+  if . == null then empty else
+    .[5] as $_stride
+    | .[6] as $_uuids
+    | def uuid:
+        ((_counter - $_start - 2 + 4294967296) % 4294967296) as $count
+        | ($_uuids[$count / $_stride | floor] // _refuse) as $uuid
+        | if $_stride > 1 then range($count % $_stride + 1; $_stride) | label $skipped | empty else empty end,
+          $uuid;
+      ROWS
+  end

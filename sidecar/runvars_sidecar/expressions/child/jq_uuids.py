@@ -1,0 +1,45 @@
+"""Random UUIDs for a jq program, which cannot make them itself. uuid.jq tells how it takes them from a list."""
+
+import os
+from typing import NamedTuple
+
+_LONG_LIST = 16384
+_VARIANT = dict(zip("0123456789abcdef", "89ab" * 4, strict=True))
+
+
+class UuidSupply(NamedTuple):
+    """How many UUIDs a run is given, and how many counts of jq's label counter belong to each."""
+
+    length: int
+    stride: int = 1
+
+    @classmethod
+    def for_rows(cls, rows: int, uses: int) -> "UuidSupply":
+        """Enough for a program without loops. Each row after the first also costs the count of its own label."""
+        return cls(max(min(rows * (uses + 1) - 1, _LONG_LIST), 1))
+
+    def json(self) -> str:
+        """The stride and a list of new version 4 UUIDs, as two elements of a JSON array."""
+        digits = os.urandom(16 * self.length).hex()
+        uuids = [
+            f'"{digits[at : at + 8]}-{digits[at + 8 : at + 12]}-4{digits[at + 13 : at + 16]}'
+            f'-{_VARIANT[digits[at + 16]]}{digits[at + 17 : at + 20]}-{digits[at + 20 : at + 32]}"'
+            for at in range(0, len(digits), 32)
+        ]
+        return f"{self.stride},[{','.join(uuids)}]"
+
+    def after_running_out(self, start: int, end: int, finished_a_row: bool) -> "UuidSupply":
+        """The supply for the next try, given the counter before and after a run that this one was too short for.
+
+        A list that is already long grows only if one row used it up. Labels that took no UUID widen the stride instead.
+        """
+        # Three counts are not the program's: the two readings, and the label in rows.jq.
+        counts = (end - start - 3) % 2**32
+        used_up = counts < (self.length + 1) * self.stride
+        if self.length < _LONG_LIST:
+            length = min(max(32 * self.length, 4 * counts), _LONG_LIST)
+        elif used_up:
+            return self if finished_a_row else UuidSupply(2 * self.length, 2 * self.stride)
+        else:
+            length = self.length
+        return UuidSupply(length, -(-4 * counts // length))
