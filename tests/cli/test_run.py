@@ -95,3 +95,11 @@ def test_with_no_sidecar_a_trial_keeps_nothing(run_with_no_sidecar, tmp_path):
 
 def test_with_no_sidecar_a_named_execution_still_replays(run_with_no_sidecar):
     assert run_with_no_sidecar("--execution", "a") == run_with_no_sidecar("--execution", "a")
+
+
+def test_a_program_that_yaml_misreads_is_refused_before_anything_is_written(cli, execution):
+    misread = WORKFLOW + "  - last:\n      set:\n        list:\n          - ${ {a: 1} }\n"
+    result = cli.result("run", "-", "--execution", execution, input=misread)
+    assert result.exit_code == 2
+    assert "<stdin>:19: The program '${ {a: 1} }' has no quotes" in result.stderr
+    assert cli.failure("show", execution) == (3, "EXECUTION_NOT_FOUND")

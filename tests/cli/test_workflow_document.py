@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from runvars_sidecar.cli.workflow.document import Unrunnable, read_workflow
-from runvars_sidecar.cli.workflow.yaml_nodes import DocumentError, read_yaml
+from runvars_sidecar.cli.workflow.document_error import DocumentError
+from runvars_sidecar.cli.workflow.yaml_nodes import read_yaml
 from tests.cli.values import json_values
 
 ONE_TASK = "do:\n  - first:\n      set:\n        city: Zürich\n        note: |\n          a\n          b\n"
@@ -41,7 +42,7 @@ def test_any_json_is_read_as_json(value, indent, comma):
     assert json.loads(read_yaml(text.encode()).json()) == {"key": value}
 
 
-@given(st.text("-?:,[]{}#&*!|>'\"%@`\\ \n\tab1.<$", max_size=24))
+@given(st.text("-?:,[]{}#&*!|>'\"%@`\\ \n\tab1.<$\xa0\u200b", max_size=24))
 def test_any_text_is_read_or_refused_with_a_line(text):
     try:
         json.loads(read_yaml(text.encode()).json())
@@ -89,9 +90,6 @@ def test_anchors_and_merges_are_expanded():
         ("a: !!python/object:os.system {}", 1, "!!python"),
         ("a: !!int x", 1, "!!int"),
         ("a: {{ vars.x }}", 1, "quotes"),
-        ("a: 1\nb: ${ {c: 1} }", 2, "quotes"),
-        ('a: ${ "item #1" }', 1, "quotes"),
-        ("a:\xa01\nb: 2", 2, "line 1 has a no-break space"),
         ("a:\n\tb: 1", 2, "tabs"),
         ('a: "\\ud800"', 1, "surrogate"),
         ("a: 1\n---\nb: 2", 2, "second document"),

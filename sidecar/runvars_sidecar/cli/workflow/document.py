@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from runvars_sidecar.cli.workflow.yaml_nodes import DocumentError, Node, read_yaml
+from runvars_sidecar.cli.workflow.document_error import DocumentError
+from runvars_sidecar.cli.workflow.yaml_nodes import Node, read_yaml
 from runvars_sidecar.model.errors import Refusal, quoted
 from runvars_sidecar.model.limits import Limits
 from runvars_sidecar.model.names import check_name
@@ -116,6 +117,9 @@ def _shaping(members: dict[str, Node], key: str, owner: str) -> str | None:
     for part, node in parts.items():
         if part != "as":
             raise _unsupported(owner, f"{key}.{part}", node, (f"{key}.as",))
+        if node.looks_like_jq:
+            advice = "write `'${ … }'` around it to run it, or put quotes around the text in it"
+            raise DocumentError(node.line, f"{owner}: `{key}.as` looks like a program, but is YAML data; {advice}.")
     return _json(parts["as"], owner) if parts else None
 
 

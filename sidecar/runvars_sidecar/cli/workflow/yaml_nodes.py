@@ -4,15 +4,19 @@ ruamel.yaml does the parsing. Its loaders would round `1.10`, make dates and rea
 nodes are built from its events.
 """
 
+import json
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.reader import Reader, ReaderError
 
+from runvars_sidecar.cli.workflow.document_error import DocumentError
+from runvars_sidecar.cli.workflow.invisible_spaces import check_spaces, space_behind_error
+from runvars_sidecar.cli.workflow.misread_programs import check_program, looks_like_jq, program_behind_error
 from runvars_sidecar.model import values
 from runvars_sidecar.model.errors import quoted
 from runvars_sidecar.model.limits import MIB, byte_size
@@ -31,14 +35,6 @@ _CORE_SCHEMA = {
 _DECIMAL = re.compile(r"\+?(-?)0*([0-9]*)(\.[0-9]*)?(.*)")
 
 
-class DocumentError(Exception):
-    """A fault in a document, at a line that counts from 1."""
-
-    def __init__(self, line: int, message: str) -> None:
-        super().__init__(message)
-        self.line = line
-
-
 @dataclass(frozen=True, slots=True)
 class Node:
     """A map, a list or a scalar's text. The line of a map's member is that of its key."""
@@ -48,6 +44,8 @@ class Node:
     line: int
     size: int = 1
     depth: int = 0
+    looks_like_jq: bool = False
+    """Whether it is a `{ }` or `[ ]` that may have been meant as a program."""
 
     def json(self) -> str:
         """The value as compact JSON. Raises DocumentError for a number that JSON cannot hold."""
@@ -81,46 +79,49 @@ class _Reader(Reader):
 
 def read_yaml(data: bytes, *, is_json: bool = False) -> Node:
     """The one document in a file. In JSON, a bare word such as `NaN` is a fault and not text. Raises DocumentError."""
+    source = _decoded(data)
     yaml = YAML(typ="safe", pure=True)
     yaml.Reader = _Reader
     try:
-        return _Builder(yaml.parse(data), is_json).document()
+        return _Builder(source, yaml.parse(source), is_json).document()
     except MarkedYAMLError as error:
-        raise _malformed(error, data) from None
+        raise _malformed(error, source) from None
     except ReaderError as error:
-        raise _unreadable(error, data) from None
+        message = f"This has a control character; remove it, or write it as \\u{error.character:04x} in double quotes."
+        raise DocumentError.at(source, error.position, message) from None
     except (AssertionError, OverflowError, ValueError) as error:  # From an unknown %YAML version or a wild escape.
         raise DocumentError(1, f"The file is not valid YAML 1.2: {error}.") from None
 
 
-def _unreadable(error: ReaderError, data: bytes) -> DocumentError:
-    if error.encoding != "unicode":
-        return DocumentError(data[: error.position].count(b"\n") + 1, "This is not UTF-8; save the file as UTF-8.")
-    line = data.decode(errors="replace")[: error.position].count("\n") + 1
-    escape = f"\\u{error.character:04x}"
-    return DocumentError(line, f"This has a control character; remove it, or write it as {escape} in double quotes.")
+def _decoded(data: bytes) -> str:
+    try:
+        return re.sub("\r\n?", "\n", data.decode(json.detect_encoding(data)))
+    except UnicodeDecodeError as error:
+        line = error.object[: error.start].count(b"\n") + 1
+        raise DocumentError(line, "This is not UTF-8; save the file as UTF-8.") from None
 
 
-def _malformed(error: MarkedYAMLError, data: bytes) -> DocumentError:
+def _malformed(error: MarkedYAMLError, source: str) -> DocumentError:
     mark = error.problem_mark or error.context_mark
+    start = (error.context_mark or mark).index
+    if cause := space_behind_error(source, start, mark.index) or program_behind_error(source, mark.index):
+        return cause
     message = f"This is not valid YAML or JSON: {error.problem or error.context}"
     if error.context_mark and error.context_mark.line != mark.line:
         message += f", {error.context} from line {error.context_mark.line + 1}"
-    text = b"".join(data.splitlines()[mark.line : mark.line + 1])
+    text = "".join(source.split("\n")[mark.line : mark.line + 1])
     if text.strip():
-        message += f", in {quoted(text.decode(errors='replace').strip(' '), 60)}"
-    if b"\t" in text:
+        message += f", in {quoted(text.strip(' '), 60)}"
+    if "\t" in text:
         message += "; indent with spaces and not tabs"
-    elif space := re.search(rb"(?m)(:|^ *-?)\xc2\xa0", data):
-        number = data[: space.end()].count(b"\n") + 1
-        message += f"; line {number} has a no-break space where YAML needs a plain one"
-    elif re.search(rb"""[^"']\$\{""", text):
-        message += "; put quotes around an expression that has `: ` in it or stands inside brackets"
+    elif re.search(r'"\$\{.*(\\\(|".*")', text):
+        message += "; a program that has strings needs single quotes around it, or a `|` block"
     return DocumentError(mark.line + 1, message + ".")
 
 
 class _Builder:
-    def __init__(self, stream: Iterator[events.Event], is_json: bool) -> None:
+    def __init__(self, source: str, stream: Iterator[events.Event], is_json: bool) -> None:
+        self._source = source
         self._is_json = is_json
         self._events = stream
         self._anchors: dict[str, Node] = {}
@@ -143,29 +144,31 @@ class _Builder:
             raise DocumentError(1, "The file is empty.")
         return found
 
-    def _node(self, event: events.Event, depth: int) -> Node:
+    def _node(self, event: events.Event, depth: int, key: Node | None = None, under_as: bool = False) -> Node:
+        """`key` is that of a map's value. `under_as` is true for the value of `as`, and for that value's keys."""
         assert isinstance(event, events.NodeEvent)
         if isinstance(event, events.AliasEvent):
             node = self._alias(event)
         elif isinstance(event, events.ScalarEvent):
             node = _scalar(event)
-            if node.kind == "str" and not event.style:
-                self._check_bare_text(event)
+            if node.kind == "str":
+                self._check_text(event, key, under_as)
         else:
             _check_depth(event, depth + 1)
             self._anchors.pop(event.anchor, None)
-            node = self._collection(event, depth + 1)
+            node = self._collection(event, depth + 1, under_as)
         _check_depth(event, depth + node.depth)
         if event.anchor:
             self._anchors[event.anchor] = node
         return node
 
-    def _check_bare_text(self, event: events.ScalarEvent) -> None:
-        if self._is_json:
-            raise DocumentError(_line(event), f"{quoted(event.value)} is not JSON; text needs double quotes.")
-        if event.value.startswith("${") and "}" not in event.value:
-            message = f"The expression {quoted(event.value)} has no end; put quotes around one that has ` #` in it."
-            raise DocumentError(_line(event), message)
+    def _check_text(self, event: events.ScalarEvent, key: Node | None, under_as: bool) -> None:
+        if not event.style:
+            follows_its_key = key is not None and key.line == _line(event)
+            check_spaces(self._source, event.start_mark.index, event.end_mark.index, follows_its_key=follows_its_key)
+            if self._is_json:
+                raise DocumentError(_line(event), f"{quoted(event.value)} is not JSON; text needs double quotes.")
+        check_program(self._source, event, may_be_bare=under_as)
 
     def _alias(self, event: events.AliasEvent) -> Node:
         if event.anchor not in self._anchors:
@@ -178,17 +181,22 @@ class _Builder:
             raise DocumentError(_line(event), f"The aliases expand to more than {byte_size(_MOST_ALIASED)}.")
         return self._anchors[event.anchor]
 
-    def _collection(self, start: events.NodeEvent, depth: int) -> Node:
+    def _collection(self, start: events.NodeEvent, depth: int, under_as: bool) -> Node:
         assert isinstance(start, events.CollectionStartEvent)
         kind = "map" if isinstance(start, events.MappingStartEvent) else "seq"
         if start.tag not in (None, "!", _TAG + kind):
             raise _unknown_tag(start.tag, _line(start))
-        children = []
+        children: list[Node] = []
+        like_jq = False
         while not isinstance(event := next(self._events), events.CollectionEndEvent):
-            children.append(self._node(event, depth))
+            key = children[-1] if kind == "map" and len(children) % 2 else None
+            children.append(self._node(event, depth, key, key.content == "as" if key else under_as and kind == "map"))
+            if start.flow_style and not like_jq:
+                like_jq = children[-1].looks_like_jq or looks_like_jq(event, self._source)
         size = 2 + sum(child.size for child in children)
         deepest = max((child.depth for child in children), default=0)
-        return Node(kind, _members(children) if kind == "map" else children, _line(start), size, deepest + 1)
+        content = _members(children) if kind == "map" else children
+        return Node(kind, content, _line(start), size, deepest + 1, like_jq)
 
 
 def _members(keys_and_values: list[Node]) -> dict[str, Node]:
@@ -201,7 +209,7 @@ def _members(keys_and_values: list[Node]) -> dict[str, Node]:
             raise DocumentError(key.line, f"The key {quoted(key.content)} is also on line {lines[key.content]}.")
         lines[key.content] = key.line
         if key.kind != "merge":
-            members[key.content] = Node(value.kind, value.content, key.line, value.size, value.depth)
+            members[key.content] = replace(value, line=key.line)
             continue
         for source in value.content if isinstance(value.content, list) else [value]:
             if not isinstance(source.content, dict):
