@@ -60,7 +60,7 @@ final class Invocation<T> {
     if (Span.fromContext(trace).getSpanContext().isValid()) {
       W3CTraceContextPropagator.getInstance().inject(trace, call, Invocation::setTraceField);
     }
-    Consumer<Reply> followToken = reply -> token.follow(call, reply);
+    Consumer<Reply> followToken = token.follower(execution, call);
     current = new PendingCall(execution, call, timeoutNanos, guarded(followToken.andThen(onReply)), guarded(onError));
     pipeline.submit(current);
   }

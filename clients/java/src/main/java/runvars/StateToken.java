@@ -1,5 +1,7 @@
 package runvars;
 
+import java.util.function.BiConsumer;
+import java.util.function.Consumer;
 import runvars.v1.CallContext;
 import runvars.v1.CallOrBuilder;
 import runvars.v1.Reply;
@@ -24,28 +26,39 @@ final class StateToken {
     return context.setStateToken(held).setRememberedToken(memory.beside(context.getExecution(), held));
   }
 
+  /** What follows the reply to a call that is sent now. */
+  Consumer<Reply> follower(String execution, CallOrBuilder call) {
+    // The call can't tell: a remembered token is left out when it is the state token, as when there is none.
+    boolean wasRemembered = memory.has(execution);
+    return reply -> follow(call, reply, wasRemembered);
+  }
+
   /** Only the transport's thread calls this, so nothing comes between its read and its write. */
-  void follow(CallOrBuilder call, Reply reply) {
+  private void follow(CallOrBuilder call, Reply reply, boolean wasRemembered) {
+    BiConsumer<CallContext, String> both = (sent, replied) -> {
+      followInHandle(sent, replied);
+      memory.update(sent.getExecution(), held -> newer(held, carried(sent, held, wasRemembered), replied));
+    };
     switch (reply.getOutcomeCase()) {
-      case SET -> follow(call.getSet().getContext(), reply.getSet().getStateToken());
-      case INCREMENT -> follow(call.getIncrement().getContext(), reply.getIncrement().getStateToken());
-      case APPEND -> follow(call.getAppend().getContext(), reply.getAppend().getStateToken());
-      case MERGE -> follow(call.getMerge().getContext(), reply.getMerge().getStateToken());
-      case DELETE -> follow(call.getDelete().getContext(), reply.getDelete().getStateToken());
-      case APPLY -> follow(call.getApply().getContext(), reply.getApply().getStateToken());
+      case SET -> both.accept(call.getSet().getContext(), reply.getSet().getStateToken());
+      case INCREMENT -> both.accept(call.getIncrement().getContext(), reply.getIncrement().getStateToken());
+      case APPEND -> both.accept(call.getAppend().getContext(), reply.getAppend().getStateToken());
+      case MERGE -> both.accept(call.getMerge().getContext(), reply.getMerge().getStateToken());
+      case DELETE -> both.accept(call.getDelete().getContext(), reply.getDelete().getStateToken());
+      case APPLY -> both.accept(call.getApply().getContext(), reply.getApply().getStateToken());
       case READ -> {
         if (call.getRead().getPeek()) { // It may show a write that no replica has yet, so it is not remembered.
           followInHandle(call.getRead().getContext(), reply.getRead().getStateToken());
         } else {
-          follow(call.getRead().getContext(), reply.getRead().getStateToken());
+          both.accept(call.getRead().getContext(), reply.getRead().getStateToken());
         }
       }
-      case CLOSE_SCOPE -> follow(call.getCloseScope().getContext(), reply.getCloseScope().getStateToken());
+      case CLOSE_SCOPE -> both.accept(call.getCloseScope().getContext(), reply.getCloseScope().getStateToken());
       case RECORD_LIFECYCLE ->
-          follow(call.getRecordLifecycle().getContext(), reply.getRecordLifecycle().getStateToken());
-      case EVALUATE -> follow(call.getEvaluate().getContext(), reply.getEvaluate().getStateToken());
-      case DEFINE -> follow(call.getDefine().getContext(), reply.getDefine().getStateToken());
-      case RUN_TASK -> follow(call.getRunTask().getContext(), reply.getRunTask().getStateToken());
+          both.accept(call.getRecordLifecycle().getContext(), reply.getRecordLifecycle().getStateToken());
+      case EVALUATE -> both.accept(call.getEvaluate().getContext(), reply.getEvaluate().getStateToken());
+      case DEFINE -> both.accept(call.getDefine().getContext(), reply.getDefine().getStateToken());
+      case RUN_TASK -> both.accept(call.getRunTask().getContext(), reply.getRunTask().getStateToken());
       case DELETE_EXECUTION -> {
         token = "";
         memory.update(call.getDeleteExecution().getExecution(), held -> "");
@@ -56,11 +69,11 @@ final class StateToken {
     }
   }
 
-  private void follow(CallContext sent, String replied) {
-    followInHandle(sent, replied);
-    // A remembered token is left out when it is the state token.
-    memory.update(sent.getExecution(), held ->
-        newer(held, held.equals(sent.getRememberedToken()) || held.equals(sent.getStateToken()), replied));
+  /** Whether a call carried what is remembered now. One from before a deletion did not, so it brings nothing back. */
+  private static boolean carried(CallContext sent, String held, boolean wasRemembered) {
+    return held.isEmpty()
+        ? !wasRemembered
+        : held.equals(sent.getRememberedToken()) || held.equals(sent.getStateToken());
   }
 
   private void followInHandle(CallContext sent, String replied) {

@@ -17,6 +17,10 @@ final class TokenMemory {
     return remembered.equals(stateToken) ? "" : remembered;
   }
 
+  synchronized boolean has(String execution) {
+    return tokens.containsKey(execution);
+  }
+
   /** Replaces an execution's token, where the empty one stands for none. */
   synchronized void update(String execution, UnaryOperator<String> change) {
     tokens.compute(execution, (id, held) -> {

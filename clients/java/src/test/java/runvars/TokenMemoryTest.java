@@ -50,6 +50,19 @@ class TokenMemoryTest extends ScriptedSidecar {
   }
 
   @Test
+  void aLateReplyDoesNotBringBackTheTokenOfADeletedExecution() throws Exception {
+    set(run, "a.1");
+    List<CompletableFuture<Result>> late = List.of(run.set("x", 1), handle("run").set("x", 1));
+    CompletableFuture<Boolean> deleted = run.deleteExecution();
+    List<Call> writes = List.of(peer.next(), peer.next());
+    peer.answer(peer.next(), Reply.newBuilder().setDeleteExecution(DeleteExecutionResponse.getDefaultInstance()));
+    deleted.get();
+    writes.forEach(write -> peer.answer(write, stored("a.2")));
+    late.forEach(CompletableFuture::join);
+    assertEquals(List.of("", ""), set(handle("run"), ""));
+  }
+
+  @Test
   void aTokenThatAReplyDoesNotVouchForIsKept() throws Exception {
     List<CompletableFuture<Result>> overlapping = Stream.generate(() -> handle("run").set("x", 1)).limit(3).toList();
     peer = accept();
