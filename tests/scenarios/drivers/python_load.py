@@ -5,11 +5,13 @@ import contextlib
 import inspect
 import itertools
 import math
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from time import perf_counter
 
 import grpc
 
+from runvars import RunvarsError
 from runvars.v1 import mutation_pb2, read_pb2
 
 
@@ -46,17 +48,26 @@ async def measure(request, call, use_asyncio):
     numbers, latencies, count = itertools.count(), [], request.get("count") or math.inf
     began = perf_counter()
     end = began + (request.get("seconds") or math.inf)
+    errors = []
+    counted = RunvarsError if request.get("count_failures") else ()
 
     async def task():
         while (start := perf_counter()) < end and (i := next(numbers)) < count:
-            await call(i)
+            try:
+                await call(i)
+            except counted as error:
+                errors.append(error.reason)
             latencies.append(perf_counter() - start)
 
     def thread():
         while (start := perf_counter()) < end and (i := next(numbers)) < count:
-            if inspect.iscoroutine(result := call(i)):
-                with contextlib.suppress(StopIteration):
+            try:
+                if inspect.iscoroutine(result := call(i)):
                     result.send(None)
+            except StopIteration:
+                pass
+            except counted as error:
+                errors.append(error.reason)
             latencies.append(perf_counter() - start)
 
     callers = range(request.get("callers", 1))
@@ -70,7 +81,7 @@ async def measure(request, call, use_asyncio):
         raise failure
     latencies.sort()
     percentiles = {f"p{p}_ms": latencies[len(latencies) * p // 100] * 1000 for p in (50, 99)}
-    return {"count": len(latencies), "seconds": seconds} | percentiles
+    return {"count": len(latencies), "seconds": seconds, "failures": Counter(errors)} | percentiles
 
 
 def stock_stub(channel):

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -18,7 +19,7 @@ import (
 	pb "runvars.example/client/gen/runvars/v1"
 )
 
-func (d *driver) load(load *step) (any, error) {
+func (d *driver) load(load *step) func() (any, error) {
 	s := load.Step
 	var runs []*runvars.Execution
 	for n := range load.Executions {
@@ -27,7 +28,12 @@ func (d *driver) load(load *step) (any, error) {
 	if runs == nil {
 		runs = append(runs, d.handle(s, s.Execution))
 	}
-	ctx, do := s.context(), d.prepare(s)
+	do := d.prepare(s)
+	return func() (any, error) { return d.repeat(load, runs, do) }
+}
+
+func (d *driver) repeat(load *step, runs []*runvars.Execution, do action) (any, error) {
+	s, ctx := load.Step, load.Step.context()
 	call := func(run *runvars.Execution, scope []string, name, key string) error {
 		_, err := s.within(ctx, do, run.Scope(scope...), name, key)
 		return err
@@ -69,9 +75,11 @@ func (s *step) callStub(ctx context.Context, stub pb.VariableServiceClient, from
 
 func measure(load *step, call func(number int64) error) (any, error) {
 	var (
-		callers sync.WaitGroup
-		begun   atomic.Int64
-		failure atomic.Pointer[error]
+		callers  sync.WaitGroup
+		begun    atomic.Int64
+		failure  atomic.Pointer[error]
+		counting sync.Mutex
+		failures = map[string]int{}
 	)
 	latencies, start := make([][]time.Duration, max(load.Callers, 1)), time.Now()
 	for caller := range latencies {
@@ -81,7 +89,12 @@ func measure(load *step, call func(number int64) error) (any, error) {
 				if number > 0 && (load.Count > 0 && number >= load.Count || load.Seconds > 0 && sent.Sub(start).Seconds() >= load.Seconds) {
 					return
 				}
-				if err := call(number); err != nil {
+				err := call(number)
+				if failed, ok := errors.AsType[*runvars.Error](err); ok && load.CountFailures {
+					counting.Lock()
+					failures[failed.Reason.Error()]++
+					counting.Unlock()
+				} else if err != nil {
 					failure.CompareAndSwap(nil, new(err))
 				}
 				latencies[caller] = append(latencies[caller], time.Since(sent))
@@ -95,5 +108,5 @@ func measure(load *step, call func(number int64) error) (any, error) {
 	}
 	all := slices.Sorted(slices.Values(slices.Concat(latencies...)))
 	percentile := func(percent int) float64 { return all[len(all)*percent/100].Seconds() * 1000 }
-	return object{"count": len(all), "seconds": seconds, "p50_ms": percentile(50), "p99_ms": percentile(99)}, nil
+	return object{"count": len(all), "seconds": seconds, "p50_ms": percentile(50), "p99_ms": percentile(99), "failures": failures}, nil
 }

@@ -62,14 +62,15 @@ func (d *driver) perform(s *step) (any, error) {
 		return d.nextEvent()
 	case "burst":
 		return d.burst(s.Steps), nil
-	case "load":
-		return d.load(s)
 	}
 	return d.call(s)()
 }
 
-// call gives a function that makes a step's call, on any goroutine.
+// call gives a function that makes a step's call or runs its load, on any goroutine.
 func (d *driver) call(s *step) func() (any, error) {
+	if s.Op == "load" {
+		return d.load(s)
+	}
 	do, run := d.prepare(s), d.handle(s, s.Execution).Scope(s.Scope...)
 	return func() (any, error) { return s.within(s.context(), do, run, s.Name, s.IdempotencyKey) }
 }

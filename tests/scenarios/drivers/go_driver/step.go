@@ -72,6 +72,7 @@ type step struct {
 	Input              text            `json:"input_json"`
 	MustBeNew          bool            `json:"must_be_new"`
 	IfState            []string        `json:"if_state"`
+	CountFailures      bool            `json:"count_failures"`
 	DelayMs            milliseconds    `json:"delay_ms"`
 	PerRow             bool            `json:"per_row"`
 	Set                text            `json:"set_json"`

@@ -160,7 +160,7 @@ const STEPS: Record<string, (step: Step) => Promise<unknown>> = {
     const answers = [];
     for (const step of steps) {
       if (step.delayMs) await sleep(step.delayMs);
-      answers.push(perform({ ...step, op: "append" }).catch(errorAnswer));
+      answers.push(perform(step).catch(errorAnswer));
     }
     return { answers: await Promise.all(answers), inOrder: true };
   },

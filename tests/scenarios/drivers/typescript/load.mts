@@ -3,6 +3,7 @@
 import { promisify } from "node:util";
 
 import { credentials } from "@grpc/grpc-js";
+import { RunvarsError } from "runvars";
 
 import { CallContext } from "#internal/gen/runvars/v1/context.js";
 import type { IncrementRequest, SetRequest } from "#internal/gen/runvars/v1/mutation.js";
@@ -43,14 +44,21 @@ function numbered({ step, executions = 0 }: Step, prepare: Prepare): (i: number)
   return (i) => (calls[i % (executions || 1)] ??= prepare(nth(i)))();
 }
 
-async function measure({ callers = 1, count = 0, seconds = 0 }: Step, call: (i: number) => Promise<unknown>) {
+async function measure(request: Step, call: (i: number) => Promise<unknown>) {
+  const { callers = 1, count = 0, seconds = 0, countFailures } = request;
+  const failures: Record<string, number> = {};
   const latencies: number[] = [];
   const began = performance.now();
   const end = began + (seconds || Infinity) * 1000;
   let next = 0;
   const caller = async () => {
     for (let start = performance.now(); start < end && next < (count || Infinity);) {
-      await call(next++);
+      try {
+        await call(next++);
+      } catch (error) {
+        if (!countFailures || !(error instanceof RunvarsError)) throw error;
+        failures[error.reason] = (failures[error.reason] ?? 0) + 1;
+      }
       const now = performance.now();
       latencies.push(now - start);
       start = now;
@@ -61,7 +69,7 @@ async function measure({ callers = 1, count = 0, seconds = 0 }: Step, call: (i: 
   for (const outcome of outcomes) if (outcome.status === "rejected") throw outcome.reason;
   const sorted = Float64Array.from(latencies).sort();
   const percentile = (share: number) => sorted[Math.floor(sorted.length * share)];
-  return { count: sorted.length, seconds: elapsed, p50Ms: percentile(0.5), p99Ms: percentile(0.99) };
+  return { count: sorted.length, seconds: elapsed, p50Ms: percentile(0.5), p99Ms: percentile(0.99), failures };
 }
 
 function onStockStub(stub: VariableServiceClient): Prepare {

@@ -54,13 +54,14 @@ export interface Step {
   seconds?: number;
   executions?: number;
   stub?: boolean;
+  countFailures?: boolean;
 }
 
 /** Renames the keys at every depth, except inside the maps whose keys are data. */
 export function renamed(value: unknown, rename: (key: string) => string): unknown {
   if (Array.isArray(value)) return value.map((item) => renamed(item, rename));
   if (typeof value !== "object" || value === null) return value;
-  const isMap = (key: string) => ["env", "bindings_json", "metadata"].includes(key);
+  const isMap = (key: string) => ["env", "bindings_json", "metadata", "failures"].includes(key);
   return Object.fromEntries(
     Object.entries(value).map(([key, item]) => [rename(key), isMap(key) ? item : renamed(item, rename)]),
   );

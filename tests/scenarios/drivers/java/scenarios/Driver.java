@@ -162,8 +162,10 @@ public final class Driver {
     List<CompletableFuture<Object>> answers = new ArrayList<>();
     for (Step step : steps) {
       LockSupport.parkNanos(TimeUnit.MILLISECONDS.toNanos(step.json().path("delay_ms").asLong()));
-      answers.add(handle(step).async().append(step.text("name"), step.operand(), step.options())
-          .handle((result, error) -> error == null ? result : Answers.failure(error)));
+      CompletableFuture<?> started = step.op().equals("load")
+          ? CompletableFuture.supplyAsync(() -> answer(step), load -> new Thread(load).start())
+          : handle(step).async().append(step.text("name"), step.operand(), step.options());
+      answers.add(started.handle((result, error) -> error == null ? result : Answers.failure(error)));
     }
     return Map.of("answers", answers.stream().map(CompletableFuture::join).toList(), "in_order", true);
   }

@@ -9,6 +9,7 @@ import io.opentelemetry.context.Context;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Executor;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.atomic.AtomicReference;
@@ -17,6 +18,7 @@ import java.util.function.LongFunction;
 import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
+import runvars.RunvarsException;
 import runvars.v1.CallContext;
 import runvars.v1.IncrementRequest;
 import runvars.v1.Operand;
@@ -35,6 +37,7 @@ final class Load {
   private final int executions;
   private final AtomicLong begun = new AtomicLong();
   private final AtomicReference<RuntimeException> firstError = new AtomicReference<>();
+  private final Map<String, Integer> failures = new ConcurrentHashMap<>();
 
   Load(Step load) {
     this.load = load;
@@ -94,7 +97,9 @@ final class Load {
       throw firstError.get();
     }
     long[] nanos = callers.stream().flatMapToLong(CompletableFuture::join).sorted().toArray();
-    return Map.of("count", nanos.length, "seconds", seconds, "p50_ms", millis(nanos, 50), "p99_ms", millis(nanos, 99));
+    return Map.of(
+        "count", nanos.length, "seconds", seconds, "failures", failures,
+        "p50_ms", millis(nanos, 50), "p99_ms", millis(nanos, 99));
   }
 
   /** One caller's loop. Returns how long each of its calls took. */
@@ -108,13 +113,24 @@ final class Load {
         if (before - start >= nanos || firstError.get() != null) {
           break;
         }
-        calls.apply(number).get();
+        call(calls.apply(number));
         latencies.add(System.nanoTime() - before);
       }
     } catch (RuntimeException error) {
       firstError.compareAndSet(null, error);
     }
     return latencies.build();
+  }
+
+  private void call(Supplier<Object> call) {
+    try {
+      call.get();
+    } catch (RunvarsException error) {
+      if (!load.flag("count_failures")) {
+        throw error;
+      }
+      failures.merge(error.reason().name().replace("ERROR_REASON_", ""), 1, Integer::sum);
+    }
   }
 
   private static double millis(long[] sortedNanos, long percentile) {
