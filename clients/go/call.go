@@ -50,6 +50,7 @@ type call struct {
 	lane      *lane         // Its execution's calls, or nil once it has finished.
 	place     *list.Element // Its place among them.
 	firstSent time.Time
+	inReserve bool   // While it is on the stream, its cost is counted in the reserve.
 	inDoubt   bool   // It is a write that may have been applied.
 	refused   *Error // The last refusal that asked for a resend.
 	reply     *pb.Reply

@@ -30,7 +30,7 @@ func NewClient(config Config) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("runvars: %w", err)
 	}
-	return &Client{connection, newPipeline(connection), newTokenMemory(), sync.OnceValue(connection.Close)}, nil
+	return &Client{connection, newPipeline(connection), newTokenMemory(), sync.OnceValue(connection.close)}, nil
 }
 
 // Close waits for the calls in flight and ends all watches. Later calls fail with [ErrClosed].

@@ -2,6 +2,7 @@ package runvars
 
 import (
 	"context"
+	"errors"
 	"math/rand/v2"
 	"net"
 	"os"
@@ -21,18 +22,37 @@ const (
 	shortestBackoff = 10 * time.Millisecond
 	longestBackoff  = time.Second
 	// Fixed windows spare both ends the ping that gRPC otherwise sends with each reply to size them.
-	windowBytes = 8 << 20
+	pipelineFlowBytes = 8 << 20
+	// A watch that nobody reads fills its window, so that is small. gRPC widens it for a reply that is being read.
+	watchFlowBytes = 64 << 10
 )
 
-// connection is the gRPC channel to a sidecar. It connects on first use.
+// connection has the gRPC channels to a sidecar. Each connects on first use.
 type connection struct {
-	*grpc.ClientConn
-	config Config
+	// Watches have a channel of their own, so that they can't use up the streams that one connection may have.
+	calls, watches *grpc.ClientConn
+	config         Config
 	// hadToken tells whether the token file has ever given a token.
 	hadToken atomic.Bool
 }
 
 func newConnection(config Config) (*connection, error) {
+	calls, err := newChannel(config, pipelineFlowBytes)
+	if err != nil {
+		return nil, err
+	}
+	watches, err := newChannel(config, watchFlowBytes)
+	if err != nil {
+		return nil, errors.Join(err, calls.Close())
+	}
+	return &connection{calls: calls, watches: watches, config: config}, nil
+}
+
+func (c *connection) close() error {
+	return errors.Join(c.calls.Close(), c.watches.Close())
+}
+
+func newChannel(config Config, streamFlowBytes int32) (*grpc.ClientConn, error) {
 	credentials, err := config.credentials()
 	if err != nil {
 		return nil, err
@@ -42,14 +62,14 @@ func newConnection(config Config) (*connection, error) {
 		network, address, authority = "unix", path, "localhost"
 	}
 	// With its own dialer, gRPC neither reads the address as a URL nor looks at proxy variables.
-	channel, err := grpc.NewClient("passthrough:///sidecar",
+	return grpc.NewClient("passthrough:///sidecar",
 		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
 			return new(net.Dialer).DialContext(ctx, network, address)
 		}),
 		grpc.WithAuthority(authority),
 		grpc.WithTransportCredentials(credentials),
-		grpc.WithStaticStreamWindowSize(windowBytes),
-		grpc.WithStaticConnWindowSize(windowBytes),
+		grpc.WithStaticStreamWindowSize(streamFlowBytes),
+		grpc.WithStaticConnWindowSize(pipelineFlowBytes),
 		// Finds a peer that has vanished, with pings too rare for a server to object to.
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 6 * time.Minute}),
 		grpc.WithConnectParams(grpc.ConnectParams{
@@ -57,7 +77,6 @@ func newConnection(config Config) (*connection, error) {
 			MinConnectTimeout: 20 * time.Second,
 		}),
 	)
-	return &connection{ClientConn: channel, config: config}, err
 }
 
 // authorized adds the token, as its file has it now, to the context of a new stream.

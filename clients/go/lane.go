@@ -12,7 +12,10 @@ type lane struct {
 	calls    list.List
 	next     *list.Element
 	onStream int
-	// turn is its place among the lanes that may send.
+	// held is the cost of the calls on the stream.
+	held int
+	// line is where it waits for its turn, if it does, and turn is its place there.
+	line *list.List
 	turn *list.Element
 
 	paused bool
@@ -38,6 +41,10 @@ func (l *lane) remove(c *call) {
 	}
 	l.calls.Remove(c.place)
 	c.lane, c.place = nil, nil
+}
+
+func (l *lane) nextCall() *call {
+	return l.next.Value.(*call)
 }
 
 func (l *lane) lowestUnanswered() uint64 {

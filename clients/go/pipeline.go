@@ -1,7 +1,6 @@
 package runvars
 
 import (
-	"container/list"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -12,10 +11,9 @@ import (
 )
 
 const (
-	frameCalls    = 512
-	frameBytes    = 1 << 20
-	inFlightCalls = 1024
-	inFlightBytes = 8 << 20
+	frameCalls         = 512
+	frameBytes         = 1 << 20
+	frameCancellations = 1024
 )
 
 // pipeline keeps the books on a client's calls: which wait, which are in flight, and how each ends.
@@ -34,14 +32,12 @@ type pipeline struct {
 	mutex    sync.Mutex
 	sequence uint64
 	// lanes has every call that has not finished, by execution.
-	lanes map[string]*lane
-	// ready has the lanes that may send, which take turns.
-	ready list.List
+	lanes  map[string]*lane
+	window window
 	// arrivals counts the calls that were submitted since the last frame.
 	arrivals int
-	// inFlight has the calls that are unanswered on the open stream, and bytes is their size.
+	// inFlight has the calls that are unanswered on the open stream.
 	inFlight  map[uint64]*call
-	bytes     int
 	cancelled []uint64
 	// outage is why no stream is open, or nil if one is.
 	outage  *Error
@@ -153,7 +149,7 @@ func (p *pipeline) land(sequence uint64) *call {
 	c := p.inFlight[sequence]
 	if c != nil {
 		delete(p.inFlight, sequence)
-		p.bytes -= len(c.body)
+		p.window.release(c)
 		c.lane.onStream--
 	}
 	return c
@@ -173,14 +169,13 @@ func (p *pipeline) finish(c *call, reply *pb.Reply, err error) {
 	p.calls.Done()
 }
 
-// review keeps a lane that has changed among the ready ones only while it may send. The lock is held.
+// review keeps a lane that has changed in line only while it may send. The lock is held.
 func (p *pipeline) review(l *lane) {
 	l.resumeIfDue()
-	if ready := l.maySend(); ready && l.turn == nil {
-		l.turn = p.ready.PushBack(l)
-	} else if !ready && l.turn != nil {
-		p.ready.Remove(l.turn)
-		l.turn = nil
+	if l.maySend() {
+		p.window.lineUp(l)
+	} else {
+		p.window.leaveLine(l)
 	}
 }
 
@@ -190,29 +185,32 @@ func (p *pipeline) nextFrame(buffer *[]byte) *pb.PipelineRequest {
 	defer p.mutex.Unlock()
 	p.arrivals = 0
 	calls, now := (*buffer)[:0], time.Now()
-	for room := min(frameCalls, inFlightCalls-len(p.inFlight)); room > 0 && p.ready.Len() > 0; {
-		l := p.ready.Front().Value.(*lane)
-		c := l.next.Value.(*call)
+	for count := 0; ; {
+		l := p.window.nextTurn()
+		if l == nil {
+			break
+		}
+		c := l.nextCall()
 		if c.isTooLate(now) {
 			p.finish(c, nil, c.expired(nil))
 			continue
 		}
-		if len(calls) > 0 && len(calls)+len(c.body) > frameBytes || p.bytes+len(c.body) > inFlightBytes {
+		if count == frameCalls || count > 0 && len(calls)+len(c.body) > frameBytes {
+			p.window.frameIsFull()
 			break
 		}
 		calls = c.appendTo(calls, now)
-		room--
+		count++
 		p.inFlight[c.sequence] = c
-		p.bytes += len(c.body)
+		p.window.admit(c)
 		l.onStream++
 		l.next = l.next.Next()
-		p.ready.MoveToBack(l.turn)
 		p.review(l)
 	}
 	if len(calls) == 0 && len(p.cancelled) == 0 {
 		return nil
 	}
-	listed := min(len(p.cancelled), inFlightCalls)
+	listed := min(len(p.cancelled), frameCancellations)
 	frame := &pb.PipelineRequest{ClientId: p.clientID, Cancelled: p.cancelled[:listed]}
 	p.cancelled = p.cancelled[listed:]
 	// The calls are encoded already, and protobuf writes unknown fields out as they are.
@@ -248,7 +246,7 @@ func (p *pipeline) deliver(replies []*pb.Reply) {
 			p.finish(c, nil, refusal(refused))
 		}
 	}
-	if p.ready.Len() > 0 {
+	if p.window.hasLine() {
 		p.wake()
 	}
 }

@@ -63,13 +63,15 @@ func TestLowestUnansweredIsKeptForEachExecution(t *testing.T) {
 	stream.reply(stored(held, ""))
 	must(slow())
 	client.Close()
-	equal(t, len(client.pipeline.lanes)+client.pipeline.ready.Len()+len(client.pipeline.inFlight)+client.pipeline.bytes, 0)
+	p := client.pipeline
+	equal(t, len(p.lanes)+len(p.inFlight)+p.window.used+p.window.usedInReserve, 0)
+	equal(t, p.window.hasLine(), false)
 }
 
 func TestFramesAndCallsInFlightAreBounded(t *testing.T) {
-	for _, load := range []struct{ calls, bytes, inFlight int }{{1500, 1, inFlightCalls}, {40, 300_000, 27}} {
+	for _, load := range []struct{ calls, bytes, inFlight int }{{1500, 100, 505}, {40, 300_000, 14}} {
 		sidecar := startSidecar(t)
-		run := sidecar.client(Config{}).Execution("run")
+		run := sidecar.client(Config{Caller: "c"}).Execution("run")
 		var waits []func() (Result, error)
 		for range load.calls {
 			waits = append(waits, setLater(t.Context(), run, strings.Repeat("x", load.bytes)))

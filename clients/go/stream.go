@@ -27,7 +27,7 @@ func (p *pipeline) receive(delay *backoff) error {
 	if err != nil {
 		return err
 	}
-	stream, err := pb.NewPipelineServiceClient(p.connection).Pipeline(ctx)
+	stream, err := pb.NewPipelineServiceClient(p.connection.calls).Pipeline(ctx)
 	if err != nil {
 		return err
 	}

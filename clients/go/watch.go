@@ -126,7 +126,7 @@ func (w *Watch) next() (*pb.WatchResponse, error) {
 			return nil, err
 		}
 		w.request.RememberedToken = unlessEqual(w.tokens.get(w.request.GetExecution()), w.request.GetStateToken())
-		if w.stream, err = pb.NewVariableServiceClient(w.connection).Watch(ctx, w.request); errors.Is(err, io.EOF) {
+		if w.stream, err = pb.NewVariableServiceClient(w.connection.watches).Watch(ctx, w.request); errors.Is(err, io.EOF) {
 			// On sending, this means that the stream broke, not that it is complete.
 			return nil, io.ErrUnexpectedEOF
 		} else if err != nil {

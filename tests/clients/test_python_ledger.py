@@ -4,9 +4,10 @@ import random
 
 import pytest
 
-from runvars._ledger import FRAME_BYTES, FRAME_CALLS, WINDOW_BYTES, WINDOW_CALLS, Ledger
+from runvars._ledger import FRAME_BYTES, FRAME_CALLS, Ledger
 from runvars._pending import Pending
 from runvars._tokens import REMEMBERED_EXECUTIONS, RememberedTokens, Session
+from runvars._window import CALL_COST, RESERVE_BYTES, WINDOW_BYTES
 from runvars.v1.pipeline_pb2 import Call, PipelineRequest, Reply
 
 
@@ -91,15 +92,24 @@ def test_the_backoff_doubles_until_a_call_gets_a_final_answer():
 
 def test_a_paused_execution_leaves_the_window_to_others_and_a_new_stream_ends_its_pause():
     ledger = Ledger(RememberedTokens())
-    for _ in range(WINDOW_CALLS + 1):
+    for _ in range(1000):
         add(ledger)
-    other = add(ledger, execution="b")
-    while frame := next_frame(ledger, 1):
-        assert other.sequence not in [call.sequence for call in frame.calls]
-    ledger.answer([refusal(n + 1, "OVERLOADED", True) for n in range(WINDOW_CALLS)], 1)
-    assert [call.sequence for call in next_frame(ledger, 1).calls] == [other.sequence]
+    sent = [call.sequence for call in next_frame(ledger, 1).calls]
+    ledger.answer([refusal(sequence, "OVERLOADED", True) for sequence in sent], 1)
+    others = [add(ledger, execution="b").sequence for _ in sent]
+    assert [call.sequence for call in next_frame(ledger, 1).calls] == others
     ledger.stream_broke()
-    assert [call.sequence for call in next_frame(ledger, 1).calls] == list(range(1, FRAME_CALLS + 1))
+    assert [call.sequence for call in next_frame(ledger, 1).calls[:4]] == [1, others[0], 2, others[1]]
+
+
+def test_small_calls_go_first_but_never_keep_a_large_one_out_of_two_frames_in_a_row():
+    ledger, frames = Ledger(RememberedTokens()), []
+    for _ in range(2):
+        add(ledger, execution="large", size=2 << 20)
+    for n in range(5):
+        add(ledger, execution=f"quiet-{n}")
+        frames.append([call.sequence for call in next_frame(ledger, 1).calls])
+    assert frames == [[3], [1], [4, 5], [2], [6, 7]]
 
 
 def test_a_sent_call_that_is_abandoned_is_cancelled_and_an_unsent_one_never_goes():
@@ -131,8 +141,8 @@ def test_frames_keep_to_their_limits_and_order_and_every_call_ends(seed):
                 waiting[calls[sequence - 1].session.execution].append(sequence)
             assert [each.sequence for each in sent] == [waiting[each.session.execution].pop() for each in sent]
             on_stream.update(call.sequence for call in frame.calls)
-        assert len(on_stream) <= WINDOW_CALLS
-        assert sum(calls[sequence - 1].size for sequence in on_stream) <= WINDOW_BYTES
+        cost = sum(calls[sequence - 1].size + CALL_COST for sequence in on_stream)
+        assert cost <= WINDOW_BYTES + RESERVE_BYTES + (4 << 20)
         if dice.random() < 0.1:
             ledger.stream_broke()
             on_stream.clear()

@@ -14,9 +14,9 @@ SERVICE = "runvars.v1.PipelineService"
 
 
 @contextlib.contextmanager
-def grpc_server(*handlers):
+def grpc_server(*handlers, options=()):
     """The address of a server on loopback. It answers UNIMPLEMENTED to all that the handlers don't take."""
-    server = grpc.server(ThreadPoolExecutor(2), handlers)
+    server = grpc.server(ThreadPoolExecutor(2), handlers, options=options)
     port = server.add_insecure_port("127.0.0.1:0")
     server.start()
     try:
@@ -112,6 +112,11 @@ class Relay:
 
             wait_until(settled)
         return replies[-1]
+
+    def execute_all(self, frame):
+        """The real sidecar's first reply to each call of a frame."""
+        with pipeline_to(self._target) as pipeline:
+            return [reply for answer in pipeline(iter([frame])) for reply in answer.replies]
 
     def deliver(self, *replies):
         self._replies.put(PipelineResponse(replies=replies))

@@ -167,7 +167,7 @@ def test_a_paused_execution_leaves_the_window_to_the_others(driver, execution, c
         assert [answer.length for answer in driver.burst(steps=steps).answers] == [1] * (count + 1)
 
 
-def test_a_call_that_would_overfill_the_window_waits(driver, execution):
+def test_a_call_that_times_out_while_it_waits_for_room_is_not_in_doubt(driver, execution):
     def has_waited():
         seen.append([reason for reason, _ in errors_of_burst(driver, steps)])
         return seen[-1] == ["OUTCOME_UNKNOWN", "OUTCOME_UNKNOWN", "DEADLINE_EXCEEDED"]

@@ -24,6 +24,8 @@ _CHANNEL_OPTIONS = [
     # Rarer than any server objects to. It also makes the kernel give up on a peer that has vanished.
     ("grpc.keepalive_time_ms", 360_000),
 ]
+# gRPC would otherwise widen each stream's window to megabytes, which a watch that nobody reads would fill.
+_WATCH_OPTIONS = [*_CHANNEL_OPTIONS, ("grpc.http2.bdp_probe", 0)]
 _PASSING_REASONS = {"STORE_UNAVAILABLE", "OVERLOADED"}
 _LASTING_CODES = {grpc.StatusCode.UNAUTHENTICATED: "BAD_TOKEN", grpc.StatusCode.UNIMPLEMENTED: "STORE_UNAVAILABLE"}
 
@@ -85,42 +87,47 @@ class Stream:
 
 
 class Connection:
-    """Opens streams. A channel that fails is replaced, which skips gRPC's backoff and rereads rotated certificates."""
+    """Opens streams. A channel that fails is replaced, which skips gRPC's backoff and rereads rotated certificates.
+
+    Watches have a channel of their own, so that they can't use up the streams that one connection may have.
+    """
 
     def __init__(self, settings: Settings) -> None:
         self.address = settings.address
         self.closed = False
         self._settings = settings
         self._lock = PatchableLock()
-        self._current: grpc.Channel | None = None
+        self._current: dict[bool, grpc.Channel] = {}  # By whether it is for watches.
         self._channels: weakref.WeakSet[grpc.Channel] = weakref.WeakSet()
         # A wrong path is told now, rather than as a timeout on the first call.
         self._metadata()
         self._tls_files()
 
     def open(self, method: str, requests: bytes | Iterator[bytes]) -> Stream:
-        """Start a call that has one request or many. Raises StreamBroken or ClientClosedError."""
+        """Start a watch, which has one request, or a pipeline. Raises StreamBroken or ClientClosedError."""
+        is_watch = isinstance(requests, bytes)
         with self._lock.current():
             if self.closed:
                 raise ClientClosedError
             try:
                 metadata = self._metadata()
-                channel = self._current = self._current or cooperative_channel(self._new_channel)
+                if (channel := self._current.get(is_watch)) is None:
+                    options = _WATCH_OPTIONS if is_watch else _CHANNEL_OPTIONS
+                    channel = self._current[is_watch] = cooperative_channel(lambda: self._new_channel(options))
             except ConfigurationError as error:  # A file may be gone for a moment while it is rotated.
                 raise StreamBroken(grpc.StatusCode.UNAVAILABLE, str(error)) from None
-            start: Any = channel.unary_stream if isinstance(requests, bytes) else channel.stream_stream
+            start: Any = channel.unary_stream if is_watch else channel.stream_stream
             return Stream(self, channel, start(method)(requests, metadata=metadata))
 
     def retire(self, channel: grpc.Channel) -> None:
         """Open no more streams on a channel. It closes when the last one is dropped."""
         with self._lock.current():
-            if self._current is channel:
-                self._current = None
+            self._current = {is_watch: kept for is_watch, kept in self._current.items() if kept is not channel}
 
     def suspend(self) -> None:
         """Break every stream, and hold back new ones until `resume`."""
         self._lock.current().acquire()
-        self._current = None
+        self._current = {}
         for channel in list(self._channels):
             channel.close()
         self._channels.clear()
@@ -142,14 +149,14 @@ class Connection:
         """What to tell a caller whose request never got through."""
         return f"Can't reach the sidecar at {self.address} ({cause}). Check that `runvars serve` listens there."
 
-    def _new_channel(self) -> grpc.Channel:
+    def _new_channel(self, options: list[tuple[str, int]]) -> grpc.Channel:
         _keep_grpc_running()
         path = self.address.removeprefix("unix:")
         target = f"dns:///{self.address}" if path == self.address else f"unix:{quote(path)}"
         if files := self._tls_files():
-            channel = grpc.secure_channel(target, grpc.ssl_channel_credentials(*files), _CHANNEL_OPTIONS)
+            channel = grpc.secure_channel(target, grpc.ssl_channel_credentials(*files), options)
         else:
-            channel = grpc.insecure_channel(target, _CHANNEL_OPTIONS)
+            channel = grpc.insecure_channel(target, options)
         self._channels.add(channel)
         return channel
 

@@ -6,6 +6,7 @@ It does no I/O and is not thread-safe. The pipeline calls it under one lock.
 import functools
 import heapq
 import secrets
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -13,27 +14,28 @@ from typing import Any
 from runvars._connection import backoff
 from runvars._pending import LAST_SECONDS, Pending, outcome_unknown
 from runvars._tokens import RememberedTokens, replaces
+from runvars._window import Share, Window
 from runvars.errors import DeadlineExceededError, OutcomeUnknownError, RunvarsError, error_for
 from runvars.v1.error_pb2 import Error, ErrorReason
 from runvars.v1.pipeline_pb2 import Call, PipelineRequest, Reply
 
 FRAME_CALLS = 512
 FRAME_BYTES = 1 << 20
-WINDOW_CALLS = 1024
-WINDOW_BYTES = 8 << 20
 
-_NO_LIMIT = WINDOW_CALLS + 1
+_NO_LIMIT = sys.maxsize
 _REASONS = {number: name.removeprefix("ERROR_REASON_") for name, number in ErrorReason.items()}
 
 
-class _Lane:
+class _Lane(Share):
     """One execution's unanswered calls. A refusal pauses it, after which it speeds up with each final answer."""
 
-    __slots__ = ("held", "limit", "obstacle", "on_stream", "pauses_in_a_row", "resume_at", "sequences")
+    __slots__ = ("limit", "obstacle", "on_stream", "pauses_in_a_row", "resume_at", "sequences", "waiting")
 
     def __init__(self) -> None:
         self.sequences: deque[int] = deque()  # In order. The first is unanswered, and later ones may not be.
-        self.held: list[int] = []  # A heap of the calls that wait for the pause or the limit.
+        self.waiting: list[int] = []  # A heap of the calls that wait for the pause, the limit or their turn.
+        self.held = 0
+        self.line = None
         self.on_stream = 0
         self.limit = _NO_LIMIT  # How many calls it may have on the stream. It is 0 during a pause.
         self.obstacle: RunvarsError | None = None  # The refusal that holds the calls back, until one gets past it.
@@ -60,13 +62,12 @@ class Ledger:
         self._client_id = secrets.token_urlsafe(16)
         self._last_sequence = 0
         self._lanes: dict[str, _Lane] = {}
-        self._unsent: deque[int] = deque()
+        self._new: deque[int] = deque()  # The calls that were added since the last frame.
+        self._new_bytes = 0
+        self._window: Window[_Lane] = Window()
         self._backing_off: list[tuple[float, int, _Lane]] = []  # A heap of paused lanes with nothing on the stream.
-        self._ready: dict[_Lane, None] = {}  # The lanes that may have room for a held call.
         self._cancelled: list[int] = []
         self._finished: list[Pending] = []
-        self._window_calls = 0
-        self._window_bytes = 0
 
     def add(self, pending: Pending) -> None:
         """Queue a call behind all earlier ones."""
@@ -74,7 +75,8 @@ class Ledger:
         if (lane := self._lanes.get(pending.session.execution)) is None:
             lane = self._lanes[pending.session.execution] = _Lane()
         lane.sequences.append(sequence)
-        self._unsent.append(sequence)
+        self._new_bytes += pending.size
+        self._new.append(sequence)
         self.unanswered[sequence] = pending  # Last, so that a signal's exception never leaves a call with no lane.
 
     def take_finished(self) -> list[Pending]:
@@ -84,7 +86,7 @@ class Ledger:
 
     def has_unsent(self) -> bool:
         """Whether there may be more for `next_frame`, now or later."""
-        return bool(self._unsent or self._ready or self._backing_off or self._cancelled)
+        return bool(self._new or self._backing_off or self._cancelled) or self._window.has_line()
 
     def next_resend(self) -> float | None:
         """When the first backoff ends."""
@@ -95,54 +97,76 @@ class Ledger:
         while self._backing_off and self._backing_off[0][0] <= now:
             lane = heapq.heappop(self._backing_off)[-1]
             lane.limit = 1
-            self._ready[lane] = None
-        if not (self._unsent or self._ready or self._cancelled):
+            self._review(lane)
+        has_line = self._window.has_line()
+        if not (self._new or has_line or self._cancelled):
             return None
         frame = _Frame()
-        if not self._ready or self._fill_with_held(frame, now):
-            self._fill_with_unsent(frame, now)
+        if has_line or len(self._new) > FRAME_CALLS or self._new_bytes > FRAME_BYTES:
+            self._take_new(None, now)
+            self._fill_by_turns(frame, now)
+        else:
+            self._take_new(frame, now)
         if not frame.calls and not self._cancelled:
             return None
         frame.parts.append(PipelineRequest(client_id=self._client_id, cancelled=self._cancelled).SerializeToString())
         self._cancelled.clear()
         return b"".join(frame.parts)
 
-    def _fill_with_held(self, frame: _Frame, now: float) -> bool:
-        """Returns whether every held call that may go has gone, so that none is overtaken."""
-        for lane in list(self._ready):
-            while lane.held and lane.on_stream < lane.limit:
-                if (pending := self.unanswered.get(lane.held[0])) and not self._send(pending, lane, frame, now):
-                    return False
-                heapq.heappop(lane.held)
-            del self._ready[lane]
-        return True
+    def _take_new(self, frame: _Frame | None, now: float) -> None:
+        """Line the new calls up. Given a frame that holds them all, those that need not wait skip the line."""
+        new, window = self._new, self._window
+        while new:
+            if (pending := self.unanswered.get(new.popleft())) is None:
+                continue
+            lane = self._lanes[pending.session.execution]
+            if frame and not lane.waiting and lane.on_stream < lane.limit:
+                # The first test spares most calls the cost of the second.
+                if now >= pending.deadline - LAST_SECONDS and self._end_if_too_late(pending, lane, now):
+                    continue
+                if window.admit(lane, pending):
+                    self._send(pending, lane, frame, now)
+                    continue
+            heapq.heappush(lane.waiting, pending.sequence)
+            if lane.line is None:
+                self._review(lane)
+        self._new_bytes = 0
 
-    def _fill_with_unsent(self, frame: _Frame, now: float) -> None:
-        unsent = self._unsent
-        while unsent:
-            if pending := self.unanswered.get(unsent[0]):
-                lane = self._lanes[pending.session.execution]
-                if lane.on_stream >= lane.limit:
-                    heapq.heappush(lane.held, pending.sequence)
-                elif not self._send(pending, lane, frame, now):
-                    return
-            unsent.popleft()
+    def _fill_by_turns(self, frame: _Frame, now: float) -> None:
+        window = self._window
+        while lane := window.next_turn():
+            pending = self.unanswered[lane.waiting[0]]
+            if self._end_if_too_late(pending, lane, now):
+                continue
+            if frame.calls and (frame.calls >= FRAME_CALLS or frame.size + pending.size > FRAME_BYTES):
+                window.frame_is_full()
+                return
+            window.end_turn(lane)
+            window.admit(lane, pending)
+            heapq.heappop(lane.waiting)
+            self._send(pending, lane, frame, now)
+            self._review(lane)
 
-    def _send(self, pending: Pending, lane: _Lane, frame: _Frame, now: float) -> bool:
-        """Put a call in the frame, or end it if it is too late. Returns False if there is no room for it yet."""
-        # The first test spares most calls the cost of the second.
-        if now >= pending.deadline - LAST_SECONDS and pending.is_too_late(now, lane.obstacle):
+    def _review(self, lane: _Lane) -> None:
+        """Keep a lane that has changed in line only while it may send."""
+        waiting = lane.waiting
+        while waiting and waiting[0] not in self.unanswered:
+            heapq.heappop(waiting)
+        if waiting and lane.on_stream < lane.limit:
+            self._window.line_up(lane, self.unanswered[waiting[0]].size)
+        else:
+            self._window.leave_line(lane)
+
+    def _end_if_too_late(self, pending: Pending, lane: _Lane, now: float) -> bool:
+        if is_too_late := pending.is_too_late(now, lane.obstacle):
             self._finish(pending, lane, pending.timed_out(lane.obstacle))
-            return True
+        return is_too_late
+
+    def _send(self, pending: Pending, lane: _Lane, frame: _Frame, now: float) -> None:
+        """Put a call that the window has admitted in the frame."""
         size = pending.size
-        if self._window_calls >= WINDOW_CALLS or self._window_bytes + size > WINDOW_BYTES:
-            return False
-        if frame.calls and (frame.calls >= FRAME_CALLS or frame.size + size > FRAME_BYTES):
-            return False
         frame.calls += 1
         frame.size += size
-        self._window_calls += 1
-        self._window_bytes += size
         lane.on_stream += 1
         pending.on_stream = True
         pending.first_sent = pending.first_sent or now
@@ -154,7 +178,6 @@ class Ledger:
         # Two encodings of a message, end to end, are read as one. That is quicker than copying each Call.
         head = stamp.SerializeToString()
         frame.parts += (_call_prefix(len(head) + size), head, pending.request)
-        return True
 
     def answer(self, replies: Iterable[Reply], now: float) -> None:
         """Take in a frame of replies."""
@@ -189,21 +212,18 @@ class Ledger:
         self._leave_stream(pending, lane)
         pending.last_refusal = lane.obstacle = error
         if pending.may_go_again and not pending.is_too_late(now, error):
-            heapq.heappush(lane.held, pending.sequence)
+            heapq.heappush(lane.waiting, pending.sequence)
+            self._review(lane)
         else:
             self._finish(pending, lane, pending.timed_out(error))
         return None
 
     def _leave_stream(self, pending: Pending, lane: _Lane) -> None:
         pending.on_stream = False
-        self._window_calls -= 1
-        self._window_bytes -= pending.size
+        self._window.release(lane, pending)
         lane.on_stream -= 1
-        if not lane.limit:
-            if not lane.on_stream:
-                heapq.heappush(self._backing_off, (lane.resume_at, pending.sequence, lane))
-        elif lane.held:
-            self._ready[lane] = None
+        if not lane.limit and not lane.on_stream:
+            heapq.heappush(self._backing_off, (lane.resume_at, pending.sequence, lane))
 
     def _follow_tokens(self, pending: Pending, reply: Any) -> None:
         session = pending.session
@@ -222,10 +242,10 @@ class Ledger:
         """Put every call back in line, in sequence order, and end all pauses and limits."""
         self._lanes.clear()
         self._backing_off.clear()
-        self._ready.clear()
         self._cancelled.clear()
-        self._window_calls = self._window_bytes = 0
-        self._unsent = deque(self.unanswered)
+        self._window = Window()
+        self._new = deque(self.unanswered)
+        self._new_bytes = sum(pending.size for pending in self.unanswered.values())
         for pending in list(self.unanswered.values()):
             lane = self._lanes.setdefault(pending.session.execution, _Lane())
             lane.sequences.append(pending.sequence)
@@ -252,8 +272,8 @@ class Ledger:
             pending.doubt()
         self._finish(pending, lane, pending.timed_out(lane.obstacle, unreachable))
         self._finished.pop()  # Its caller is awake already.
-        while self._unsent and self._unsent[0] not in self.unanswered:
-            self._unsent.popleft()
+        while self._new and self._new[0] not in self.unanswered:
+            self._new.popleft()
 
     def _finish(self, pending: Pending, lane: _Lane, outcome: object) -> None:
         pending.outcome = outcome
@@ -262,6 +282,8 @@ class Ledger:
         del unanswered[pending.sequence]
         while sequences and sequences[0] not in unanswered:
             sequences.popleft()
+        if lane.waiting:
+            self._review(lane)
         if not sequences:
             del self._lanes[pending.session.execution]
 

@@ -18,6 +18,7 @@ class Pending:
 
     # Most calls never change these, so they cost nothing to set up.
     in_doubt = False
+    in_reserve = False
     last_refusal: RunvarsError | None = None
 
     def __init__(

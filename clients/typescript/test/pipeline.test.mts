@@ -12,16 +12,15 @@ import { ReadResponse } from "#internal/gen/runvars/v1/read.js";
 
 import { counted, range, refused, scripted, sequences } from "./scripted-sidecar.mjs";
 
-test("calls share frames of at most 512, and wait in order behind 1,024 in flight", async (t) => {
-  const { run, nextStream } = await scripted(t);
-  const totals = Promise.all(range(1, 1100).map(() => run.increment("n")));
+test("calls share frames of at most 512", async (t) => {
+  const { client, nextStream } = await scripted(t);
+  const totals = Promise.all(range(1, 1100).map((n) => client.execution(`run-${n}`).increment("n")));
   const stream = (await nextStream()).accept();
-  const [first, second] = [(await stream.frame()).calls, (await stream.frame()).calls];
-  assert.deepEqual([first, second].map(sequences), [range(1, 512), range(513, 512)]);
-  stream.reply(counted({ sequence: 1 }));
-  assert.deepEqual(sequences((await stream.frame()).calls), [1025]);
-  stream.reply(...range(2, 1024).map((sequence) => counted({ sequence })));
-  stream.reply(...(await stream.calls(75)).map((call) => counted(call)));
+  for (const expected of [range(1, 512), range(513, 512), range(1025, 76)]) {
+    const { calls } = await stream.frame();
+    assert.deepEqual(sequences(calls), expected);
+    stream.reply(...calls.map((call) => counted(call)));
+  }
   assert.deepEqual(await totals, range(1, 1100));
 });
 

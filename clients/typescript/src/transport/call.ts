@@ -18,6 +18,8 @@ export class PendingCall {
   settled = false;
   /** Whether it is on the present stream and unanswered. */
   inFlight = false;
+  /** Whether its cost is counted in the reserve while it is in flight. */
+  inReserve = false;
   firstSentAt: number | undefined;
   /** Whether it is a write that an earlier send may have applied. */
   inDoubt = false;

@@ -6,9 +6,11 @@ import { messageOf, reasonNamed, RunvarsError } from "../errors.js";
 import type { Settings } from "../options.js";
 import { FIRST_DELAY_MS, LONGEST_DELAY_MS } from "./backoff.js";
 
-/** The gRPC channel that a client's streams share. It connects when the first one opens. */
+/** A client's gRPC channels. Each connects when its first stream opens. */
 export class Connection {
-  readonly grpc: Client;
+  readonly forCalls: Client;
+  /** Watches have a channel of their own, so that they can't use up the streams that one connection may have. */
+  readonly forWatches: Client;
   /** Ends each watch that is open, which closing the channel alone would leave running. */
   readonly watches = new Set<() => void>();
   #hadToken = false;
@@ -19,7 +21,8 @@ export class Connection {
     const security = tls
       ? credentials.createSsl(contents(tlsCaFile), contents(clientKeyFile), contents(clientCertFile))
       : credentials.createInsecure();
-    this.grpc = new Client(address.startsWith("unix:") ? address : `dns:${address}`, security, {
+    const target = address.startsWith("unix:") ? address : `dns:${address}`;
+    const options = {
       "grpc.enable_channelz": 0,
       "grpc.enable_http_proxy": 0,
       // gRPC's own retries would buffer every frame, and resend some without saying so.
@@ -31,7 +34,9 @@ export class Connection {
       "grpc.keepalive_time_ms": 360_000,
       "grpc.service_config_disable_resolution": 1,
       "grpc.use_local_subchannel_pool": 1,
-    });
+    };
+    this.forCalls = new Client(target, security, options);
+    this.forWatches = new Client(target, security, options);
   }
 
   /**
@@ -55,7 +60,8 @@ export class Connection {
 
   close(): void {
     for (const cutOff of this.watches) cutOff();
-    this.grpc.close();
+    this.forCalls.close();
+    this.forWatches.close();
   }
 
   unreachable(detail: string): RunvarsError {

@@ -1,6 +1,7 @@
 import type { RunvarsError } from "../errors.js";
 import { backoffMs } from "./backoff.js";
 import { CallQueue, type PendingCall } from "./call.js";
+import type { Line } from "./window.js";
 
 /**
  * One execution's pending calls. After a refusal they pause together and then start again slowly,
@@ -11,9 +12,15 @@ export class Lane {
   readonly calls = new CallQueue();
   /** The latest refusal that asked for a resend, until a call gets a final answer after the pause. */
   setback: RunvarsError | undefined;
-  /** Those that a pause or the limit keeps off the stream, in sequence order. */
-  #held = new CallQueue();
-  /** Those refused during this pause, in the order of the replies. All are older than the held ones. */
+  /** The cost of its calls on the stream. */
+  held = 0;
+  /** Where it waits for its turn, and its neighbours there. */
+  line: Line | undefined;
+  ahead: Lane | undefined;
+  behind: Lane | undefined;
+  /** The calls to send, in sequence order. */
+  #unsent = new CallQueue();
+  /** Those refused during this pause, in the order of the replies. All are older than the unsent ones. */
   #refused: PendingCall[] = [];
   #paused = false;
   #backoff: NodeJS.Timeout | undefined;
@@ -21,25 +28,25 @@ export class Lane {
   #inFlight = 0;
   #limit = Infinity;
 
-  /** `wake` hears when a held call may have become free to go. */
+  /** `wake` hears when a backoff has passed. */
   constructor(
     readonly execution: string,
     private readonly wake: (lane: Lane) => void,
   ) {}
 
-  /** Keeps a call that has reached the front of the client's queue, unless it may be sent now. */
-  holds(call: PendingCall): boolean {
-    if (this.#hasRoom && !this.#held.first()) return false;
-    this.#held.push(call);
-    return true;
+  /** Queues a call behind the other unsent ones. */
+  enqueue(call: PendingCall): void {
+    this.#unsent.push(call);
   }
 
-  /** The held calls, if the first of them may be sent now. */
-  released(): CallQueue | undefined {
-    return this.#hasRoom && this.#held.first() ? this.#held : undefined;
+  /** The next call to send, unless a pause or the limit holds it back. */
+  next(): PendingCall | undefined {
+    const call = this.#unsent.first();
+    return !this.#paused && this.#inFlight < this.#limit ? call : undefined;
   }
 
-  sent(): void {
+  sentNext(): void {
+    this.#unsent.dropFirst();
     this.#inFlight++;
   }
 
@@ -64,10 +71,11 @@ export class Lane {
     this.#backoff = setTimeout(() => {
       this.#backoff = undefined;
       this.#advance();
+      this.wake(this);
     }, backoffMs(this.#pausesInARow++));
   }
 
-  /** Ends the pause and the limit, and lets go of the calls that they held. */
+  /** Ends the pause and the limit. */
   reset(): void {
     if (!this.#paused && this.#limit === Infinity) return;
     clearTimeout(this.#backoff);
@@ -75,21 +83,21 @@ export class Lane {
     this.#paused = false;
     this.#limit = Infinity;
     this.#refused = [];
-    this.#held = new CallQueue();
   }
 
-  get #hasRoom(): boolean {
-    return !this.#paused && this.#inFlight < this.#limit;
+  /** Resets it for a new stream, for which every call must be queued again. */
+  restart(): void {
+    this.reset();
+    this.#unsent = new CallQueue();
   }
 
   #advance(): void {
     // A call that is still on the stream may yet be refused, and would then be behind later ones.
     if (this.#paused && !this.#backoff && this.#inFlight === 0) {
-      for (const call of this.#refused.sort((a, b) => b.sequence - a.sequence)) this.#held.pushFirst(call);
+      for (const call of this.#refused.sort((a, b) => b.sequence - a.sequence)) this.#unsent.pushFirst(call);
       this.#refused = [];
       this.#paused = false;
       this.#limit = 1;
     }
-    if (this.released()) this.wake(this);
   }
 }

@@ -74,7 +74,7 @@ export class Link {
       return;
     }
     const { path, responseDeserialize } = PipelineServiceService.pipeline;
-    const stream = this.connection.grpc.makeBidiStreamRequest(path, (b: Buffer) => b, responseDeserialize, headers);
+    const stream = this.connection.forCalls.makeBidiStreamRequest(path, (b: Buffer) => b, responseDeserialize, headers);
     this.#stream = stream;
     stream.on("data", (frame: PipelineResponse) => {
       if (stream === this.#stream) this.#receive(frame);

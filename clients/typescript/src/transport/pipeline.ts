@@ -6,20 +6,12 @@ import { clientClosed, reasonNamed, RunvarsError } from "../errors.js";
 import { type Error as Refusal, ErrorReason } from "../gen/runvars/v1/error.js";
 import type { Reply } from "../gen/runvars/v1/pipeline.js";
 import { Alarms } from "./alarms.js";
-import { CallQueue, type Effect, type Patience, PendingCall } from "./call.js";
+import { type Effect, type Patience, PendingCall } from "./call.js";
 import type { Connection } from "./connection.js";
-import {
-  encodeBody,
-  encodeFrame,
-  FRAME_BYTES,
-  FRAME_CALLS,
-  MIB,
-  type Request,
-  type Response,
-  type Rpc,
-} from "./frames.js";
+import { encodeBody, encodeFrame, FRAME_BYTES, FRAME_CALLS, type Request, type Response, type Rpc } from "./frames.js";
 import { Lane } from "./lane.js";
 import { Link } from "./link.js";
+import { Window } from "./window.js";
 
 /** What every call takes. */
 export interface WaitOptions {
@@ -29,8 +21,6 @@ export interface WaitOptions {
   signal?: AbortSignal;
 }
 
-const WINDOW_CALLS = 1024;
-const WINDOW_BYTES = 8 * MIB;
 /** A resend needs this long for its answer, or a third of the call's time if that is less. */
 const RESEND_MARGIN_MS = 300;
 
@@ -60,16 +50,12 @@ export class Pipeline {
   readonly #clientId = randomUUID();
   readonly #link: Link;
   readonly #alarms = new Alarms((call) => this.#abandon(call));
-  /** Every pending call, in sequence order. Each is in flight, in a queue, or held in its lane. */
+  /** Every pending call, in sequence order. Each is in flight or waits in its lane. */
   readonly #calls = new Map<number, PendingCall>();
   readonly #lanes = new Map<string, Lane>();
-  #waiting = new CallQueue();
-  /** Lanes that may send a call that they held. It is older than their waiting calls, so it goes first. */
-  readonly #awake = new Set<Lane>();
+  readonly #window = new Window();
   #cancelled: number[] = [];
   #sequence = 0;
-  #callsInFlight = 0;
-  #bytesInFlight = 0;
   #flushDue = false;
   #closing = false;
   #drained: (() => void) | undefined;
@@ -109,7 +95,8 @@ export class Pipeline {
       const call = new PendingCall(++this.#sequence, lane, EFFECTS[rpc], body, patience, resolve, reject);
       this.#calls.set(call.sequence, call);
       lane.calls.push(call);
-      this.#waiting.push(call);
+      lane.enqueue(call);
+      this.#window.review(lane);
       this.#alarms.add(call);
       this.#flushSoon();
     });
@@ -135,7 +122,7 @@ export class Pipeline {
   }
 
   readonly #wake = (lane: Lane): void => {
-    this.#awake.add(lane);
+    this.#window.review(lane);
     this.#flushSoon();
   };
 
@@ -160,35 +147,24 @@ export class Pipeline {
   #nextCalls(now: number): PendingCall[] {
     const calls: PendingCall[] = [];
     let bytes = 0;
-    while (calls.length < FRAME_CALLS && this.#callsInFlight < WINDOW_CALLS) {
-      const queue = this.#nextQueue();
-      const call = queue.first();
-      if (!call || (bytes > 0 && bytes + call.body.length > FRAME_BYTES)) break;
-      if (this.#bytesInFlight + call.body.length > WINDOW_BYTES) break;
-      queue.dropFirst();
+    for (let call = this.#window.nextTurn(); call; call = this.#window.nextTurn()) {
       if (call.patience.deadline <= now || call.tooLateToResend(now)) {
         this.#abandon(call);
-      } else if (queue !== this.#waiting || !call.lane.holds(call)) {
-        call.inFlight = true;
-        call.firstSentAt ??= now;
-        call.lane.sent();
-        this.#callsInFlight++;
-        this.#bytesInFlight += call.body.length;
-        bytes += call.body.length;
-        calls.push(call);
+        continue;
       }
+      if (calls.length === FRAME_CALLS || (bytes > 0 && bytes + call.body.length > FRAME_BYTES)) {
+        this.#window.frameIsFull();
+        break;
+      }
+      call.inFlight = true;
+      call.firstSentAt ??= now;
+      this.#window.admit(call);
+      call.lane.sentNext();
+      this.#window.review(call.lane);
+      bytes += call.body.length;
+      calls.push(call);
     }
     return calls;
-  }
-
-  #nextQueue(): CallQueue {
-    if (this.#awake.size === 0) return this.#waiting;
-    for (const lane of this.#awake) {
-      const released = lane.released();
-      if (released) return released;
-      this.#awake.delete(lane);
-    }
-    return this.#waiting;
   }
 
   #answer(reply: Reply): void {
@@ -215,15 +191,14 @@ export class Pipeline {
       call.setback = call.lane.setback = error;
       if (error.reason === "OUTCOME_UNKNOWN") call.doubt();
       if (!call.mayBeResent || call.tooLateToResend(performance.now())) this.#fail(call, call.late());
+      else this.#window.review(call.lane);
     }
   }
 
   /** Lines all pending calls up again for the next stream, except those that must fail now. */
   #recover(refusal: RunvarsError | undefined): void {
-    this.#waiting = new CallQueue();
-    this.#awake.clear();
     this.#cancelled = [];
-    for (const lane of this.#lanes.values()) lane.reset();
+    for (const lane of this.#lanes.values()) lane.restart();
     for (const call of this.#calls.values()) {
       if (call.inFlight) {
         this.#land(call);
@@ -232,11 +207,12 @@ export class Pipeline {
       if (refusal) {
         this.#fail(call, call.failure(refusal));
       } else if (call.mayBeResent) {
-        this.#waiting.push(call);
+        call.lane.enqueue(call);
       } else {
         this.#fail(call, call.unknown("the connection to the sidecar broke"));
       }
     }
+    for (const lane of this.#lanes.values()) this.#window.review(lane);
     this.#flushSoon();
   }
 
@@ -246,17 +222,15 @@ export class Pipeline {
       this.#land(call);
       call.doubt();
       this.#cancelled.push(call.sequence);
-      this.#flushSoon();
     }
     const { signal } = call.patience;
     this.#fail(call, signal?.aborted ? signal.reason : call.late(this.#link.outage()));
-    this.#waiting.first(); // Lets go of settled calls while nothing is being sent.
+    this.#flushSoon(); // The call behind it may be one that can go.
   }
 
   #land(call: PendingCall): void {
     call.inFlight = false;
-    this.#callsInFlight--;
-    this.#bytesInFlight -= call.body.length;
+    this.#window.release(call);
     call.lane.landed();
   }
 
@@ -271,9 +245,9 @@ export class Pipeline {
     this.#alarms.remove(call);
     if (!call.lane.calls.first()) {
       call.lane.reset();
-      this.#awake.delete(call.lane);
       this.#lanes.delete(call.lane.execution);
     }
+    this.#window.review(call.lane);
     if (this.#calls.size === 0) this.#drained?.();
   }
 }

@@ -1,3 +1,4 @@
+import { getDefaultHighWaterMark, setDefaultHighWaterMark } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 
 import type { ClientReadableStream, ServiceError } from "@grpc/grpc-js";
@@ -9,6 +10,19 @@ import { backoffMs } from "./backoff.js";
 import { type Connection, statedError } from "./connection.js";
 import { StrictWriter } from "./frames.js";
 
+/** Opens a stream that reads one reply ahead. gRPC has no option for that, and would take Node's default of 16. */
+function open(connection: Connection, request: Buffer): ClientReadableStream<WatchResponse> {
+  const { path, responseDeserialize } = VariableServiceService.watch;
+  const headers = connection.headers();
+  const usual = getDefaultHighWaterMark(true);
+  setDefaultHighWaterMark(true, 1);
+  try {
+    return connection.forWatches.makeServerStreamRequest(path, (b: Buffer) => b, responseDeserialize, request, headers);
+  } finally {
+    setDefaultHighWaterMark(true, usual);
+  }
+}
+
 /**
  * A watch's replies, over as many streams as it takes, until one ends with OK or `stop` aborts.
  * `onBreak` hears of each stream that is replaced.
@@ -19,7 +33,6 @@ export async function* watchReplies(
   stop: AbortSignal,
   onBreak: (why: RunvarsError) => void,
 ): AsyncGenerator<WatchResponse, void> {
-  const { path, responseDeserialize } = VariableServiceService.watch;
   const request = { ...first };
   for (let failures = 0; ; failures++) {
     const bytes = Buffer.from(WatchRequest.encode(request, new StrictWriter()).finish());
@@ -27,8 +40,7 @@ export async function* watchReplies(
     const cancel = () => stream?.cancel();
     stop.addEventListener("abort", cancel);
     try {
-      const headers = connection.headers();
-      stream = connection.grpc.makeServerStreamRequest(path, (b: Buffer) => b, responseDeserialize, bytes, headers);
+      stream = open(connection, bytes);
       stream.on("error", () => undefined); // Cancelling raises one, perhaps after the loop has gone.
       for await (const reply of stream as AsyncIterable<WatchResponse>) {
         if (reply.events.length > 0 || reply.revision !== request.afterRevision) failures = 0;

@@ -27,24 +27,35 @@ import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.TimeUnit;
 import runvars.v1.ErrorReason;
 
-/** The gRPC channel to the sidecar, and the one thread that does its I/O. No user code runs on that thread. */
+/** The gRPC channels to the sidecar, and the one thread that does their I/O. No user code runs on that thread. */
 final class Connection {
   private static final Metadata.Key<String> AUTHORIZATION =
       Metadata.Key.of("authorization", Metadata.ASCII_STRING_MARSHALLER);
 
+  /** A watch that nobody reads fills its flow-control window, so that is small and fixed. */
+  private static final int WATCH_FLOW_BYTES = 64 << 10;
+
   private final Settings settings;
   private final EventLoopGroup group;
-  private final ManagedChannel channel;
+  private final ManagedChannel forCalls;
+  /** Watches have a channel of their own, so that they can't use up the streams that one connection may have. */
+  private final ManagedChannel forWatches;
   private volatile boolean hadToken;
 
   // The replacement for NioEventLoopGroup is missing from the older grpc-java that a user's build may pick.
   @SuppressWarnings("deprecation")
   Connection(Settings settings) {
     this.settings = settings;
-    NettyChannelBuilder builder = builder(settings);
+    NettyChannelBuilder calls = builder(settings);
+    NettyChannelBuilder watches = builder(settings).flowControlWindow(WATCH_FLOW_BYTES);
     group = new io.grpc.netty.shaded.io.netty.channel.nio.NioEventLoopGroup(
         1, new DefaultThreadFactory("runvars-transport", true));
-    channel = builder
+    forCalls = build(calls);
+    forWatches = build(watches);
+  }
+
+  private ManagedChannel build(NettyChannelBuilder builder) {
+    return builder
         .eventLoopGroup(group)
         .executor(loop())
         .proxyDetector(target -> null)
@@ -67,6 +78,7 @@ final class Connection {
     if (settings.tokenFile() != null) {
       headers.put(AUTHORIZATION, "Bearer " + token());
     }
+    ManagedChannel channel = method.getType().clientSendsOneMessage() ? forWatches : forCalls;
     // gRPC's own backoff grows to two minutes and cannot be set. From idle it connects at once, at our pace.
     if (channel.getState(false) == ConnectivityState.TRANSIENT_FAILURE) {
       channel.enterIdle();
@@ -95,8 +107,11 @@ final class Connection {
   }
 
   void close() {
+    forCalls.shutdownNow();
+    forWatches.shutdownNow();
     try {
-      channel.shutdownNow().awaitTermination(5, TimeUnit.SECONDS);
+      forCalls.awaitTermination(5, TimeUnit.SECONDS);
+      forWatches.awaitTermination(5, TimeUnit.SECONDS);
     } catch (InterruptedException interrupted) {
       Thread.currentThread().interrupt();
     }

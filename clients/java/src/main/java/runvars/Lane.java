@@ -17,6 +17,12 @@ final class Lane {
   /** How many of them are on the stream. */
   int onStream;
 
+  /** The cost of those calls. */
+  int held;
+
+  /** Where it waits for its turn, or null. */
+  Set<Lane> line;
+
   /** The refusal that holds the calls back, until one of them gets past it. */
   RunvarsException obstacle;
 

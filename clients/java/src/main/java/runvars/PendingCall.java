@@ -36,6 +36,8 @@ final class PendingCall {
   long sequence;
   Lane lane;
   Future<?> timer;
+  /** Whether its cost is counted in the reserve while it is on the stream. */
+  boolean inReserve;
 
   private final Call.Builder call;
   /** The end of its time, in which a resend might get no answer. */

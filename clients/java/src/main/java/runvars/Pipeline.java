@@ -9,11 +9,9 @@ import io.grpc.Status;
 import io.grpc.StatusRuntimeException;
 import java.util.ArrayList;
 import java.util.HashMap;
-import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Queue;
-import java.util.Set;
 import java.util.UUID;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.ScheduledExecutorService;
@@ -33,8 +31,6 @@ import runvars.v1.Reply;
 final class Pipeline {
   private static final int FRAME_CALLS = 512;
   private static final int FRAME_BYTES = 1 << 20;
-  private static final int WINDOW_CALLS = 1024;
-  private static final int WINDOW_BYTES = 8 << 20;
 
   private final Connection connection;
   private final ScheduledExecutorService loop;
@@ -42,12 +38,11 @@ final class Pipeline {
   private final Queue<PendingCall> submitted = new ConcurrentLinkedQueue<>();
   private final AtomicBoolean flushIsScheduled = new AtomicBoolean();
 
-  // Every unanswered call is in its lane. The lanes that may send are in `ready`, and take turns.
+  // Every unanswered call is in its lane. The lanes that may send take turns in the window.
   private final Map<String, Lane> lanes = new HashMap<>();
-  private final Set<Lane> ready = new LinkedHashSet<>();
+  private final Window window = new Window();
   private final Map<Long, PendingCall> inFlight = new HashMap<>();
   private final List<Long> cancelled = new ArrayList<>();
-  private long bytesInFlight;
   private long lastSequence;
 
   private final Backoff reconnects = new Backoff();
@@ -111,41 +106,40 @@ final class Pipeline {
     review(call.lane);
   }
 
-  /** Keeps a lane that has changed among the ready ones only while it may send. */
+  /** Keeps a lane that has changed in line only while it may send. */
   private void review(Lane lane) {
     lane.resumeIfDue();
     if (lane.maySend()) {
-      ready.add(lane);
+      window.lineUp(lane);
     } else {
-      ready.remove(lane);
+      window.leaveLine(lane);
     }
   }
 
   /** Takes what may be sent now, or returns null if there is nothing. */
   private PipelineRequest nextFrame() {
-    if (ready.isEmpty() && cancelled.isEmpty()) {
+    if (!window.hasLine() && cancelled.isEmpty()) {
       return null;
     }
     PipelineRequest.Builder frame = PipelineRequest.newBuilder().setClientId(clientId).addAllCancelled(cancelled);
     cancelled.clear();
     long now = System.nanoTime();
     int bytes = 0;
-    while (!ready.isEmpty() && frame.getCallsCount() < FRAME_CALLS && inFlight.size() < WINDOW_CALLS) {
-      Lane lane = ready.iterator().next();
+    for (Lane lane = window.nextTurn(); lane != null; lane = window.nextTurn()) {
       PendingCall call = lane.next();
       if (call.isTooLate(now)) {
         fail(call, call.expired(null));
         continue;
       }
-      if (bytes > 0 && bytes + call.size > FRAME_BYTES || bytesInFlight + call.size > WINDOW_BYTES) {
+      if (frame.getCallsCount() == FRAME_CALLS || bytes > 0 && bytes + call.size > FRAME_BYTES) {
+        window.frameIsFull();
         break;
       }
       frame.addCalls(call.send(now));
       inFlight.put(call.sequence, call);
-      bytesInFlight += call.size;
+      window.admit(call);
       bytes += call.size;
       lane.sentNext();
-      ready.remove(lane);
       review(lane);
     }
     return frame.getCallsCount() + frame.getCancelledCount() == 0 ? null : frame.build();
@@ -215,7 +209,7 @@ final class Pipeline {
   private PendingCall land(long sequence) {
     PendingCall call = inFlight.remove(sequence);
     if (call != null) {
-      bytesInFlight -= call.size;
+      window.release(call);
       call.lane.onStream--;
     }
     return call;

@@ -39,15 +39,13 @@ class PipelineTest extends ScriptedSidecar {
   }
 
   @Test
-  void queuedCallsShareFramesWithinTheWindow() throws Exception {
-    List<CompletableFuture<Result>> calls = IntStream.range(0, 1030).mapToObj(index -> run.set("x", index)).toList();
+  void queuedCallsShareFrames() throws Exception {
+    List<CompletableFuture<Result>> calls =
+        IntStream.range(0, 1030).mapToObj(index -> client.execution("run-" + index).async().set("x", index)).toList();
     Peer peer = accept();
-    PipelineRequest first = peer.frames.take();
-    assertEquals(List.of(512, 512), List.of(first.getCallsCount(), peer.frames.take().getCallsCount()));
-    peer.succeed(first.getCalls(0));
-    PipelineRequest next = peer.frames.take();
-    assertEquals(List.of(1025L), next.getCallsList().stream().map(Call::getSequence).toList());
-    assertEquals(2, next.getCalls(0).getLowestUnanswered());
+    for (int count : List.of(512, 512, 6)) {
+      assertEquals(count, peer.frames.take().getCallsCount());
+    }
     calls.forEach(call -> call.cancel(false));
   }
 
