@@ -24,7 +24,7 @@ def test_a_value_defined_once_stays(cli, execution):
 
 @pytest.mark.parametrize(
     ("rows", "cause"),
-    [('{"id":1}\n{"id":', ":2:"), ('[\n{"id":1},\n]', "line 3"), ('[{"id":1},{"id":null}]', "Row 2"), ("", "empty")],
+    [('{"id":1}\n{"id":', ":2:"), ('[\n{"id":1},\n]', "line 2"), ('[{"id":1},{"id":null}]', "Row 2"), ("", "empty")],
 )
 def test_bad_rows_are_refused_before_any_call(offline, rows, cause):
     result = offline.result("define", "run", *PER_ROW, input=rows)

@@ -1,10 +1,12 @@
 import asyncio
 import json
+import math
 import os
 import re
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -18,6 +20,7 @@ from tests.harness.processes import wait_until
 pytestmark = pytest.mark.skipif(not Path("/proc/self/task").exists(), reason="looks at processes in /proc")
 
 ENDLESS = "last(repeat(1))"
+IN_A_CHILD = "range(2) | sum"
 
 
 def children_of(pid):
@@ -40,13 +43,19 @@ def status_of(pid):
         ("jq_json", json.dumps('${ "x" * 1e10 }'), "BYTES"),
         ("expression", "('x' * 20000) | replace('x', 'y' * 20000)", "BYTES"),
         ("expression", "range(10 ** 9) | sum", "BYTES"),
+        ("expression", "'%999999999s' | format(1)", "BYTES"),
+        (
+            "text_template",
+            "{% for a in range(9999) %}{% for b in range(9999) if false %}{% endfor %}{% endfor %}",
+            "SECONDS",
+        ),
     ],
 )
 def test_an_endless_or_huge_evaluation_is_refused_and_the_next_one_works(run, kind, source, setting):
     refused = refusal(run.evaluate, kind, source)
     assert refused.reason == "LIMIT_EXCEEDED"
     assert f"RUNVARS_MAX_EVALUATION_{setting}" in refused.message
-    assert run.evaluate("expression", "1 + 1") == "2"
+    assert run.evaluate("expression", IN_A_CHILD) == "1"
 
 
 def test_other_executions_carry_on_beside_many_endless_evaluations(start_sidecar):
@@ -61,9 +70,9 @@ def test_other_executions_carry_on_beside_many_endless_evaluations(start_sidecar
                 )
                 for n in range(8)
             ]
-            wait_until(lambda: len(children_of(sidecar.process.pid)) >= 3, "the endless ones to fill the slow places")
+            wait_until(lambda: len(children_of(sidecar.process.pid)) >= 2, "the endless ones to start")
             for n in range(20):
-                assert other.set("x", {"expression": f"{n} + 1"}).value_json == other.jq("$data.x") == str(n + 1)
+                assert other.set("x", {"expression": f"{n} + 1"}).value_json == other.jq("$data.x | abs") == str(n + 1)
             assert not any(each.done() for each in endless)
             children = children_of(sidecar.process.pid)
             assert sum(status_of(child) != "Z" for child in children) <= 4
@@ -114,19 +123,20 @@ def test_a_define_has_a_time_limit_for_all_its_rows(start_sidecar):
 def test_a_child_starts_on_first_need_with_no_environment_and_no_files(start_sidecar):
     sidecar = start_sidecar(env={"SECRET": "hunter2"})
     run, pid = Caller(sidecar.stub, "confined"), sidecar.process.pid
-    assert run.evaluate("template", "a {{ data.b }}", data_json='{"b":1}') == '"a 1"'
+    assert run.evaluate("template", "a {{ data.b + 1 }}", data_json='{"b":1}') == '"a 2"'
+    assert run.jq("{a: [$data.b // 1]}") == '{"a":[1]}'
     assert children_of(pid) == set()
     assert run.jq("[env, $ENV, $env]") == "[{},{},{}]"
-    assert run.evaluate("expression", "1 + 1") == "2"
+    assert run.evaluate("expression", IN_A_CHILD) == "1"
     (child,) = children_of(pid)
     assert Path(f"/proc/{child}/environ").read_bytes() == b""
     assert re.search(r"Max open files +0 +0 ", Path(f"/proc/{child}/limits").read_text())
     assert os.getpriority(os.PRIO_PROCESS, child) > min(os.getpriority(os.PRIO_PROCESS, pid), 18)
-    assert not re.search(r"/minijinja/|/jq\.", Path(f"/proc/{pid}/maps").read_text())
+    assert not re.search(r"/jq\.", Path(f"/proc/{pid}/maps").read_text())
 
     os.kill(child, signal.SIGKILL)
     wait_until(lambda: status_of(child) == "Z")
-    assert run.evaluate("expression", "1 + 1") == "2"
+    assert run.evaluate("expression", IN_A_CHILD) == "1"
     (child,) = children_of(pid)
     assert sidecar.stop() == 0
     assert status_of(child) == "Z"
@@ -134,10 +144,13 @@ def test_a_child_starts_on_first_need_with_no_environment_and_no_files(start_sid
 
 def test_an_idle_child_retires():
     async def use_once():
-        pool, before, started = Pool(Limits(), idle_seconds=0.01), children_of(os.getpid()), set()
-        job = Analyse(Source(Kind.EXPRESSION, "1"))
-        await pool.run("execution", job.source, job, lambda *_: started.update(children_of(os.getpid()) - before))
-        (child,) = started
+        pool, before = Pool(Limits(), idle_seconds=0.01), children_of(os.getpid())
+        asked = asyncio.create_task(
+            pool.ask(SimpleNamespace(execution="e", deadline=math.inf), Analyse((Source(Kind.EXPRESSION, "1"),)), 0)
+        )
+        await asyncio.sleep(0)
+        (child,) = children_of(os.getpid()) - before
+        await asked
         await asyncio.to_thread(wait_until, lambda: status_of(child) == "Z", "the child to retire")
         await pool.close()
 

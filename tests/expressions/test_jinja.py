@@ -1,6 +1,3 @@
-import json
-
-import minijinja
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
@@ -33,7 +30,7 @@ def run(sidecar):
         ("[sum(vars.l), min(vars.l), max(4, 9), mean(vars.l), len(vars.s), abs(-2)]", "[6,1,9,2,4,2]"),
         ('[round(2.567, 2), int("12"), int(2.9), float("1.5"), string(vars.o.k)]', '[2.57,12,2,1.5,"null"]'),
         ("[null, none, vars.o.k is none, vars.o.k is null]", "[null,null,true,true]"),
-        ("[0.1 + 0.2, 7 / 2, vars.big + 1]", "[0.30000000000000004,3.5,9007199254740994]"),
+        ("[0.1 + 0.2, 7 / 2, vars.big + 1]", "[0.3,3.5,9007199254740994]"),
         ('true ~ null ~ vars.l ~ {"a": false} ~ -1', '"truenull[1,2,3]{\\"a\\":false}-1"'),
         ("[true, null, [1, 2]] | join(' ')", '"true null [1,2]"'),
         ("'%s %s %.1f' | format(true, vars.l, 2)", '"true [1,2,3] 2.0"'),
@@ -61,10 +58,102 @@ def run(sidecar):
         ("[vars.s | wordcount, vars.s | center(6), '<' | forceescape]", '[2," Ab c ","&lt;"]'),
         ("[-vars.n | default(0), len(vars.o), vars.s | length, vars.o | first, vars.l | last + 1]", '[-2,2,4,"k",4]'),
         ("vars.wide", VARIABLES["wide"]),
+        ("[2 < 3 == 3, 2 == 2 < 3, 1 < 2 < 2, 1 in [1] == [1], 3 > 2 != 1]", "[true,true,false,true,true]"),
+        ("[[1, 'a', null] | sort, [{'a': 1}, {'a': 1.0}] | unique]", '[[null,1,"a"],[{"a":1}]]'),
+        (r"""['\ud83d\ude00', "a\/b", '\N{EM DASH}']""", '["😀","a/b","—"]'),
+        (
+            "[vars.s | split, [1, 2] | zip('ab'), [1] | chain([2]), 2 | pluralize]",
+            '[["Ab","c"],[[1,"a"],[2,"b"]],[1,2],"s"]',
+        ),
+        (
+            "['<b>x</b> &amp;' | striptags, 'a b' | wordwrap(1), max(*vars.l), dict(**vars.o).get]",
+            '["x &","a\\nb",3,7]',
+        ),
     ],
 )
 def test_an_expression_gives_its_value(run, expression, value):
     assert run.evaluate("expression", expression) == value
+
+
+@pytest.mark.parametrize(
+    ("expression", "value"),
+    [
+        (
+            "[19.99 * 3 + 0.1 * 3 + 5, 1 - 0.9, 19.5 * 2, 1.10 + 1.10, sum([0.1, 0.2]), mean([0.1, 0.2])]",
+            "[65.27,0.1,39,2.2,0.3,0.15]",
+        ),
+        (
+            "[1 / 3, 2 / 3, 1 / 1024, 10 ** 20 / 3]",
+            "[0.3333333333333333,0.6666666666666667,0.0009765625,33333333333333333333]",
+        ),
+        ("[-7.5 // 2, -7.5 % 2, 0.3 % 0.1, 1.1 ** 2, 2 ** -2, 2 ** 0.5]", "[-4,0.5,0,1.21,0.25,1.414213562373095]"),
+        ("[2.675 | round(2), 2.5 | round, 2.01 | round(1, 'ceil'), 1250 | round(-2)]", "[2.68,2,2.1,1200]"),
+        (
+            "'%.2f|%08.3f|%-6.1f|%d' | format(12345678901234567.895, -1.5, 2, 3.9)",
+            '"12345678901234567.90|-001.500|2.0   |3"',
+        ),
+        ("[vars.wide[0] + 1 - vars.wide[0], '0.1234567890123456789012' | float * 10]", "[1,1.234567890123456789012]"),
+        (
+            "[data | default(0), data if true, data | sort, data | max, data[0] or 1]",
+            "[[1.10,1E2],[1.10,1E2],[1.10,1E2],1E2,1.10]",
+        ),
+        (
+            "[data | join(' '), data[0] ~ '', vars.nope | default(0.00), data | tojson]",
+            '["1.10 1E2","1.10",0.00,"[1.10,1E2]"]',
+        ),
+    ],
+)
+def test_numbers_are_exact_decimals_and_keep_their_digits_on_the_way_through(run, expression, value):
+    assert run.evaluate("expression", expression, data_json="[1.10,1E2]") == value
+
+
+def test_a_long_loop_of_products_never_runs_out_of_digits(sidecar, execution):
+    run = Caller(sidecar.stub, execution)
+    run.set("x", "1")
+    for _ in range(6):
+        value = run.set("x", {"expression": "vars.x" + " * 1.0123" * 50}).value_json
+        assert len(value) <= 701
+    assert float(value) == pytest.approx(1.0123**300)
+
+
+@pytest.mark.parametrize(
+    "expression",
+    ["data.text * 2", "2 * data.text", "data.list * 2", "(data.text | trim) * 2", "data.text % 2", "data.text + 1"],
+)
+def test_only_what_the_author_wrote_out_is_repeated(run, expression):
+    refused = refusal(run.evaluate, "expression", expression, data_json='{"text":"19.5","list":[1]}')
+    assert refused.reason == "EXPRESSION_FAILED"
+    assert run.evaluate("expression", "['-' * vars.n, 2 * 'a', [0] * 2, '%s%%' % 5]") == '["--","aa",[0,0],"5%"]'
+
+
+@pytest.mark.parametrize(
+    ("expression", "value"),
+    [
+        ("1772359200 | date", "2026-03-01T10:00:00Z"),
+        ("-0.5 | date('%F %T.%f')", "1969-12-31 23:59:59.500000"),
+        ("'2026-07-01t10:00:00+05:30' | date(tz='Europe/Oslo')", "2026-07-01T06:30:00+02:00"),
+        (
+            "'2026-03-01T10:00:00.123456789Z' | date('%s %z %:z %Z', tz='America/St_Johns')",
+            "1772359200 -0330 -03:30 NST",
+        ),
+        ("'2026-03-01' | date('%A %-d %B, 100%%', tz='America/New_York')", "Sunday 1 March, 100%"),
+    ],
+)
+@pytest.mark.parametrize("in_a_child", ["", " ~ '' * 0"])
+def test_a_date_is_in_utc_unless_it_is_given_a_zone(run, expression, value, in_a_child):
+    assert run.evaluate("expression", f"({expression}){in_a_child}") == f'"{value}"'
+
+
+@pytest.mark.parametrize(
+    ("expression", "advice"),
+    [
+        *(("1772359200000 | date", "milliseconds"), ("'1772359200' | date", "| int"), ("null | date", "null")),
+        *(("'2026-02-30' | date", "RFC 3339"), ("'01/03/2026' | date", "RFC 3339"), ("0 | date('%Q')", "%%")),
+        *(("0 | date(tz='Europe/Olso')", "Europe/Oslo"), ("0 | date(tz='../zones')", "time zone")),
+    ],
+)
+def test_what_is_not_a_time_is_refused_with_the_cause(run, expression, advice):
+    assert advice in refusal(run.evaluate, "expression", expression).message
 
 
 def test_jinjas_dashes_trim_whitespace_and_do_not_negate(run):
@@ -102,8 +191,12 @@ def test_an_expression_changes_nothing_and_reaches_only_data(run, expression):
 @pytest.mark.parametrize(
     "expression",
     [
-        "vars.wide[0] + 1",
-        "int('9' * 50)",
+        "vars.wide[0] ** 7",
+        "int('9' * 400)",
+        "1.5 // 0",
+        "0 ** -1",
+        "(-8) ** 0.5",
+        "1e999",
         "1 / 0",
         "1e308 * 10",
         "sum(['a'])",
@@ -126,34 +219,6 @@ def test_values_of_different_types_have_no_order(run, expression):
 
 
 DATA = {"n": 3, "l": [4, 5, 6], "o": {"k": 2}}
-NUMBERS = st.recursive(
-    st.sampled_from(["1", "2", "0x10", "1.5", "data.n", "data.l[1]", "data.l.2", "data['o'].k", "data.l[1:]|length"]),
-    lambda inner: st.one_of(
-        st.builds("{} {} {}".format, inner, st.sampled_from(["+", "-", "*", "//", "%", "and", "or"]), inner),
-        st.builds("({} if {} {} {} else {})".format, inner, inner, st.sampled_from(["<", "==", ">="]), inner, inner),
-        st.builds("(1 if not {} is divisibleby {} else 0)".format, inner, inner),
-        st.builds("(({})|int ~ 2 * data.n ~ -data.o.k)|length".format, inner),
-        *(st.builds(form.format, inner) for form in ("-{}", "({})", "{}|abs", "[{}, 1][0]", "{{'a': {} }}.a")),
-        *(st.builds(form.format, inner) for form in ("dict(a={}).a", "[{}]|first", "({})|default(9)")),
-    ),
-    max_leaves=8,
-)
-
-
-@settings(max_examples=200)
-@given(NUMBERS)
-def test_rewriting_keeps_the_meaning_of_an_expression(run, expression):
-    def ours():
-        return json.loads(run.evaluate("expression", expression, data_json=json.dumps(DATA)))
-
-    try:
-        expected = minijinja.Environment(undefined_behavior="strict").eval_expr(expression, data=DATA)
-    except minijinja.TemplateError:
-        assert refusal(ours).reason == "EXPRESSION_FAILED"
-    else:
-        assert ours() == expected
-
-
 TOKENS = [*"()[]{},:.|~-*=<1", "is", "not", "if", "else", "in", "row.l", "'a'", "default", "first", "odd", "range"]
 
 

@@ -1,3 +1,4 @@
+import io
 import itertools
 import json
 import os
@@ -16,7 +17,7 @@ def assert_new(ids, count):
 
 def test_every_free_bit_of_a_uuid_is_the_systems_randomness(monkeypatch):
     randomness = os.urandom(16 * 100)
-    monkeypatch.setattr(os, "urandom", lambda size: randomness[:size])
+    monkeypatch.setattr(os, "urandom", io.BytesIO(randomness).read)
     expected = [str(uuid.UUID(bytes=randomness[at : at + 16], version=4)) for at in range(0, len(randomness), 16)]
     assert json.loads(f"[{UuidSupply(100).json()}]") == [1, expected]
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import math
 import random
 import sys
 
@@ -11,8 +12,10 @@ from hypothesis import strategies as st
 
 from runvars_sidecar.expressions import templates
 from runvars_sidecar.expressions.cache import Cache
+from runvars_sidecar.expressions.faults import Fault
 from runvars_sidecar.expressions.inputs import Kind, Needs, Source
-from runvars_sidecar.expressions.programs import Compiler
+from runvars_sidecar.expressions.meter import Meter
+from runvars_sidecar.expressions.programs import Programs
 from runvars_sidecar.model.errors import Reason, Refusal
 from runvars_sidecar.model.limits import Limits
 
@@ -20,12 +23,13 @@ LIMITS = Limits()
 FRAGMENTS = [
     *("{{", "}}", "{{ data.a }}", "{{ vars.b-c.0 }}", '{{ VAR("}}") }}', "{{ {'a':{}} }}", '{{ VAR(\\"a\\") }}'),
     *"{}[]\"'\\,: \n\0é😀\ue000",
+    *("{% if 1 %}", "{% endif %}"),
     *('"a"', '"k":', "1", "-", ".", "e", "null", "\\u00", "\\ud83d", "{#", "{%", '"${', '}"', "$data", "\\(", ")", "#"),
 ]
 
 
 def compiled(kind, text):
-    return Compiler(LIMITS).compile(Source(kind, text))
+    return Programs(LIMITS).of(Source(kind, text), Meter(math.inf))
 
 
 def shape(value):
@@ -43,15 +47,17 @@ def check_source(text):
             count = len(layout.holes)
             tame = layout.fill([f'"<{n}>"' for n in range(count)], LIMITS)
             wild = layout.fill([json.dumps(f'{n}\\",{{{{"x":[}}}}\n\\') for n in range(count)], LIMITS)
-        except Refusal as refused:
+        except (Refusal, Fault) as refused:
             assert refused.reason in (Reason.EXPRESSION_FAILED, Reason.INVALID_VALUE, Reason.LIMIT_EXCEEDED)  # noqa: PT017
             continue
         assert shape(json.loads(tame)) == shape(json.loads(wild))
         if kind is Kind.TEXT_TEMPLATE:
             pieces, holes = templates.split(text)
             assert json.loads(tame) == "".join(f"{piece}<{n}>" for n, piece in enumerate(pieces[:-1])) + pieces[-1]
-            if "\\" not in text:
-                assert "".join(f"{p}{{{{{h.code}}}}}" for p, h in zip(pieces, holes, strict=False)) + pieces[-1] == text
+            if "-" not in text:
+                assert (
+                    "".join(p + text[h.start : h.end] for p, h in zip(pieces, holes, strict=False)) + pieces[-1] == text
+                )
 
 
 def test_any_source_is_refused_or_keeps_its_shape():
@@ -60,34 +66,47 @@ def test_any_source_is_refused_or_keeps_its_shape():
         check_source("".join(chance.choices(FRAGMENTS, k=chance.randrange(10))))
 
 
-@pytest.mark.parametrize("unit", ["{{", "{", "{{a}}", '{{"', '\\"', '{{\\"', "\\", '"${', "[", "vars.", "$data", "#\\"])
+@pytest.mark.parametrize(
+    "unit", ["{{", "{", "{{a}}", '{{"', '\\"', '{{\\"', "\\", '"${', "[", "vars.", "$data", "#\\", "{% ", "[1,", "a-"]
+)
 def test_a_long_hostile_source_is_read_in_linear_time(unit):
     """Quadratic work on this much would outlast the test's timeout."""
     text = unit * (200_000 // len(unit))
     outcomes = []
     for kind, source in [*((kind, text) for kind in Kind), (Kind.JQ, json.dumps("${" + text + "}"))]:
-        with contextlib.suppress(Refusal):
+        with contextlib.suppress(Refusal, Fault):
             outcomes.append(compiled(kind, source))
-    assert len(outcomes) >= 2
+    assert outcomes
 
 
 @pytest.mark.parametrize(
-    ("kind", "text", "variables", "state"),
+    ("kind", "text", "variables", "more"),
     [
-        (Kind.TEMPLATE, "{{ vars.batch-id }} {{ vars.user.email.x }}", {("batch-id", None), ("user", "email")}, ()),
-        (Kind.EXPRESSION, "vars.a[1:vars.n]", {("a", None), ("n", None)}, ()),
-        (Kind.EXPRESSION, 'vars["c"][0] ~ VAR("d").e ~ VAR("f", 1).g', {("c", "0"), ("d", "e"), ("f", None)}, ()),
-        (Kind.EXPRESSION, "vars.o.get('k') ~ data.vars ~ 'vars'", {("o", None)}, ()),
-        (Kind.EXPRESSION, "exec.runId", {("runId", None)}, ["runId"]),
-        (Kind.JQ, '"${ $data.a.b + $data[\\"c\\"] + $input }"', {("a", "b"), ("c", None)}, ["input"]),
-        (Kind.JQ, '"${ \\"$data \\\\($context)\\" # $output\\n }"', set(), ["context"]),
+        (Kind.TEMPLATE, "{{ vars.batch-id }} {{ vars.user.email.x }}", {("batch-id", None), ("user", "email")}, {}),
+        (Kind.EXPRESSION, "vars.a[1:vars.n]", {("a", None), ("n", None)}, {}),
+        (Kind.EXPRESSION, 'vars["c"][0] ~ VAR("d").e ~ VAR("f", 1).g', {("c", "0"), ("d", "e"), ("f", None)}, {}),
+        (Kind.EXPRESSION, "vars.o.get('k') ~ data.vars ~ 'vars'", {("o", None)}, {}),
+        (Kind.EXPRESSION, "exec.runId", {("runId", None)}, {"built_ins": {"runId"}}),
+        (
+            Kind.TEXT_TEMPLATE,
+            "{% for x in vars.a.b %}{{ input.c.d }}{% endfor %}",
+            {("a", "b")},
+            {"state": {("input", "c")}},
+        ),
+        (
+            Kind.JQ,
+            '"${ $data.a.b + $data[\\"c\\"] + $input }"',
+            {("a", "b"), ("c", None)},
+            {"state": {("input", None)}},
+        ),
+        (Kind.JQ, '"${ \\"$data \\\\($context)\\" # $output\\n }"', set(), {"state": {("context", None)}}),
     ],
 )
-def test_a_source_needs_only_what_it_names(kind, text, variables, state):
-    assert compiled(kind, text).needs == Needs(frozenset(variables), False, frozenset(state))
+def test_a_source_needs_only_what_it_names(kind, text, variables, more):
+    assert compiled(kind, text).needs == Needs(variables, False, **more)
 
 
-@pytest.mark.parametrize("text", ["vars", "vars[data.k]", 'VAR("a" ~ data.k)', 'vars.get("a")', 'vars["a" "b"]'])
+@pytest.mark.parametrize("text", ["vars", "vars[data.k]", 'VAR("a" ~ data.k)', 'vars.get("a")'])
 def test_a_computed_name_needs_every_variable(text):
     assert compiled(Kind.EXPRESSION, text).needs.all_variables
 

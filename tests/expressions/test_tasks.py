@@ -71,6 +71,14 @@ def test_output_and_export_see_the_result_and_the_updated_data(run):
     assert list(run.variables()) == ["a", "b"]
 
 
+def test_output_and_export_may_be_bare_programs(run):
+    reply = run.task(set={"id": 1, "text": ".id"}, output_as=" .id # the id\n", export_as="$context + {seen: $output}")
+    assert (reply.result_json, reply.output_json, reply.context_json) == ('{"id":1,"text":".id"}', "1", '{"seen":1}')
+    literal = run.task(result=1, output_as={"a": ".id"}, export_as='${ "$5" }')
+    assert (literal.output_json, literal.context_json) == ('{"a":".id"}', '"$5"')
+    assert refusal(run.task, result=1, output_as="$5").reason == "EXPRESSION_FAILED"
+
+
 def test_context_and_output_are_written_in_the_callers_scope_and_read_nearest_first(run):
     run.task(set={"x": 0}, export_as="run")
     run.task(set={"x": 1}, export_as='${ $context + "+a" }', context={"scope": ["a"]})

@@ -29,7 +29,8 @@ DATA = '{"zip":"123","n":5,"a":1,"b":10,"s":"x\\",\\"y","exact":[1.10,1E2,0]}'
         ("{{ data.a }}.{{ data.b }}", '"1.10"'),
         ("{{ data.a }}{{ data.b }}", '"110"'),
         ("-{{ data.a }}", '"-1"'),
-        ("[{{ data.a }}", '"[1"'),
+        ("[{{ data.a }}, {{ data.b }}] are missing", '"[1, 10] are missing"'),
+        ("[{{ data.a }} {{ data.b }}] [[x]] {y}", '"[1 10] [[x]] {y}"'),
         ('{"{{ data.s }}": 1}', '{"x\\",\\"y":1}'),
         ('"\\{{ data.n }}"', '"\\"\\\\5\\""'),
         ("{{ data.exact }}", "[1.10,1E2,0]"),
@@ -47,6 +48,116 @@ def test_the_authors_text_decides_the_value(run, template, value):
 @pytest.mark.parametrize("template", ['{"{{ data.n }}":1,"5":2}', '[{"a":1,"a":2}]', "a {{ b", '{{ "a }}', "{{ }}"])
 def test_a_repeated_key_or_a_broken_placeholder_fails(run, template):
     assert refusal(run.evaluate, "template", template, data_json=DATA).reason == "EXPRESSION_FAILED"
+
+
+@pytest.mark.parametrize(
+    ("template", "cause", "column"),
+    [
+        ('{"a": {{ data.n }},}', "comma", 19),
+        ("[{{ data.n }}, 2,]", "comma", 17),
+        ("{'a': {{ data.n }}}", "double quotes", 2),
+        ("{“a”: {{ data.n }}}", "curly quotes", 2),
+        ('{"a": "{{ data.n }}", "b": True}', "true, false", 28),
+        ('{"a":\u00a0{{ data.n }}}', "no-break space", 6),
+        ("[1\u00a0]", "no-break space", 3),
+        ('\ufeff{"a": 1}', "byte order mark", 1),
+        ('{ // why\n"a": 1}', "comments", 3),
+        ('{"a": {{ data.n }}', "ends early", 19),
+        ("{a: {{ data.n }}}", "keys", 2),
+        ('{"é": {{ data.n }} "b": 2}', "expected", 20),
+        ("[{% for n in data.exact %}{{ n }},{% endfor %}]", "statement", 2),
+        ('{% if data.n %}{"a": 1}{% else %}{"a": 2}{% endif %}', "statement", 1),
+    ],
+)
+def test_json_with_a_slip_is_refused_with_its_cause_and_place(run, template, cause, column):
+    refused = refusal(run.evaluate, "template", template, data_json=DATA)
+    assert refused.reason == "INVALID_VALUE"
+    assert cause in refused.message
+    assert f"column {column}:" in refused.message
+    assert run.evaluate("text_template", template, data_json=DATA).startswith('"')
+
+
+@pytest.mark.parametrize(
+    ("template", "value"),
+    [
+        ("{% if data.n > 5 %}more{% elif data.n == 5 %}five{% else %}less{% endif %}!", '"five!"'),
+        (
+            "{% for row in data.exact if row %}{{ loop.index }}:{{ row }}{{ '' if loop.last else ',' }}{% endfor %}",
+            '"1:1.10,2:1E2"',
+        ),
+        (
+            "{% for k, v in {'a': 1}.items() %}{{ k }}={{ v }}{% endfor %}{% for x in [] %}x{% else %}-{% endfor %}",
+            '"a=1-"',
+        ),
+        (
+            "a\n  {%- for x in [{'p': 3, 'q': 1}] -%}\n {{ x.p-x.q }}\n{%- endfor %} {% raw %} {# b",
+            '"a2 {% raw %} {# b"',
+        ),
+        ('{"to": "{% if data.n %}a\\"{{ data.s }}{% endif %}", "n": {{ data.n }}}', '{"to":"a\\"x\\",\\"y","n":5}'),
+        ("{% if data.n %}1{% endif %}", '"1"'),
+        ('{{ "{%" }} if %}', '"{% if %}"'),
+    ],
+)
+def test_text_can_branch_and_loop(run, template, value):
+    assert run.evaluate("template", template, data_json=DATA) == value
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        *("{% endif %}", "{% if 1 %}{% endfor %}", "{% if 1 %}a{% else %}b{% else %}c{% endif %}", "{% if 1"),
+        *("{% if data.nope %}{% endif %}", "{% for x in data.n %}{% endfor %}", "{% for a, b in data %}{% endfor %}"),
+        "{% for x in [1] %}{% endfor %}{{ x }}",
+    ],
+)
+def test_a_broken_statement_fails(run, template):
+    assert refusal(run.evaluate, "text_template", template, data_json=DATA).reason == "EXPRESSION_FAILED"
+
+
+@pytest.mark.parametrize(
+    ("source", "value"),
+    [
+        *(("vars.retry-count | default(0)", 2), ("vars.retry-count-1", 1), ("vars.no-such | default(7)", 7)),
+        *(("vars.retry-data.n", 5), ("vars.retry-len('abc')", 7), ("vars.retry-1e1", 0), ("vars.retry - 1", 9)),
+        *(("vars.o.opt-in + vars.o.step-2b + vars.o.2fa", 111), ("vars.o.raw-data-size + 0", 3)),
+    ],
+)
+def test_a_hyphen_joins_a_name_unless_a_root_a_call_or_a_number_follows(run, source, value):
+    run.set("retry", "10")
+    run.set("retry-count", "2")
+    run.set("o", '{"opt-in":1,"step-2b":10,"2fa":100,"raw-data-size":3}')
+    assert run.evaluate("expression", source, data_json=DATA) == str(value)
+    assert run.evaluate("template", f"{{{{ ({source}) }}}}", data_json=DATA) == str(value)
+
+
+def test_a_path_with_a_root_after_a_hyphen_subtracts_only_if_there_is_no_such_name(run):
+    run.set("total", "10")
+    assert run.evaluate("template", "{{ vars.total-data.n }}", data_json=DATA) == "5"
+    run.set("total-data", '{"n":"mine"}')
+    assert run.evaluate("template", "{{ vars.total-data.n }}", data_json=DATA) == '"mine"'
+    assert "hyphen subtracts" in refusal(run.evaluate, "expression", "vars.item-1 | default(0)").message
+
+
+@pytest.mark.parametrize("data", ["null", "[1]", '{"a":1}', '""'])
+@pytest.mark.parametrize("name", ["n_{{ data }}", "{{ data }}_n"])
+def test_a_name_is_not_built_from_nothing(run, name, data):
+    def increment(template):
+        return run.call("Increment", {"data_json": data}, variable={"name_template": template}).result.name
+
+    assert refusal(increment, name).reason == "INVALID_NAME"
+    if data != '""':
+        assert refusal(increment, "{{ 'n_' ~ data }}").reason == "INVALID_NAME"
+        assert refusal(increment, "n{% if true %}{{ data }}{% endif %}").reason == "INVALID_NAME"
+    assert increment("n{{ data.nope | default('') }}_{{ 7 }}_{{ true }}") == "n_7_true"
+
+
+def test_a_template_sees_the_runs_input_and_jq_reads_its_time(run):
+    assert run.evaluate("expression", "input.id | default(0)") == "0"
+    run.start(workflow_input_json=json.dumps({"id": 7, "large": "x" * 200_000}))
+    assert run.evaluate("template", "[{{ input.id }}, {{ input.large | length }}]") == "[7,200000]"
+    assert "'id'?" in refusal(run.evaluate, "expression", "input.idd").message
+    run.set("at", {"expression": "now()"})
+    assert run.jq("$data.at | fromdate | floor | todate") == run.evaluate("expression", "vars.at | date")
 
 
 TEXT = st.text(st.sampled_from('"\\{}[],:\n\0 a1é😀')) | st.just("{{ vars.secret }}")

@@ -8,6 +8,10 @@ from tests.faults.deployment import Deployment
 from tests.faults.nemesis import FAULTS
 
 
+def without(lua):
+    return [sys.executable, str(Path(__file__).with_name("without.py")), lua]
+
+
 @pytest.mark.parametrize("topology", FAULTS)
 def test_nothing_is_lost_or_doubled_under_each_kind_of_fault(tmp_path, topology):
     with Deployment(tmp_path, topology) as deployment:
@@ -19,10 +23,16 @@ def test_nothing_is_lost_or_doubled_under_each_kind_of_fault(tmp_path, topology)
 
 @pytest.mark.parametrize("hop", ["drop_replies_to_clients", "drop_replies_from_redis"])
 def test_the_suite_catches_a_sidecar_without_deduplication(tmp_path, hop):
-    launcher = [sys.executable, str(Path(__file__).with_name("without_deduplication.py"))]
+    launcher = without("or resends.settled(execution, command)")
     with Deployment(tmp_path, "standalone", launcher=launcher) as deployment:
         report = suite.run(deployment.start(), seed=1, faults=2, kinds=[hop])
     assert {"not linearizable", "watch"} <= {kind for kind, _, _ in report.violations}
+
+
+def test_the_suite_catches_a_batch_whose_writes_do_not_check_the_one_before(tmp_path):
+    with Deployment(tmp_path, "standalone", launcher=without("and record.text == found")) as deployment:
+        report = suite.run(deployment.start(), seed=1, faults=1, kinds=["drop_replies_to_clients"])
+    assert ("not linearizable", "Illegal") in {(kind, detail) for kind, _, detail in report.violations}
 
 
 def test_the_suite_catches_a_sidecar_that_does_not_wait_for_a_replica(tmp_path):

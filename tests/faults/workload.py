@@ -12,11 +12,12 @@ import grpc
 from google.protobuf.message_factory import GetMessageClass
 
 import runvars
-from runvars import Expression, Mutation, Text
+from runvars import Expression, Jq, Mutation, Text
 from tests.harness.stub import SERVICE, Refused
 
 CALLS_PER_CALLER = 60
 CALLERS_PER_HANDLE = 3
+IN_A_BATCH = 3
 KINDS = {
     "increment": 25,
     "append": 15,
@@ -26,6 +27,8 @@ KINDS = {
     "delete": 3,
     "apply": 12,
     "read_and_write": 3,
+    "count": 6,
+    "count_in_a_child": 2,
     "read": 8,
 }
 ENDINGS = ["LIFECYCLE_COMPLETED"] * 3 + ["LIFECYCLE_PAUSED"]
@@ -98,7 +101,11 @@ class Workload:
     async def _call_often(self, record, handle, ids):
         register_changed = 0
         for kind in self._rng.choices(list(KINDS), list(KINDS.values()), k=CALLS_PER_CALLER):
-            call = await self._call(record, handle, kind, next(ids), register_changed)
+            # Evaluated writes that are sent together are committed as a batch, each computed from the one before.
+            together = range(IN_A_BATCH if kind.startswith("count") else 1)
+            call, *_ = await asyncio.gather(
+                *[self._call(record, handle, kind, next(ids), register_changed) for _ in together]
+            )
             if record.errors["STATE_LOST"]:
                 return
             if kind == "read" and "Saw" in call:
@@ -180,6 +187,10 @@ def _mutations(kind, id_, if_revision):
             # Each such text shares most of its pieces with the last.
             large = Mutation.set("rendered", Text('{{ data }}{{ VAR("n", 0) }}{{ data }}'))
             return [large, Mutation.set("n", Expression('VAR("n", 0) + 1'))]
+        case "count":
+            return [Mutation.set("n", Expression('VAR("n", 0) + 1'))]
+        case "count_in_a_child":
+            return [Mutation.set("n", Jq("${ [$data.n, 1] | add }"))]
         case "append":
             return [Mutation.append("list", _value(id_))]
         case "apply":

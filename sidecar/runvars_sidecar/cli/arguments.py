@@ -13,15 +13,12 @@ import msgspec
 
 from runvars import Client, Execution, Expression, Jq, RawJson, Template, Text
 from runvars_sidecar.cli.exits import bad_input
+from runvars_sidecar.model import json_slips
 from runvars_sidecar.model.durations import parse_duration
 from runvars_sidecar.model.errors import quoted
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 
-# The start of an object or array, also as it looks once a shell has eaten its quotes: {a:1} and [a,b].
-_MEANT_AS_JSON = re.compile(
-    r"""\s*(\{\s*(["'“\\]|[\w.-]+\s*:|$)|\[\s*(["'“\\\[{]|(-?[0-9.]+|true|false|null)\s*(,|$)|$|[^\],]*,[^\]]*\]\s*$))"""
-)
 _READINGS = {
     "string": "a string, even if it looks like JSON",
     "template": "JSON with {{ placeholders }}, or else a string with them",
@@ -54,24 +51,18 @@ def read_text(path: str) -> str:
 
 def json_fault(text: str) -> str | None:
     """Why text is not one JSON value, or None if it is."""
-    try:
-        msgspec.json.decode(text, type=msgspec.Raw)
-    except (msgspec.DecodeError, RecursionError) as error:
-        return explained(error, text)
-    return None
+    slip = json_slips.first_fault(text)
+    return slip and placed(slip, text)
 
 
-def explained(error: Exception, text: str) -> str:
-    """What msgspec found wrong with JSON text, with the place in words and not as an offset."""
-    cause = str(error).removeprefix("JSON is malformed: ").replace("Input data was truncated", "it ends early")
-    if not text.strip():
-        return "it is empty"
-    if not (offset := re.search(r"\(byte ([0-9]+)\)", cause)):
-        return cause
-    before, after = text.encode()[: int(offset[1])], text.encode()[int(offset[1]) :]
-    line = " on line " + str(before.count(b"\n") + 1) if "\n" in text.strip() else ""
-    near = before.rpartition(b"\n")[2][-12:] + after.partition(b"\n")[0][:12]
-    return cause.replace(offset[0], f"near {quoted(near.decode(errors='ignore'))}{line}")
+def placed(slip: json_slips.Slip, text: str) -> str:
+    """The slip's cause, with its place in words."""
+    before, after = text[: slip.offset], text[slip.offset :]
+    if not after:
+        return slip.cause
+    line = " on line " + str(before.count("\n") + 1) if "\n" in text.strip() else ""
+    near = before.rpartition("\n")[2][-12:] + after.partition("\n")[0][:12]
+    return f"{slip.cause} near {quoted(near)}{line}"
 
 
 def json_argument(typed: str, what: str) -> RawJson:
@@ -106,9 +97,9 @@ def operand(typed: str, params: dict[str, Any], default: str | None = None) -> o
     fault = json_fault(text)
     if fault and typed == "-" and not text:
         raise bad_input("The standard input is empty. To store the empty string, add --string.")
-    if fault and _MEANT_AS_JSON.match(text):
+    if fault and json_slips.slip_in(text):
         raise bad_input(
-            f"{quoted(text)} looks like JSON, but is not: {fault}. Put it in single quotes for the shell, or add "
+            f"{quoted(text)} looks like JSON, but {fault}. Put it in single quotes for the shell, or add "
             "--template if it has placeholders, or --string to store it as text."
         )
     return text if fault else RawJson(text)

@@ -20,6 +20,7 @@ from runvars_sidecar.cli.output import (
     visible,
     warn_created,
 )
+from runvars_sidecar.model import json_slips
 from runvars_sidecar.model.errors import quoted
 from runvars_sidecar.model.json_tree import Node
 
@@ -127,8 +128,8 @@ def _read_rows(path: str) -> list[RawJson]:
 
 
 def _key(row: RawJson, field: str, index: int) -> str:
-    node = Node(row.text).at(field.split("."))
-    found = node.text if node else None
+    node = Node(row.text.encode()).at(field.split("."))
+    found = node.data.decode() if node else None
     if found is None or found[0] in "{[tfn":
         raise bad_input(f"Row {index + 1} has no string or number at {quoted(field)} to name its scope.")
     return msgspec.json.decode(found, type=str) if found.startswith('"') else found
@@ -168,7 +169,8 @@ def check_graph(sidecar: Sidecar, as_json: bool, file: str) -> None:
     try:
         graph = msgspec.json.decode(text, type=_Graph)
     except (msgspec.DecodeError, RecursionError) as error:
-        raise bad_input(f"{where} is not a graph in JSON: {arguments.explained(error, text)}.") from None
+        cause = arguments.placed(json_slips.explained(error, text), text)
+        raise bad_input(f"{where} is not a graph in JSON: {cause}.") from None
     nodes: dict[str, str | None] = {}
     for node in graph.nodes:
         if str(node.id) in nodes:

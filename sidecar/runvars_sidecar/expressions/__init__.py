@@ -1,6 +1,7 @@
 """Templates, Jinja expressions and jq programs, and their confinement.
 
-`Evaluator` is the door. `inputs` has what goes in, and `child` is the code of the processes that do the risky work.
+`Evaluator` is the door, and `inputs` and `jobs` have what goes in. Work that `meter` shows to be little is done at
+once. The rest goes to the confined processes of `pool`, whose own code is in `child`.
 """
 
 from typing import TYPE_CHECKING

@@ -1,25 +1,41 @@
-"""Evaluates sources: small copies in this process, and everything else in a child."""
+"""Evaluates jobs: at once if that is little work and nothing goes wrong, and otherwise in a child."""
 
 import asyncio
-import time
 from collections.abc import Sequence
+from typing import Any
 
+from runvars_sidecar.expressions.cache import Cache
+from runvars_sidecar.expressions.faults import Fault
 from runvars_sidecar.expressions.inputs import Inputs, Needs, Row, Source
-from runvars_sidecar.expressions.lookup import Missing, Names
-from runvars_sidecar.expressions.messages import EVALUATIONS_PER_JOB, Analyse, Answer, Failed, Run
-from runvars_sidecar.expressions.pool import Pool
-from runvars_sidecar.expressions.programs import Compiler, Program
+from runvars_sidecar.expressions.jobs import Job, Outcome, Run, Task
+from runvars_sidecar.expressions.lookup import Names
+from runvars_sidecar.expressions.messages import EVALUATIONS_PER_JOB, Analyse, Answer, Failed
+from runvars_sidecar.expressions.meter import LITTLE, Meter, NeedsChild
+from runvars_sidecar.expressions.pool import Caller, Pool
+from runvars_sidecar.expressions.programs import Programs
 from runvars_sidecar.model.errors import Reason, Refusal
-from runvars_sidecar.model.limits import KIB, REPLY_BYTES, Limits, reply_too_large
+from runvars_sidecar.model.limits import KIB, MIB, REPLY_BYTES, Limits, reply_too_large
 
-_SMALL_SOURCE = 8 * KIB
-_SMALL_COPY = 256 * KIB
-"""Past these, the work would hold up the event loop."""
+_GIVING_UP = (NeedsChild, Fault, Refusal)
+"""Explaining a failure can be slow, so that is left to a child too."""
 
-_TURN_SECONDS = 0.002
+_LARGEST_KNOWN = 48 * KIB
 
-Outcome = str | Refusal
-"""Compact JSON, or the EXPRESSION_FAILED that came instead, or one row's LIMIT_EXCEEDED."""
+_TURNS_FOR_ROWS = 32
+"""How many times the rows of one call may have a little work done at once."""
+
+
+class _OwnEngine:
+    """Evaluates in this process, until its meter runs out."""
+
+    __slots__ = ("_programs", "limits", "meter")
+
+    def __init__(self, programs: Programs, limits: Limits) -> None:
+        self._programs, self.limits, self.meter = programs, limits, Meter()
+
+    def outcomes(self, source: Source, inputs: Inputs, rows: Sequence[Row]) -> list[Outcome]:
+        (row,) = rows
+        return [self._programs.of(source, self.meter).value(Names(inputs, row, self.limits, self.meter))]
 
 
 class Evaluator:
@@ -27,166 +43,126 @@ class Evaluator:
 
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
-        self._compiler = Compiler(limits)
+        self._programs = Programs(limits)
+        self._needs: Cache[tuple[Source, ...], Needs] = Cache(4096, 2 * MIB)
         self._pool = Pool(limits)
 
-    async def needs(self, execution: str, sources: Sequence[Source]) -> Needs:
-        """What must be in the inputs to evaluate the sources. One that cannot be split needs nothing to fail."""
-        parts: list[Answer] = []
-        pace = _Pace()
-        for source in dict.fromkeys(sources):
-            if len(source.text) > _SMALL_SOURCE:
-                await self._pool.run(execution, source, Analyse(source), lambda _, answer: parts.append(answer))
-            elif program := self._compiled(source):
-                parts.append(program.needs)
-            await pace.keep()
-        found = [part for part in parts if isinstance(part, Needs)]
-        return found[0] if len(found) == 1 else Needs.union(found)
+    def known_needs(self, sources: tuple[Source, ...]) -> Needs | None:
+        """What must be in the inputs to evaluate the sources, if that has been worked out lately."""
+        return self._needs.get(sources)
 
-    async def evaluate(self, execution: str, sources: Sequence[Source], inputs: Inputs) -> list[str]:
-        """Each source's value. Raises the first Refusal."""
-        found = []
-        for outcome in await self._outcomes(execution, sources, inputs, [Row()], per_row=False):
-            if isinstance(outcome, Refusal):
-                raise outcome
-            found.append(outcome)
-        return found
+    def needs_at_once(self, sources: tuple[Source, ...]) -> Needs | None:
+        """What must be in the inputs to evaluate the sources, if it is little work to tell."""
+        if (needs := self._needs.get(sources)) is not None:
+            return needs
+        meter = Meter()
+        try:
+            return self._kept(sources, Needs.union(self._programs.of(source, meter).needs for source in sources))
+        except _GIVING_UP:
+            return None
 
-    async def evaluate_rows(
-        self, execution: str, source: Source, inputs: Inputs, rows: Sequence[Row], *, per_row: bool
+    async def needs(self, caller: Caller, sources: tuple[Source, ...]) -> Needs:
+        """What must be in the inputs to evaluate the sources. A malformed one needs nothing to fail."""
+        if (needs := self.needs_at_once(sources)) is not None:
+            return needs
+        answered = await self._pool.ask(caller, Analyse(sources), 0)
+        if answered.ending:
+            raise answered.ending
+        (answer,) = answered.answers
+        if not isinstance(answer, Needs):
+            raise _refusal(answer)
+        return self._kept(sources, answer)
+
+    def _kept(self, sources: tuple[Source, ...], needs: Needs) -> Needs:
+        size = 512 + sum(100 + len(source.text) for source in sources) + 200 * len(needs.variables | needs.state)
+        return self._needs.put(sources, needs, size) if size <= _LARGEST_KNOWN else needs
+
+    def values_at_once(self, job: Job) -> list[str] | None:
+        """The job's values, if that is little work and nothing goes wrong."""
+        try:
+            outcomes: list[Any] = list(job.outcomes(_OwnEngine(self._programs, self._limits)))
+        except _GIVING_UP:
+            return None
+        return None if outcomes and isinstance(outcomes[-1], Refusal) else outcomes
+
+    async def values(self, caller: Caller, job: Job) -> list[str]:
+        """The job's values, from a child. Raises the first Refusal."""
+        # A task's reply may leave out what it repeats.
+        answered = await self._pool.ask(caller, job, REPLY_BYTES * (len(job.sources) if type(job) is Task else 1))
+        values = []
+        for answer in answered.answers:
+            if not isinstance(answer, str):
+                raise _refusal(answer)
+            values.append(answer)
+        if answered.ending:
+            raise answered.ending
+        return values
+
+    async def rows(
+        self, caller: Caller, source: Source, inputs: Inputs, rows: Sequence[Row], *, per_row: bool
     ) -> list[Outcome]:
         """The source's outcome in each row. A refusal other than EXPRESSION_FAILED ends them all and is raised.
 
         With `per_row`, a row that passes a limit fails alone, until the rows together have had the time of a job.
         """
-        return await self._outcomes(execution, [source], inputs, rows, per_row=per_row)
+        outcomes = await self._rows_at_once(source, inputs, rows)
+        left, spent = [index for index, outcome in enumerate(outcomes) if not outcome], 0.0
+        while left:
+            room = REPLY_BYTES - _size(outcomes)
+            answered = await self._pool.ask(caller, Run((source,), inputs, [rows[index] for index in left]), room)
+            given = [answer if isinstance(answer, str) else _refusal(answer) for answer in answered.answers]
+            # A job's own end comes as its last answer, while an endless row kills its child.
+            last = given[-1] if given else ""
+            own_end = last if isinstance(last, Refusal) and last.reason is not Reason.EXPRESSION_FAILED else None
+            reached = len(given) - bool(own_end)
+            for index, outcome in zip(left, given[:reached], strict=False):
+                outcomes[index] = outcome
+            if reached == len(left):
+                break
+            refusal = own_end or answered.ending
+            assert refusal
+            if not per_row or "setting" not in refusal.metadata:
+                raise refusal
+            row, left = left[reached], left[reached + 1 :]
+            spent += 1 + answered.seconds / self._limits.max_evaluation_seconds
+            if spent >= EVALUATIONS_PER_JOB or (own_end and own_end.metadata["setting"].endswith("_SECONDS")):
+                message = f"At row {row}, with the time for this call's rows used up: {refusal.message}"
+                raise Refusal(refusal.reason, message, {**refusal.metadata, "row": str(row)})
+            outcomes[row] = refusal
+        return outcomes
+
+    async def _rows_at_once(self, source: Source, inputs: Inputs, rows: Sequence[Row]) -> list[Outcome]:
+        """The value of each row that is little work, or else "". Other calls get their turn in between."""
+        outcomes: list[Outcome] = [""] * len(rows)
+        names, turns = Names(inputs, Row(), self._limits, Meter()), 1
+        try:
+            program = self._programs.of(source, names.meter)
+        except _GIVING_UP:
+            return outcomes
+        for index, row in enumerate(rows if all(program.fillers) else ()):
+            if names.meter.left < LITTLE / 2:
+                if (turns := turns + 1) > _TURNS_FOR_ROWS:
+                    break
+                await asyncio.sleep(0)
+                names.meter.left = LITTLE
+            names.enter(row)
+            try:
+                outcomes[index] = program.value(names)
+            except _GIVING_UP:
+                continue
+        if (size := _size(outcomes)) > REPLY_BYTES:
+            raise reply_too_large(size)
+        return outcomes
 
     async def close(self) -> None:
         """End the child processes."""
         await self._pool.close()
 
-    async def _outcomes(
-        self, execution: str, sources: Sequence[Source], inputs: Inputs, rows: Sequence[Row], *, per_row: bool
-    ) -> list[Outcome]:
-        """For one source in many rows, or many sources in one."""
-        results, names, pace = _Results(len(sources) * len(rows)), Names(inputs), _Pace()
-        left: list[int] = []
-        for first, source in enumerate(sources):
-            program = self._compiled(source) if len(source.text) <= _SMALL_SOURCE else None
-            for index, row in enumerate(rows, first):
-                names.enter(row)
-                if program and program.only_copies and (value := self._copied(program, names)):
-                    results.put(index, value)
-                else:
-                    left.append(index)
-                await pace.keep()
-        if per_row:
-            await self._run_rows(execution, Run(list(sources), inputs, list(rows)), left, results)
-        elif left:
-            job = Run([sources[index] for index in left], inputs, list(rows))
-            if refusal := await self._run(execution, job, _Progress(left, results)):
-                raise refusal
-        return results.outcomes
 
-    async def _run_rows(self, execution: str, whole: Run, left: Sequence[int], results: "_Results") -> None:
-        """Run these rows. One that passes a limit ends its job, so those after it go in another."""
-        spent = 0.0
-        while left:
-            progress = _Progress(left, results)
-            job = Run(whole.sources, whole.inputs, [whole.rows[index] for index in left])
-            refusal = await self._run(execution, job, progress)
-            if refusal is None or progress.reached == len(left):
-                return
-            row, left = left[progress.reached], left[progress.reached + 1 :]
-            spent += 1 + progress.seconds / self._limits.max_evaluation_seconds
-            # A job's own end for lack of time comes as an answer, while an endless row kills its child.
-            out_of_time = progress.ending and refusal.metadata["setting"] == "RUNVARS_MAX_EVALUATION_SECONDS"
-            if out_of_time or spent >= EVALUATIONS_PER_JOB:
-                message = f"At row {row}, with the time for this call's rows used up: {refusal.message}"
-                raise Refusal(refusal.reason, message, {**refusal.metadata, "row": str(row)})
-            results.put(row, refusal)
-
-    async def _run(self, execution: str, job: Run, progress: "_Progress") -> Refusal | None:
-        """Have a child do the job. Returns the LIMIT_EXCEEDED of the evaluation that ended it early, if one did."""
-        try:
-            await self._pool.run(execution, tuple(job.sources), job, progress.receive)
-            if progress.ending:
-                raise progress.ending
-        except Refusal as refusal:
-            # A reply that is too large is no one evaluation's doing, and has no setting.
-            if refusal.reason is Reason.LIMIT_EXCEEDED and "setting" in refusal.metadata:
-                return refusal
-            raise
-        return None
-
-    def _compiled(self, source: Source) -> Program | None:
-        try:
-            return self._compiler.compile(source)
-        except Refusal:
-            return None
-
-    def _copied(self, program: Program, names: Names) -> str | None:
-        """The value, if that is little work and nothing goes wrong. Explaining a failure is left to a child."""
-        parts, work = [], 0.0
-        for path in program.paths:
-            assert path
-            work += names.cost(path)
-            if work > _SMALL_COPY or isinstance(part := names.follow(path), Missing):
-                return None
-            parts.append(part)
-        try:
-            return program.layout.fill(parts, self._limits)
-        except Refusal:
-            return None
+def _size(outcomes: Sequence[Outcome]) -> int:
+    return sum([len(each) for each in outcomes if isinstance(each, str)])
 
 
-class _Results:
-    """A call's outcomes. They all go in its reply, so together they can be no larger than that."""
-
-    def __init__(self, count: int) -> None:
-        self.outcomes: list[Outcome] = [""] * count
-        self._size = 0
-
-    def put(self, index: int, outcome: Outcome) -> None:
-        # A job that was stopped gives its first outcomes again.
-        earlier, self.outcomes[index] = self.outcomes[index], outcome
-        self._size += (len(outcome) if isinstance(outcome, str) else 0) - (
-            len(earlier) if isinstance(earlier, str) else 0
-        )
-        if self._size > REPLY_BYTES:
-            raise reply_too_large(self._size)
-
-
-class _Progress:
-    """Puts one job's answers in these places of the results, and notes how far it got and in how many seconds."""
-
-    def __init__(self, places: Sequence[int], results: _Results) -> None:
-        self.reached = 0
-        self.seconds = 0.0
-        self.ending: Refusal | None = None
-        self._places, self._results = places, results
-        self._first_answer = 0.0
-
-    def receive(self, position: int, answer: Answer) -> None:
-        assert isinstance(answer, str | Failed)
-        if not position:
-            self._first_answer = time.monotonic()
-        self.seconds = time.monotonic() - self._first_answer
-        outcome = answer if isinstance(answer, str) else Refusal(answer.reason, answer.message, answer.metadata)
-        if isinstance(outcome, Refusal) and outcome.reason is not Reason.EXPRESSION_FAILED:
-            self.ending = outcome  # Raising it here would cost the child its life.
-        else:
-            self._results.put(self._places[position], outcome)
-            self.reached = position + 1
-
-
-class _Pace:
-    """Gives other calls their turn during a long loop."""
-
-    def __init__(self) -> None:
-        self._since = time.monotonic()
-
-    async def keep(self) -> None:
-        if time.monotonic() - self._since > _TURN_SECONDS:
-            await asyncio.sleep(0)
-            self._since = time.monotonic()
+def _refusal(answer: Answer) -> Refusal:
+    assert isinstance(answer, Failed)
+    return Refusal(answer.reason, answer.message, answer.metadata)

@@ -15,18 +15,26 @@ _LONGEST_CAUSE = 400
 
 
 class Fault(Exception):
-    """A failure at `offset` in one placeholder or program. `variable` names a variable whose absence caused it."""
+    """A failure at `offset` in a source. `variable` names a variable whose absence caused it."""
 
-    def __init__(self, cause: str, offset: int | None = None, advice: str = "", variable: str | None = None) -> None:
+    variable: str | None = None
+
+    def __init__(
+        self, cause: str, offset: int | None = None, advice: str = "", reason: Reason = Reason.EXPRESSION_FAILED
+    ) -> None:
         super().__init__(cause)
         self.cause = cause
         self.offset = offset
         self.advice = advice
-        self.variable = variable
+        self.reason = reason
+
+    def advise(self, following: str) -> None:
+        """Work out advice that is too slow to give unasked. `following` is the source from the fault's place on."""
 
     def within(self, text: str, start: int = 0, context: str = "") -> Refusal:
         """The refusal that points at the place, for code that begins at `start` in `text`."""
         at = min(start + (self.offset or 0), len(text))
+        self.advise(text[at : at + 1000])
         line, column = text.count("\n", 0, at) + 1, at - text.rfind("\n", 0, at)
         place = f"line {line}, column {column}" if "\n" in text else f"column {column}"
         excerpt = quoted(text[at : at + 61], 60) if at < len(text) else "the end"
@@ -36,7 +44,7 @@ class Fault(Exception):
         metadata = {"line": str(line), "column": str(column)}
         if self.variable is not None:
             metadata["variable"] = self.variable[:_LONGEST_CAUSE]
-        return Refusal(Reason.EXPRESSION_FAILED, f"{cause} ({context}{place}: {excerpt}).{self.advice}", metadata)
+        return Refusal(self.reason, f"{cause} ({context}{place}: {excerpt}).{self.advice}", metadata)
 
 
 def suggestion(name: str, known: Iterable[object]) -> str:

@@ -7,7 +7,7 @@ import msgspec
 
 from runvars_sidecar.expressions.faults import Fault
 from runvars_sidecar.expressions.inputs import JQ_STATE, Needs
-from runvars_sidecar.expressions.layout import Hole, Layout
+from runvars_sidecar.expressions.layout import Code, Hole, Layout
 from runvars_sidecar.model import values
 from runvars_sidecar.model.errors import Refusal, quoted
 from runvars_sidecar.model.limits import Limits
@@ -16,6 +16,7 @@ NAME = r"[A-Za-z_][A-Za-z0-9_]*+"
 
 _JSON_STRING = re.compile(r'("(?:[^"\\]++|\\.)*+")(:)?')
 _MAY_BE_A_PROGRAM = re.compile(r'"[$ \\]')
+_MAY_BE_BARE = re.compile(r'\s*+" *+(?:[.\\]|\$(?!\{))')
 _IN_CODE = re.compile(rf'\#(?:\\\r?\n|\\.|[^\n])*+|\${NAME}|[(\[{{}}\])"]')
 _IN_STRING = re.compile(r'\\.|"', re.DOTALL)
 _KEYS = re.compile(rf'(?:\.({NAME})|\.?\["([^"\\]*+)"\]|\."([^"\\]*+)")(?:\.({NAME}))?')
@@ -32,10 +33,23 @@ def document_layout(document: str, limits: Limits) -> Layout:
         string = msgspec.json.decode(match[1], type=str).strip(" \t\r\n")
         if string.startswith("${") and string.endswith("}") and _closes_at_its_end(string):
             pieces.append(text[at : match.start()])
-            holes.append(Hole(string[2:-1], match.start()))
+            holes.append(Hole((Code(string[2:-1], match.start()),), *match.span()))
             at = match.end()
     pieces.append(text[at:])
     return Layout(pieces, holes)
+
+
+def with_bare_program(document: str) -> str:
+    """An `output.as` or `export.as`, in which a lone string that starts with `.` or `$` is a program as it is."""
+    if not _MAY_BE_BARE.match(document):
+        return document
+    try:
+        string = msgspec.json.decode(document, type=str).strip(" \t\r\n")
+    except msgspec.DecodeError:
+        return document
+    if not string.startswith((".", "$")) or string.startswith("${"):
+        return document
+    return values.string("${" + string + ("\n}" if "#" in string else "}"))
 
 
 def refusal(fault: Fault, code: str) -> Refusal:
@@ -97,6 +111,8 @@ def names_in(code: str) -> set[str]:
 
 def code_needs(code: str) -> Needs:
     """What a program may read: all variables unless each `$data` is followed by a fixed key."""
-    keys = [_KEYS.match(code, mark.end()) for mark in _marks(code) if mark[0] == "$data"]
+    mentions = [(mark[0][1:], _KEYS.match(code, mark.end())) for mark in _marks(code) if mark[0][0] == "$"]
+    keys = [key for name, key in mentions if name == "data"]
     variables = frozenset((key[1] or key[2] or key[3] or "", key[4]) for key in keys if key)
-    return Needs(variables, not all(keys), frozenset(names_in(code).intersection(JQ_STATE)))
+    state = frozenset((name, key and key[1]) for name, key in mentions if name in JQ_STATE)
+    return Needs(variables, not all(keys), state)

@@ -11,16 +11,36 @@ from runvars_sidecar.model.errors import Reason, Refusal, quoted
 from runvars_sidecar.model.limits import Limits
 
 RESULT = "The result"
+_ONLY_A_HOLE = ["", ""]
 
 
 @dataclass(frozen=True, slots=True)
-class Hole:
-    """A placeholder, an expression or a jq program."""
+class Code:
+    """An expression, a jq program or the inside of a `{% tag %}`, and where it starts in the source."""
 
-    code: str
+    text: str
     start: int
-    """Where it is in the source."""
+    is_tag: bool = False
+
+
+@dataclass(slots=True)
+class Hole:
+    """What is computed, from `start` to `end` in the source: one piece of code, or a statement's tags and text."""
+
+    parts: tuple[str | Code, ...]
+    start: int
+    end: int
     in_string: bool = False
+
+    @property
+    def code(self) -> Code:
+        """Its first piece of code."""
+        assert isinstance(self.parts[0], Code)
+        return self.parts[0]
+
+    @property
+    def is_statement(self) -> bool:
+        return self.code.is_tag
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,11 +53,12 @@ class Layout:
 
     def fill(self, results: Sequence[str], limits: Limits) -> str:
         """The value, given compact JSON for each hole."""
-        check_size(sum(map(len, results)) - 2 * len(results), limits)
+        if self.pieces == _ONLY_A_HOLE:
+            return _checked(results[0], limits)
         parts = [
             _inside_a_string(each) if hole.in_string else each for hole, each in zip(self.holes, results, strict=True)
         ]
-        value = values.checked(self.joined(parts).encode(), RESULT, limits).decode()
+        value = _checked(self.joined(parts), limits)
         if self.computed_keys:
             check_keys(self.joined([p if hole.in_string else "0" for hole, p in zip(self.holes, parts, strict=True)]))
         return value
@@ -47,6 +68,13 @@ class Layout:
         text = [""] * (2 * len(parts) + 1)
         text[::2], text[1::2] = self.pieces, parts
         return "".join(text)
+
+
+def _checked(value: str, limits: Limits) -> str:
+    """It is JSON by construction, so only its size and depth are in question."""
+    if len(value) <= 2 * limits.max_json_depth and 4 * len(value) <= limits.max_value_bytes:
+        return value
+    return values.checked(value.encode(), RESULT, limits).decode()
 
 
 def check_size(at_least: int, limits: Limits) -> None:

@@ -2,17 +2,23 @@
 
 import math
 from collections.abc import Collection, Iterable, Mapping
+from typing import Any
 
-from runvars_sidecar.expressions.faults import Fault, suggestion
+from runvars_sidecar.expressions.faults import Fault, not_stored, suggestion
 from runvars_sidecar.expressions.inputs import BUILT_INS, Inputs, Row
-from runvars_sidecar.expressions.jinja_syntax import Path
+from runvars_sidecar.expressions.meter import NATIVE, Meter
 from runvars_sidecar.model import values
 from runvars_sidecar.model.errors import quoted
 from runvars_sidecar.model.json_tree import Node
+from runvars_sidecar.model.limits import Limits
+
+_NONE: dict[str, Any] = {}
 
 
 class Missing:
     """What a lookup gives when nothing is there. It only becomes an error where a value is needed."""
+
+    __slots__ = ("cause", "is_variable", "name", "near", "offset")
 
     def __init__(
         self,
@@ -21,18 +27,32 @@ class Missing:
         name: str = "",
         near: Iterable[object] = (),
         *,
-        variable: bool = False,
+        is_variable: bool = False,
     ) -> None:
-        self._cause, self._name, self._near, self._variable = cause, name, near, variable
-        self._offset = offset
+        self.cause, self.offset, self.name, self.near, self.is_variable = cause, offset, name, near, is_variable
 
-    def fault(self, offset: int | None = None) -> Fault:
-        """The error, with a near match. `offset` stands in for a place that the lookup was not told."""
-        advice = suggestion(self._name, self._near)
-        if not advice and self._name.rpartition("-")[2].isdigit() and "-" in self._name:
-            advice = " To subtract, put spaces around the minus sign."
-        offset = offset if self._offset is None else self._offset
-        return Fault(self._cause, offset, advice, self._name if self._variable and not advice else None)
+    def undefined(self, offset: int | None = None) -> "Undefined":
+        """The error. `offset` stands in for a place that the lookup was not told."""
+        return Undefined(self, offset if self.offset is None else self.offset)
+
+
+class Undefined(Fault):
+    """A Missing where a value was needed. Looking for a near match is slow, so that waits until it is told."""
+
+    def __init__(self, missing: Missing, offset: int | None) -> None:
+        super().__init__(missing.cause, offset)
+        self._missing = missing
+
+    def advise(self, following: str) -> None:
+        name = self._missing.name
+        self.advice = suggestion(name, self._missing.near)
+        after = following.removeprefix(name)
+        if name and after[:1] == "-" and after[1:2].isalnum():
+            self.advice = ' This hyphen subtracts. If it is part of the name, write that as ["a-1"].'
+        elif not self.advice and "-" in name and name.rpartition("-")[2].isdigit():
+            self.advice = " To subtract, put spaces around the minus sign."
+        if self._missing.is_variable and not self.advice:
+            self.variable = name
 
 
 def missing_step(kind: str, contents: Collection[object], step: object, offset: int | None) -> Missing:
@@ -44,92 +64,82 @@ def missing_step(kind: str, contents: Collection[object], step: object, offset: 
     return Missing(f"{shown} is not defined in {kind}{length}", offset)
 
 
-def child_of(value: "Node | Variables", step: str | int, offset: int | None) -> Node | Missing:
-    """The member, element or variable."""
-    if isinstance(value, Variables):
-        return value.child(step, offset)
-    return value.child(step) or missing_step(values.kind_of(value.text), value.parts, step, offset)
-
-
-class Layer:
-    """Named values, such as the variables that all rows share."""
-
-    __slots__ = ("_nodes", "texts")
-
-    def __init__(self, texts: Mapping[str, str]) -> None:
-        self.texts = texts
-        self._nodes: dict[str, Node] = {}
-
-    def node(self, name: str) -> Node:
-        """The value of a name that is in `texts`."""
-        if name not in self._nodes:
-            self._nodes[name] = Node(self.texts[name])
-        return self._nodes[name]
+def child_of(value: Node, step: str | int, meter: Meter | None, offset: int | None) -> Node | Missing:
+    """The member or element."""
+    if meter and not value.is_split:
+        meter.spend(len(value.data) * NATIVE)
+    return value.child(step) or missing_step(values.kind_of(value.data), value.parts, step, offset)
 
 
 class Variables:
-    """`vars` or `exec`: layers of names, nearest first."""
+    """`vars`, or with the built-ins `exec`."""
 
-    __slots__ = ("_layers", "_near", "parsed")
+    __slots__ = ("_built_ins", "_names")
 
-    def __init__(self, *layers: Layer, near: Iterable[str] = ()) -> None:
-        self._layers = layers
-        self._near = near
-        self.parsed: object = None
+    def __init__(self, names: "Names", built_ins: Mapping[str, str] | None = None) -> None:
+        self._names = names
+        self._built_ins = built_ins
 
-    @property
-    def text(self) -> str:
+    def node(self) -> Node:
         """All of them as one object, sorted by name."""
-        merged = {name: text for layer in reversed(self._layers) for name, text in layer.texts.items()}
-        return values.object_of(dict(sorted(merged.items())))
+        names = self._names
+        names.meter.spend(math.inf)
+        merged = {**(self._built_ins or {}), **names.inputs.variables, **names.row.variables}
+        return Node(values.object_of(dict(sorted(merged.items()))).encode())
 
     def child(self, step: str | int, offset: int | None) -> Node | Missing:
         """The nearest value of that name."""
-        name = str(step)
-        for layer in self._layers:
-            if name in layer.texts:
-                return layer.node(name)
-        near = [each for each in self._near if each != name]
-        return Missing(f"The variable {quoted(name)} is not defined", offset, name, near, variable=True)
+        name, names, built_ins = str(step), self._names, self._built_ins
+        if text := names.row.variables.get(name) or names.inputs.variables.get(name) or (built_ins or _NONE).get(name):
+            return names.node(text)
+        near = () if built_ins is None else [each for each in BUILT_INS if each != name]
+        return Missing(f"The variable {quoted(name)} is not defined", offset, name, near, is_variable=True)
 
 
 class Names:
-    """What `vars`, `exec`, `data` and `row` mean. Parts of the shared inputs stay split from one row to the next."""
+    """All that an evaluation can reach. What the rows share stays taken apart from one to the next."""
 
-    def __init__(self, inputs: Inputs) -> None:
-        self.now = inputs.now
-        self._shared = Layer(inputs.variables)
-        self._built_ins = Layer(inputs.built_ins)
-        self._data = self._shared_data = None if inputs.data is None else Node(inputs.data)
-        self._own = Layer({})
+    __slots__ = ("_nodes", "inputs", "limits", "loop_variables", "meter", "row")
+
+    def __init__(self, inputs: Inputs, row: Row, limits: Limits, meter: Meter) -> None:
+        self.inputs, self.row, self.limits, self.meter = inputs, row, limits, meter
+        self.loop_variables = _NONE
+        self._nodes: dict[str, Node] = {}
 
     def enter(self, row: Row) -> None:
-        """Go on to this row."""
-        self._data = self._shared_data if row.data is None else Node(row.data)
-        self._own = Layer(row.variables)
+        """Go on to this row, and let go of what only the last one had."""
+        self._nodes.pop(self.row.data or "", None)
+        for text in self.row.variables.values() if self.row.variables else ():
+            self._nodes.pop(text, None)
+        self.row, self.loop_variables = row, _NONE
+
+    def node(self, text: str) -> Node:
+        """The value of one of the inputs."""
+        node = self._nodes.get(text)
+        if node is None:
+            self.meter.spend(len(text) * NATIVE)
+            node = self._nodes[text] = Node(text.encode())
+        return node
+
+    def as_node(self, found: Any) -> Any:
+        """What a lookup found, with `vars` or `exec` as a value like any other."""
+        return found.node() if type(found) is Variables else found
 
     def root(self, name: str, offset: int | None) -> Node | Variables | Missing:
-        """The value of one of jinja_syntax.ROOTS."""
+        """The value of one of Jinja's roots."""
         if name == "vars":
-            return Variables(self._own, self._shared)
+            return Variables(self)
         if name == "exec":
-            return Variables(self._own, self._shared, self._built_ins, near=BUILT_INS)
-        return self._data or Missing(f"{quoted(name)} is not defined, as the call has no data or row", offset)
+            return Variables(self, self.inputs.built_ins)
+        if name == "input":
+            text = self.inputs.jq_names["input"]
+            return self.node(text) if text != "null" else Missing("The run was not started with an input", offset)
+        if data := self.row.data or self.inputs.data:
+            return self.node(data)
+        return Missing(f"{quoted(name)} is not defined, as the call has no data or row", offset)
 
-    def follow(self, path: Path) -> str | Missing:
-        """The JSON at the end of a path."""
-        found = self.root(path.root, path.start)
-        for step, offset in path.steps:
-            if isinstance(found, Missing):
-                break
-            found = child_of(found, step, offset)
-        return found if isinstance(found, Missing) else found.text
-
-    def cost(self, path: Path) -> float:
-        """At most how much text `follow` would go through."""
-        found, steps = self.root(path.root, path.start), len(path.steps)
-        if isinstance(found, Variables):
-            if not steps:
-                return math.inf
-            found, steps = found.child(*path.steps[0]), steps - 1
-        return 0 if isinstance(found, Missing) else len(found.text) * (steps + 1)
+    def time(self, what: str) -> float:
+        """The call's time. Raises unless the result will be stored, since `what` would differ on a replay."""
+        if self.inputs.now is None:
+            raise not_stored(what)
+        return self.inputs.now

@@ -4,7 +4,8 @@ import struct
 
 import msgspec
 
-from runvars_sidecar.expressions.inputs import Inputs, Needs, Row, Source
+from runvars_sidecar.expressions.inputs import Needs, Source
+from runvars_sidecar.expressions.jobs import Job
 from runvars_sidecar.model.errors import Reason
 
 LENGTH = struct.Struct("!I")
@@ -15,19 +16,13 @@ EVALUATIONS_PER_JOB = 10
 OUT_OF_MEMORY = 71
 """A child's exit status when Python, rather than a library, hit the limit."""
 
+_encode = msgspec.msgpack.Encoder().encode
+
 
 class Analyse(msgspec.Struct, array_like=True, tag=True):
-    """Asks what a source needs."""
+    """Asks what some sources need."""
 
-    source: Source
-
-
-class Run(msgspec.Struct, array_like=True, tag=True):
-    """Asks for each source's value in each row: all rows of the first source, then of the next."""
-
-    sources: list[Source]
-    inputs: Inputs
-    rows: list[Row]
+    sources: tuple[Source, ...]
 
 
 class Failed(msgspec.Struct, array_like=True, tag=True):
@@ -38,12 +33,20 @@ class Failed(msgspec.Struct, array_like=True, tag=True):
     metadata: dict[str, str]
 
 
-Job = Analyse | Run
-Answer = str | Needs | Failed | bool
-"""A job gets one answer for each thing it asks, and then whether the child is fit for another job."""
+class Done(msgspec.Struct, array_like=True, tag=True):
+    """Follows a question's last answer, with the processor time that it took. A child also says it once it is ready."""
+
+    seconds: float
+    is_fit: bool
+    """Whether the child can take more."""
 
 
-def framed(message: Job | Answer) -> bytes:
+Question = Analyse | Job
+Answer = str | Needs | Failed
+"""A question gets one answer for each thing that it asks."""
+
+
+def framed(message: Question | Answer | Done) -> bytes:
     """The message as it is sent."""
-    body = msgspec.msgpack.encode(message)
+    body = _encode(message)
     return LENGTH.pack(len(body)) + body

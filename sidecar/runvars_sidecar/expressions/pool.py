@@ -1,109 +1,80 @@
 """The child processes, and who gets one.
 
-There are at most four, and an execution uses one at a time. Every job starts in one of two quick places. A job that
-outstays it moves to one of two slow places, and if they are taken it is stopped and waits for one. So slow jobs wait
-for each other, and quick ones do not wait for them.
+There are four places, and an execution has one question in them at a time. A question waits for the kind of place
+that suits the time that it is expected to take, so it never waits behind much slower ones. One that outstays a quick
+place moves to a slow one, and if those are taken it is stopped and waits for one.
 """
 
 import asyncio
-import contextlib
-import dataclasses
-import json
-import logging
-import os
-import signal
-import socket
-import subprocess
-import sys
-import weakref
-from collections.abc import AsyncIterator, Callable, Hashable
+import enum
+from collections import deque
+from dataclasses import dataclass, field
+from typing import Protocol
 
-import msgspec
+from cachetools import LRUCache
 
 from runvars_sidecar.expressions import messages
-from runvars_sidecar.expressions.messages import Answer, Job
+from runvars_sidecar.expressions.messages import Answer, Done, Question
+from runvars_sidecar.expressions.process import Process, broken
 from runvars_sidecar.model.errors import Reason, Refusal, passing
-from runvars_sidecar.model.limits import MIB, Limits
+from runvars_sidecar.model.limits import KIB, Limits, reply_too_large
 
-log = logging.getLogger(__name__)
 
-_PLACES = 2
-_QUICK_SECONDS = 0.25
-_MOST_KNOWN_SLOW = 1024
+class _Speed(enum.IntEnum):
+    INSTANT = 0
+    QUICK = 1
+    SLOW = 2
+
+
+_PLACES = {_Speed.INSTANT: 1, _Speed.QUICK: 1, _Speed.SLOW: 2}
+_INSTANT_SECONDS, _QUICK_SECONDS = 0.003, 0.25
+_SMALL_QUESTION = 16 * KIB
+_TOGETHER = 16
+"""How many instant questions, of different executions, go to a child at once."""
+
+_TICK = 0.05
 _PATIENCE_SECONDS = 120
-"""Added to a job's processor time for the wait on a child, which has a low priority and may get little of it."""
+"""Added to a job's processor time for the wait on a child, which may get little of it."""
 
-_MAIN = "import sys; sys.path[:] = sys.argv[3:]; from runvars_sidecar.expressions.child.main import main; main()"
-_OUT_OF_MEMORY = (messages.OUT_OF_MEMORY, -signal.SIGABRT, -signal.SIGSEGV, -signal.SIGKILL)
-_decode = msgspec.msgpack.Decoder(Answer).decode
 
-Receiver = Callable[[int, Answer], None]
-"""Takes each answer with its index. A job that was stopped starts again from 0."""
+class Caller(Protocol):
+    @property
+    def execution(self) -> str: ...
+
+    @property
+    def deadline(self) -> float:
+        """When it stops waiting, by the event loop's clock. It may move earlier."""
+
+
+@dataclass(slots=True)
+class Answered:
+    """A question's answers. `ending` says why they stop short if the child died. `seconds` is from first to last."""
+
+    answers: list[Answer] = field(default_factory=list)
+    ending: Refusal | None = None
+    seconds: float = 0
+
+
+@dataclass(slots=True, eq=False)
+class _Ticket:
+    caller: Caller
+    question: bytes
+    kind: tuple[int, int]
+    """The same code on input of about the same size is expected to take about as long."""
+    most_bytes: int
+    future: asyncio.Future[Answered]
 
 
 class _Child:
-    """One process. It talks over a socket, and dies with the sidecar."""
+    """A process, the place that it has if it is not idle, and the questions that it has been given."""
 
-    def __init__(self, limits: Limits) -> None:
-        self._socket, theirs = socket.socketpair()
-        lifeline, self._lifeline = os.pipe()
-        arguments = [json.dumps(dataclasses.asdict(limits)), str(lifeline), *sys.path]
-        try:
-            # asyncio's subprocesses would fork() beside gRPC's threads. A group of its own spares it a terminal's ^C.
-            self.process = subprocess.Popen(
-                [sys.executable, "-I", "-S", "-c", _MAIN, *arguments],
-                stdin=theirs.fileno(),
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                pass_fds=[lifeline],
-                env={},
-                process_group=0,
-            )
-        except OSError:
-            os.close(self._lifeline)
-            raise
-        finally:
-            theirs.close()
-            os.close(lifeline)
-        self.retirement: asyncio.TimerHandle | None = None
-        self.fit = False
-        """Whether it has answered everything and can take another job."""
-        self._writer: asyncio.StreamWriter | None = None
-        self._unread = bytearray()
-        self._answered = 0
+    process: Process
 
-    async def connect(self) -> None:
-        """Wait until it has started."""
-        self._reader, self._writer = await asyncio.open_unix_connection(sock=self._socket)
-        await self.answers(lambda index, answer: None)
-
-    def ask(self, job: Job) -> None:
-        assert self._writer
-        self.fit, self._answered = False, 0
-        self._writer.write(messages.framed(job))
-
-    async def answers(self, receive: Receiver) -> None:
-        """Pass on the job's answers until it is done. After a cancellation this can be called again."""
-        unread, header = self._unread, messages.LENGTH.size
-        while chunk := await self._reader.read(MIB):
-            unread += chunk
-            while len(unread) >= header and len(unread) >= (end := header + messages.LENGTH.unpack_from(unread)[0]):
-                answer = _decode(unread[header:end])
-                del unread[:end]
-                if isinstance(answer, bool):
-                    self.fit = answer
-                    return
-                receive(self._answered, answer)
-                self._answered += 1
-        raise ConnectionResetError
-
-    def kill(self) -> None:
-        self.process.kill()
-        os.close(self._lifeline)
-        if self._writer:
-            self._writer.transport.abort()
-        else:
-            self._socket.close()
+    def __init__(self) -> None:
+        self.place: _Speed | None = None
+        self.tickets: deque[_Ticket] = deque()
+        self.is_ready = self.must_end = False
+        self.answered, self.size, self.began, self.first_answer = Answered(), 0, 0.0, 0.0
 
 
 class Pool:
@@ -113,129 +84,210 @@ class Pool:
         self._limits = limits
         self._idle_seconds = idle_seconds
         self._patience = limits.max_evaluation_seconds * messages.EVALUATIONS_PER_JOB + _PATIENCE_SECONDS
-        self._quick = asyncio.Semaphore(_PLACES)
-        self._slow = asyncio.Semaphore(_PLACES)
-        self._turns: weakref.WeakValueDictionary[str, asyncio.Lock] = weakref.WeakValueDictionary()
-        self._known_slow: set[int] = set()
-        self._children: set[_Child] = set()
-        self._idle: list[_Child] = []
-        self._exits: set[asyncio.Future[int]] = set()
+        self._loop = asyncio.get_running_loop()
+        self._turns: dict[str, deque[_Ticket]] = {}
+        self._waiting: dict[_Speed, deque[_Ticket]] = {speed: deque() for speed in _Speed}
+        self._free = dict(_PLACES)
+        self._speeds: LRUCache[tuple[int, int], _Speed] = LRUCache(4096)
+        self._children: list[_Child] = []
+        self._tickets: set[_Ticket] = set()
+        self._timer: asyncio.TimerHandle | None = None
+        self._endings: set[asyncio.Task[None]] = set()
 
-    async def run(self, execution: str, code: Hashable, job: Job, receive: Receiver) -> None:
-        """Do the job, or raise LIMIT_EXCEEDED. Jobs with the same `code` are expected to take about as long."""
-        async with self._turns.setdefault(execution, asyncio.Lock()):
-            if await self._try_quickly(hash(code), job, receive):
-                return
-            async with self._slow, self._child() as child:
-                child.ask(job)
-                if await _done_quickly(child, receive):
-                    self._known_slow.discard(hash(code))
-                else:
-                    await self._finish(child, receive)
+    async def ask(self, caller: Caller, question: Question, most_bytes: int) -> Answered:
+        """Have a child answer. Raises DEADLINE_EXCEEDED, or LIMIT_EXCEEDED if the answers are over `most_bytes`."""
+        framed = messages.framed(question)
+        kind = hash(question.sources), len(framed).bit_length()
+        ticket = _Ticket(caller, framed, kind, most_bytes, self._loop.create_future())
+        del framed
+        self._tickets.add(ticket)
+        self._timer = self._timer or self._loop.call_later(_TICK, self._tick)
+        if (turns := self._turns.get(caller.execution)) is None:
+            self._turns[caller.execution] = deque()
+            self._waiting[self._speed_of(ticket)].append(ticket)
+            self._fill_places()
+        else:
+            turns.append(ticket)
+        try:
+            return await ticket.future
+        finally:
+            ticket.question = b""
+            self._tickets.remove(ticket)
 
     async def close(self) -> None:
         """End every child."""
+        if self._timer:
+            self._timer.cancel()
         for child in list(self._children):
             self._end(child)
-        await asyncio.gather(*self._exits)
+        await asyncio.gather(*self._endings)
 
-    async def _try_quickly(self, code: int, job: Job, receive: Receiver) -> bool:
-        """Do the job, unless it proves slow while no slow place is free."""
-        place = self._quick
-        await place.acquire()
-        try:
-            # A broken workflow sends the same code from many executions, and one trial of it is enough.
-            if code in self._known_slow:
-                return False
-            async with self._child() as child:
-                child.ask(job)
-                if await _done_quickly(child, receive):
-                    return True
-                if self._slow.locked():
-                    if len(self._known_slow) >= _MOST_KNOWN_SLOW:
-                        self._known_slow.pop()
-                    self._known_slow.add(code)
-                    return False
-                await self._slow.acquire()
-                place.release()
-                place = self._slow
-                await self._finish(child, receive)
-                return True
-        finally:
-            place.release()
+    def _speed_of(self, ticket: _Ticket) -> _Speed:
+        guess = _Speed.INSTANT if len(ticket.question) <= _SMALL_QUESTION else _Speed.QUICK
+        return self._speeds.get(ticket.kind, guess)
 
-    async def _finish(self, child: _Child, receive: Receiver) -> None:
-        async with asyncio.timeout(self._patience):
-            await child.answers(receive)
+    def _fill_places(self) -> None:
+        """Instant questions may have the quick place too, unless others wait for it."""
+        for speed, place in (*zip(_Speed, _Speed, strict=True), (_Speed.INSTANT, _Speed.QUICK)):
+            while self._waiting[speed] and self._free[place]:
+                if tickets := self._take(speed):
+                    self._give(tickets, place)
 
-    @contextlib.asynccontextmanager
-    async def _child(self) -> AsyncIterator[_Child]:
-        """Lend a child, and turn its death into the refusal that explains it."""
-        child = self._take_idle() or await self._start()
-        try:
-            yield child
-        except TimeoutError:
-            cause = "the sidecar has too little processor time to finish an evaluation"
-            raise passing(Reason.OVERLOADED, cause) from None
-        except ConnectionError:
-            status = await asyncio.to_thread(child.process.wait)
-            if status == -signal.SIGPROF:
-                raise self._limits.exceeded("max_evaluation_seconds", "The time for this evaluation") from None
-            if status in _OUT_OF_MEMORY:
-                raise self._limits.exceeded("max_evaluation_bytes", "The memory for this evaluation") from None
-            raise _broken(f"ended with status {status}") from None
-        finally:
-            if child.fit and child in self._children:
-                child.retirement = asyncio.get_running_loop().call_later(self._idle_seconds, self._end, child)
-                self._idle.append(child)
+    def _take(self, speed: _Speed) -> list[_Ticket]:
+        """The next that wait for such a place. Some may have turned out slower meanwhile, or have been given up."""
+        waiting = self._waiting[speed]
+        tickets: list[_Ticket] = []
+        while waiting and len(tickets) < (_TOGETHER if speed is _Speed.INSTANT else 1):
+            ticket = waiting.popleft()
+            if ticket.future.done():
+                self._next_turn(ticket)
+            elif (now := self._speed_of(ticket)) > speed:
+                self._waiting[now].append(ticket)
             else:
-                self._end(child)
+                tickets.append(ticket)
+        return tickets
 
-    def _take_idle(self) -> _Child | None:
-        """The one used last, so that the others can retire."""
-        while self._idle:
-            child = self._idle.pop()
-            assert child.retirement
-            child.retirement.cancel()
-            if child.process.poll() is None:
-                return child
-            self._end(child)
-        return None
+    def _next_turn(self, ticket: _Ticket) -> None:
+        turns = self._turns[ticket.caller.execution]
+        while turns and turns[0].future.done():
+            turns.popleft()
+        if turns:
+            self._waiting[self._speed_of(turns[0])].append(turns.popleft())
+            self._loop.call_soon(self._fill_places)
+        else:
+            del self._turns[ticket.caller.execution]
 
-    async def _start(self) -> _Child:
-        child = _Child(self._limits)
-        self._children.add(child)
+    def _give(self, tickets: list[_Ticket], place: _Speed) -> None:
+        """The first idle child is taken, so that the others can retire."""
+        child = next((each for each in self._children if each.place is None), None)
         try:
-            async with asyncio.timeout(_PATIENCE_SECONDS):
-                await child.connect()
-        except OSError:
-            raise _broken("did not start; check that its Python can import jq and minijinja") from None
-        finally:
-            if not child.fit:
-                self._end(child)
+            child = child or self._start()
+        except OSError as error:
+            for ticket in tickets:
+                self._finish(ticket, broken(f"could not be started ({error.strerror})"))
+            return
+        self._free[place] -= 1
+        child.place = place
+        child.tickets.extend(tickets)
+        if child.is_ready:
+            self._send(child)
+
+    def _start(self) -> _Child:
+        child = _Child()
+        child.process = Process(self._limits, lambda message: self._hear(child, message))
+        child.began = self._loop.time()
+        self._children.append(child)
         return child
 
-    def _end(self, child: _Child) -> None:
-        if child not in self._children:
-            return
+    def _send(self, child: _Child) -> None:
+        for ticket in [each for each in child.tickets if each.future.done()]:
+            child.tickets.remove(ticket)
+            self._next_turn(ticket)
+        child.began = self._loop.time()
+        if child.tickets:
+            child.process.send(b"".join([ticket.question for ticket in child.tickets]))
+        else:
+            self._leave_place(child)
+
+    def _hear(self, child: _Child, message: Answer | Done | None) -> None:
+        if message is None:
+            self._end(child, has_died=True)
+        elif not child.is_ready:
+            child.is_ready = True
+            self._send(child)
+        elif isinstance(message, Done):
+            self._done(child, message)
+        else:
+            child.first_answer = child.first_answer or self._loop.time()
+            child.answered.seconds = self._loop.time() - child.first_answer
+            child.answered.answers.append(message)
+            child.size += len(message) if isinstance(message, str) else 0
+            if child.size <= child.tickets[0].most_bytes:
+                return
+            self._finish(child.tickets.popleft(), reply_too_large(child.size))
+            self._end(child)
+        self._fill_places()
+
+    def _done(self, child: _Child, done: Done) -> None:
+        ticket = child.tickets.popleft()
+        speed = _Speed((done.seconds > _INSTANT_SECONDS) + (done.seconds > _QUICK_SECONDS))
+        if speed is not self._speed_of(ticket):
+            self._speeds[ticket.kind] = speed
+        self._finish(ticket, child.answered)
+        child.answered, child.size, child.began, child.first_answer = Answered(), 0, self._loop.time(), 0
+        if child.must_end or not done.is_fit:
+            self._end(child)
+        elif not child.tickets:
+            self._leave_place(child)
+
+    def _finish(self, ticket: _Ticket, outcome: Answered | Refusal) -> None:
+        if not ticket.future.done():
+            if isinstance(outcome, Refusal):
+                ticket.future.set_exception(outcome)
+            else:
+                ticket.future.set_result(outcome)
+        self._next_turn(ticket)
+
+    def _leave_place(self, child: _Child) -> None:
+        if child.place is not None:
+            self._free[child.place] += 1
+            child.place = None
+
+    def _tick(self) -> None:
+        now = self._loop.time()
+        for ticket in self._tickets:
+            if ticket.caller.deadline <= now and not ticket.future.done():
+                ticket.future.set_exception(
+                    Refusal(Reason.DEADLINE_EXCEEDED, "The call's time ran out during its evaluation.")
+                )
+        for child in list(self._children):
+            self._look_at(child, now - child.began)
+        self._fill_places()
+        self._timer = self._loop.call_later(_TICK, self._tick) if self._children or self._tickets else None
+
+    def _look_at(self, child: _Child, seconds: float) -> None:
+        """`seconds` is how long it has been idle, or starting, or at its present question."""
+        if child.place is None:
+            if seconds > self._idle_seconds:
+                self._end(child)
+        elif seconds > self._patience:
+            cause = "the sidecar has too little processor time to finish an evaluation"
+            self._finish(child.tickets.popleft(), passing(Reason.OVERLOADED, cause))
+            self._end(child)
+        elif child.is_ready and seconds > _QUICK_SECONDS:
+            self._speeds[child.tickets[0].kind] = _Speed.SLOW
+            if child.tickets[0].future.done() or not (child.place is _Speed.SLOW or self._free[_Speed.SLOW]):
+                self._end(child)
+            elif child.place is not _Speed.SLOW:
+                self._leave_place(child)
+                self._free[_Speed.SLOW] -= 1
+                # The questions that were sent behind this one go to another child, so this one can't be used again.
+                child.place, child.must_end = _Speed.SLOW, len(child.tickets) > 1
+                self._put_back(child, keep=1)
+
+    def _put_back(self, child: _Child, keep: int = 0) -> None:
+        while len(child.tickets) > keep:
+            ticket = child.tickets.pop()
+            if ticket.future.done():
+                self._next_turn(ticket)
+            else:
+                self._waiting[self._speed_of(ticket)].appendleft(ticket)
+
+    def _end(self, child: _Child, *, has_died: bool = False) -> None:
+        """Its questions wait again, apart from the one during which it died."""
         self._children.remove(child)
-        if child in self._idle:
-            self._idle.remove(child)
-        child.kill()
-        exited = asyncio.get_running_loop().run_in_executor(None, child.process.wait)
-        self._exits.add(exited)
-        exited.add_done_callback(self._exits.discard)
+        self._leave_place(child)
+        cause = child.tickets.popleft() if has_died and child.tickets else None
+        self._put_back(child)
+        child.process.stop_hearing(kill=not has_died)
+        ending = self._loop.create_task(self._wait_for_exit(child, cause))
+        self._endings.add(ending)
+        ending.add_done_callback(self._endings.discard)
 
-
-def _broken(what: str) -> Refusal:
-    log.error("an evaluating process %s", what)
-    return Refusal(Reason.INTERNAL, f"The sidecar's evaluating process {what}. Nothing was applied.")
-
-
-async def _done_quickly(child: _Child, receive: Receiver) -> bool:
-    try:
-        async with asyncio.timeout(_QUICK_SECONDS):
-            await child.answers(receive)
-    except TimeoutError:
-        return False
-    return True
+    async def _wait_for_exit(self, child: _Child, cause: _Ticket | None) -> None:
+        status = await child.process.exit_status()
+        if cause and child.is_ready:
+            child.answered.ending = child.process.cause_of(status)
+            self._finish(cause, child.answered)
+        elif cause:
+            self._finish(cause, broken("did not start; check that its Python can import jq and jinja2"))

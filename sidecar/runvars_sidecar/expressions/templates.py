@@ -1,15 +1,18 @@
 """Splits a template at its placeholders and decides its shape from the author's text alone, in linear time."""
 
 import re
+from collections.abc import Sequence
 
 import msgspec
 
 from runvars_sidecar.expressions.faults import Fault
-from runvars_sidecar.expressions.layout import Hole, Layout, check_keys
-from runvars_sidecar.model import values
+from runvars_sidecar.expressions.layout import Code, Hole, Layout, check_keys
+from runvars_sidecar.model import json_slips, values
+from runvars_sidecar.model.errors import Reason
 from runvars_sidecar.model.limits import Limits
 
-_IN_A_PLACEHOLDER = re.compile(
+_OPENING = re.compile(r"\{\{(?:-(?=\s))?|\{%[-+]?(?=\s*+(?P<keyword>if|elif|else|endif|for|endfor)\b)")
+_IN_CODE = re.compile(
     r"""
       "(?:[^"\\]|\\.)*+" | '(?:[^'\\]|\\.)*+'
     | (?P<escaped> \\"(?:[^"\\]|\\[^"\\]|\\\\(?:\\.|[^"\\]))*+\\" | \\[nrt] )
@@ -19,27 +22,56 @@ _IN_A_PLACEHOLDER = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _ESCAPE = re.compile(r"\\.", re.DOTALL)
+_SPACES = re.compile(r'("(?:[^"\\]|\\.)*+"?)|[ \t\r\n]++', re.DOTALL)
 _MARK = "\ue000"
 """Stands for a placeholder in a string while the shape is worked out. It continues no escape sequence."""
 
 
 def split(template: str) -> tuple[list[str], list[Hole]]:
-    """The text around the placeholders, and the placeholders."""
-    pieces, holes, at = [], [], 0
-    while (opening := template.find("{{", at)) >= 0:
-        pieces.append(template[at:opening])
-        hole, at = _placeholder(template, opening + 2)
-        holes.append(hole)
-    pieces.append(template[at:])
+    """The text around the holes, and the holes. A statement is one hole, with all that it encloses."""
+    pieces: list[str] = []
+    holes: list[Hole] = []
+    parts: list[str | Code] = []
+    open_tags: list[re.Match[str]] = []
+    at, start, trims_next = 0, 0, False
+    while True:
+        opening = _OPENING.search(template, at)
+        text = template[at : opening.start() if opening else None]
+        # Jinja's dashes, as in `{{- x -}}`, drop the whitespace beside them.
+        text = text.lstrip() if trims_next else text
+        (parts if open_tags else pieces).append(text.rstrip() if opening and opening[0].endswith("-") else text)
+        if opening is None:
+            break
+        start = start if open_tags else opening.start()
+        code, at, trims_next = _code(template, opening)
+        parts.append(code)
+        _follow_nesting(opening, open_tags)
+        if not open_tags:
+            holes.append(Hole(tuple(parts), start, at))
+            parts = []
+    if open_tags:
+        keyword = open_tags[-1]["keyword"]
+        raise Fault(f"This {{% {keyword} %}} has no {{% end{keyword} %}}", open_tags[-1].start())
     return pieces, holes
 
 
-def _placeholder(template: str, start: int) -> tuple[Hole, int]:
-    """The placeholder whose code begins at `start`, and where the text goes on."""
-    depth, escaped = 0, False
-    for token in _IN_A_PLACEHOLDER.finditer(template, start):
+def _follow_nesting(opening: re.Match[str], open_tags: list[re.Match[str]]) -> None:
+    keyword = opening["keyword"]
+    if keyword in ("if", "for"):
+        open_tags.append(opening)
+    elif keyword and not open_tags:
+        advice = ' For the text itself, write {{ "{%" }} in place of {%.'
+        raise Fault(f"This {{% {keyword} %}} has no {{% if %}} or {{% for %}} before it", opening.start(), advice)
+    elif keyword in ("endif", "endfor"):
+        open_tags.pop()
+
+
+def _code(template: str, opening: re.Match[str]) -> tuple[Code, int, bool]:
+    """The code of a placeholder or tag, where the text goes on, and whether its first whitespace is dropped."""
+    start, is_tag, depth, escaped = opening.end(), bool(opening["keyword"]), 0, False
+    for token in _IN_CODE.finditer(template, start):
         if token.lastgroup == "unclosed":
-            raise Fault("This quote is never closed", token.start()).within(template)
+            raise Fault("This quote is never closed", token.start())
         escaped |= token.lastgroup == "escaped"
         if token.lastgroup != "brace":
             continue
@@ -47,60 +79,86 @@ def _placeholder(template: str, start: int) -> tuple[Hole, int]:
             depth += 1
         elif depth:
             depth -= 1
-        elif template.startswith("}}", token.start()):
-            code = template[start : token.start()]
-            return Hole(_unescaped(code, template, start) if escaped else code, start), token.start() + 2
-    advice = ' For the braces themselves, write {{ "{{" }}.'
-    raise Fault("This placeholder is never closed", start - 2, advice).within(template)
+        elif template.startswith("%}" if is_tag else "}}", end := token.start() - is_tag):
+            text = _unescaped(template[start:end], opening.start()) if escaped else template[start:end]
+            trims = text.endswith("-") and (is_tag or text[-2:-1].isspace())
+            return Code(text[:-1] if trims or (is_tag and text.endswith("+")) else text, start, is_tag), end + 2, trims
+    if is_tag:
+        raise Fault("This tag is never closed with %}", opening.start())
+    raise Fault("This placeholder is never closed", opening.start(), ' For the braces themselves, write {{ "{{" }}.')
 
 
-def _unescaped(code: str, template: str, start: int) -> str:
+def _unescaped(code: str, offset: int) -> str:
     """A JSON encoder escapes the quotes of a placeholder in a string. Jinja has no other use for such a backslash."""
     try:
-        return msgspec.json.decode(f'"{code}"', type=str)
+        return _string_of(code)
     except msgspec.DecodeError:
-        raise Fault("This placeholder has a backslash outside its quotes", start - 2).within(template) from None
+        raise Fault("This placeholder has a backslash outside its quotes", offset) from None
 
 
-def _trimmed(pieces: list[str], holes: list[Hole]) -> tuple[list[str], list[Hole]]:
-    """Jinja's `{{- x -}}`, which drops the whitespace beside it. Otherwise the first dash would negate."""
-    for index, hole in enumerate(holes):
-        code = hole.code
-        if code[:1] == "-" and code[1:2].isspace():
-            code, pieces[index] = " " + code[1:], pieces[index].rstrip()
-        if code[-1:] == "-" and code[-2:-1].isspace():
-            code, pieces[index + 1] = code[:-1], pieces[index + 1].lstrip()
-        holes[index] = Hole(code, hole.start)
-    return pieces, holes
+def _string_of(inside_quotes: str) -> str:
+    return msgspec.json.decode(f'"{inside_quotes}"', type=str)
 
 
 def text_layout(template: str) -> Layout:
     """The layout of a template whose result is a string."""
-    return _as_string(*_trimmed(*split(template)))
+    return _as_string(*split(template))
 
 
 def value_layout(template: str, limits: Limits) -> Layout:
     """The layout of a template that is JSON around its placeholders, or else a bare string."""
-    pieces, holes = _trimmed(*split(template))
-    placed, in_string = [], False
+    pieces, holes = split(template)
+    in_string = False
     for piece, hole in zip(pieces, holes, strict=False):
         in_string ^= _ESCAPE.sub("", piece).count('"') % 2 == 1
-        placed.append(Hole(hole.code, hole.start, in_string))
-    layout = Layout(pieces, placed)
-    # The spaces keep `-{{ a }}` and `{{ a }}.{{ b }}` from passing as one number.
-    sample = layout.joined([f"{_MARK}{n}{_MARK}" if hole.in_string else " 0 " for n, hole in enumerate(placed)])
+        hole.in_string = in_string
     try:
+        layout = Layout(pieces, [_in_json(hole) for hole in holes])
+        # The spaces keep `-{{ a }}` and `{{ a }}.{{ b }}` from passing as one number.
+        sample = layout.joined([f"{_MARK}{n}{_MARK}" if hole.in_string else " 0 " for n, hole in enumerate(holes)])
         msgspec.json.decode(sample, type=msgspec.Raw)
     except msgspec.DecodeError:
+        _refuse_a_slip(template, holes)
         return _as_string(pieces, holes)
     except RecursionError:
         raise limits.exceeded("max_json_depth", "The template has nesting that") from None
     keys = check_keys(values.compact(sample, "The template", limits))
-    return Layout(pieces, placed, computed_keys=bool(holes) and any(_MARK in key for key in keys))
+    starts = ["", *('"' * hole.in_string for hole in holes)]
+    compact = [_SPACES.sub(r"\1", start + piece)[len(start) :] for start, piece in zip(starts, pieces, strict=True)]
+    return Layout(compact, layout.holes, computed_keys=bool(holes) and any(_MARK in key for key in keys))
+
+
+def _in_json(hole: Hole) -> Hole:
+    """A statement gives text, so in JSON it can only stand within one string, whose escapes its own text has too."""
+    if hole.is_statement and not hole.in_string:
+        raise msgspec.DecodeError
+    parts = tuple(_string_of(part) if isinstance(part, str) else part for part in hole.parts)
+    return Hole(parts, hole.start, hole.end, hole.in_string)
+
+
+def _refuse_a_slip(template: str, holes: Sequence[Hole]) -> None:
+    """Refuse a template that is not JSON but was plainly meant to be."""
+    sample: list[str] = []
+    at = 0
+    for hole in holes:
+        stand_in = "".join(_stand_in(part, hole.in_string) for part in hole.parts)
+        sample += template[at : hole.start], stand_in.ljust(hole.end - hole.start)
+        at = hole.end
+    slip = json_slips.slip_in("".join(sample) + template[at:])
+    statement = next((hole for hole in holes if hole.is_statement and not hole.in_string), None)
+    if statement and (slip or json_slips.starts_as_json("".join(sample))):
+        slip = json_slips.Slip("a statement gives text, so it cannot shape JSON; use an expression", statement.start)
+    if slip:
+        advice = " If it is meant as text, send it as a text template."
+        raise Fault(f"The template looks like JSON, but {slip.cause}", slip.offset, advice, Reason.INVALID_VALUE)
+
+
+def _stand_in(part: str | Code, in_string: bool) -> str:
+    return part if isinstance(part, str) else "" if part.is_tag or in_string else " 0 "
 
 
 def _as_string(pieces: list[str], holes: list[Hole]) -> Layout:
     escaped = [values.string(piece)[1:-1] for piece in pieces]
     escaped[0] = '"' + escaped[0]
     escaped[-1] += '"'
-    return Layout(escaped, [Hole(hole.code, hole.start, in_string=True) for hole in holes])
+    return Layout(escaped, [Hole(hole.parts, hole.start, hole.end, in_string=True) for hole in holes])

@@ -1,6 +1,5 @@
 """Walks compact JSON, taking it apart only as far as paths lead into it, and each part only once."""
 
-import functools
 from collections.abc import Callable, Iterable
 
 import msgspec
@@ -28,29 +27,24 @@ def index_of(step: str) -> int | None:
 class Node:
     """A value that is still JSON. Give `parts` if it has been taken apart already."""
 
-    parsed: object = None
-    """For an expression engine to keep its own reading of the value."""
+    __slots__ = ("_children", "_parts", "data", "parsed")
 
-    def __init__(self, value: str | bytes, parts: Parts | None = None) -> None:
-        if isinstance(value, str):
-            self.text = value
-        else:
-            self.data = value
-        if parts is not None:
-            self.parts = parts
+    def __init__(self, data: bytes, parts: Parts | None = None) -> None:
+        self.data = data
+        self.parsed: object = None
+        """For an expression to keep its own reading of the value."""
+        self._parts = parts
         self._children: dict[str | int, Node] = {}
 
-    @functools.cached_property
-    def text(self) -> str:
-        return self.data.decode()
+    @property
+    def is_split(self) -> bool:
+        return self._parts is not None
 
-    @functools.cached_property
-    def data(self) -> bytes:
-        return self.text.encode()
-
-    @functools.cached_property
+    @property
     def parts(self) -> Parts:
-        return parts_of(self.data)
+        if self._parts is None:
+            self._parts = parts_of(self.data)
+        return self._parts
 
     def child(self, step: str | int) -> "Node | None":
         """The member or element. Digits are a key in an object and an index in an array, where -1 is the last."""

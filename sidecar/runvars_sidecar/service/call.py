@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from runvars_sidecar.expressions import Evaluator
     from runvars_sidecar.service.dispatcher import Dispatcher
     from runvars_sidecar.service.handlers.paging import Pager
+    from runvars_sidecar.service.line import Line
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +39,8 @@ Work = Coroutine[Any, Any, None]
 Handler = Callable[[Runtime, "Call"], Work | None]
 """Queues the call's one command, or returns a coroutine that answers it.
 
-Until that coroutine ends or calls `release`, the execution's later calls wait. Either may raise a Refusal.
+With a coroutine, the execution's later calls wait until the call is answered or calls `release`. Either may raise a
+Refusal. The handler is run again if the call's first command is called back, as line.py tells.
 """
 
 
@@ -75,13 +77,14 @@ class Call:
 
     __slots__ = (
         "client",
+        "conflicts",
         "context",
         "deadline",
         "dispatcher",
         "done",
         "door",
         "execution",
-        "holds_the_line",
+        "line",
         "lowest_unanswered",
         "node",
         "request",
@@ -112,11 +115,12 @@ class Call:
         self.door = door
         self.deadline = math.inf
         self.client = self.execution = self.node = ""
-        self.sequence = self.lowest_unanswered = self.resent_after_ms = 0
+        self.sequence = self.lowest_unanswered = self.resent_after_ms = self.conflicts = 0
         self.scope: Scope = ()
         self.steps: Sequence[Step] = ()
         """What gets a span, and nothing else."""
-        self.done = self.holds_the_line = False
+        self.done = False
+        self.line: Line | None = None
         self.withdrawn: Refusal | None = None
 
     def succeed(self, response: Message, revision: int = 0, replayed: bool = False, *, skipped: bool = False) -> None:
@@ -128,9 +132,18 @@ class Call:
         """Have the call end with this refusal, unless it has reached Redis."""
         self.deadline, self.withdrawn = 0, refusal
 
+    def in_line(self) -> "Line":
+        """Its execution's line, which is opened for it if there is none. Only for a call that is being started."""
+        return self.line or self.dispatcher.open_line(self)
+
+    def hold(self) -> None:
+        """Have the execution's later calls wait."""
+        self.in_line().holder = self
+
     def release(self) -> None:
         """Let the execution's later calls go ahead."""
-        self.dispatcher.release(self)
+        if self.line:
+            self.line.release(self)
 
     def resolve(self, outcome: Any, token: str) -> None:
         try:
@@ -143,6 +156,8 @@ class Call:
             log.error("a call went wrong", exc_info=refusal, extra={"rpc": self.rpc.name})
             reason = Reason.OUTCOME_UNKNOWN if self.rpc.writes else Reason.INTERNAL
             refusal = Refusal(reason, "The sidecar has a fault; its log has the details.")
+        elif self.line and self.line.takes_back(self, refusal):
+            return
         elif self.withdrawn and refusal.reason is Reason.DEADLINE_EXCEEDED:
             refusal = self.withdrawn
         # Its traceback refers back to this call, and such a cycle would keep the request in memory.

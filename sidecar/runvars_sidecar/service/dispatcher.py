@@ -2,11 +2,11 @@
 
 import asyncio
 import time
-from collections import deque
 
 from runvars_sidecar.model import names
 from runvars_sidecar.model.errors import Reason, Refusal, passing
 from runvars_sidecar.service.call import Call, Runtime, Work
+from runvars_sidecar.service.line import Line
 from runvars_sidecar.service.resend_order import ResendOrder
 
 
@@ -30,8 +30,9 @@ class Dispatcher:
         self._limits = runtime.limits
         self._tracer = runtime.telemetry.tracer
         self._count = runtime.telemetry.metrics.count_call
+        self._loop = asyncio.get_running_loop()
         self._pending_bytes = 0
-        self._lines: dict[str, deque[Call]] = {}
+        self._lines: dict[str, Line] = {}
         self._tasks: set[asyncio.Task[None]] = set()
 
     def accept(self, call: Call, traceparent: str, tracestate: str, order: ResendOrder | None = None) -> None:
@@ -47,7 +48,7 @@ class Dispatcher:
             call.reject(refusal)
             return
         if self._lines and (line := self._lines.get(call.execution)) is not None:
-            line.append(call)
+            line.add(call)
         else:
             self._start(call)
 
@@ -79,44 +80,33 @@ class Dispatcher:
 
     def _start(self, call: Call) -> None:
         try:
+            if call.line and call.deadline <= self._loop.time():
+                raise Refusal(Reason.DEADLINE_EXCEEDED, "The call's time ran out before it was applied.")
             work = call.rpc.handler(self.runtime, call)
         except Exception as error:
             call.reject(error)
             return
         if work is not None:
             if call.execution:
-                call.holds_the_line = True
-                self._lines.setdefault(call.execution, deque())
+                call.hold()
             self.spawn(call, work)
 
+    def open_line(self, call: Call) -> Line:
+        """Make a line for the call's execution, with the call at its front."""
+        line = self._lines[call.execution] = Line(call, self._start, self._lines.pop)
+        return line
+
     def spawn(self, call: Call, work: Work) -> None:
-        """Run a coroutine that answers the call."""
+        """Run a coroutine that answers the call, or queues the command that will."""
         task = asyncio.create_task(self._see_through(call, work))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
 
     async def _see_through(self, call: Call, work: Work) -> None:
         try:
-            if call.deadline <= asyncio.get_running_loop().time():
-                work.close()
-                raise Refusal(Reason.DEADLINE_EXCEEDED, "The call's time ran out before it was applied.")
             await work
         except Exception as error:
             call.reject(error)
-        self.release(call)
-
-    def release(self, call: Call) -> None:
-        """Start the calls that waited for this one."""
-        if not call.holds_the_line:
-            return
-        call.holds_the_line = False
-        line = self._lines[call.execution]
-        while line:
-            following = line.popleft()
-            self._start(following)
-            if following.holds_the_line:
-                return
-        del self._lines[call.execution]
 
     def close(self, call: Call, outcome: str, revision: int) -> None:
         """Note that a call has its answer."""
@@ -129,6 +119,8 @@ class Dispatcher:
             call.trace, started, ended, rpc.name, call.execution, call.node, call.scope, outcome, revision, steps
         )
         self._count(rpc.name, outcome, (ended - started) / 1e9)
+        if call.line:
+            call.line.closed(call)
 
     async def drain(self, timeout: float) -> None:
         """Refuse new calls, and wait for those that were taken. What is left at the timeout is abandoned."""

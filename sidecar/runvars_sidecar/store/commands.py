@@ -25,6 +25,8 @@ class ScriptSettings(msgspec.Struct, array_like=True):
     channel: str
     primary: str
     """It changes when Redis restarts or fails over."""
+    sidecar: str
+    """Whose name a lease is taken in."""
     confirm: bool
     """The sidecar will wait for a replica or the disk."""
     full: bool
@@ -65,27 +67,30 @@ class LifecycleChange(msgspec.Struct, omit_defaults=True):
     if_state: list[int] | None = None
 
 
-class Guard(msgspec.Struct, gc=False):
-    """What a read found, and how many scopes out. A revision of 0 means nothing."""
+class Guard(msgspec.Struct, array_like=True, gc=False):
+    """What a read must find again: a stored value, or else a revision that many scopes out, where 0 means nothing."""
 
     scope: str
     local_only: bool
     name: str
     distance: int
-    revision: int
+    found: int | str
 
 
-class Evaluation(msgspec.Struct, omit_defaults=True):
-    """The snapshot that a write was computed from, and the stored values to remember for a replay."""
+class Evaluation(msgspec.Struct, omit_defaults=True, gc=False):
+    """What a write was computed from, and the stored values to remember for a replay.
 
-    token: str
-    revision: int
-    guards: list[Guard]
-    memo: tuple[str, ...]
+    `guards` is None if there is nothing to check. `revision` is given if all was read from one snapshot.
+    """
+
+    guards: list[Guard] | None = None
+    token: str | None = None
+    revision: int | None = None
+    memo: tuple[str, ...] | None = None
     everything: bool = False
     started_us: int | None = None
     workflow: str | None = None
-    lease: str | None = None
+    ends_lease: bool = False
     errors: list[tuple[int, str, str]] | None = None
     refusal: tuple[str, str, list[tuple[str, str]]] | None = None
     abstain: bool = False
@@ -136,7 +141,7 @@ class Pin(msgspec.Struct, omit_defaults=True):
 
 
 class Fetch(Command[outcomes.Fetched], tag=2):
-    """A range is two bounds of ZRANGEBYLEX and a count."""
+    """A range is two bounds of ZRANGEBYLEX and a count. A lease of 0 ms gives it up. `room` bounds the values."""
 
     token: str
     remembered: str
@@ -145,8 +150,8 @@ class Fetch(Command[outcomes.Fetched], tag=2):
     targets: list[Target]
     ranges: list[tuple[str, str, int]] | None = None
     pin: Pin | None = None
-    lease: str | None = None
     lease_ms: int | None = None
+    room: int | None = None
 
 
 class FetchLines(Command[outcomes.Lines], tag=3):

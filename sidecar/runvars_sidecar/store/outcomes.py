@@ -16,6 +16,8 @@ class Status(enum.IntEnum):
     SPLIT = 4
     OLD_FORMAT = 5
     CANNOT_WRITE = 6
+    CONFLICT = 7
+    """What the next write read has changed."""
 
 
 class Outcome(msgspec.Struct, array_like=True, gc=False):

@@ -49,8 +49,6 @@ def refusal_of(refused: Refused, execution: str, limits: Limits) -> Refusal:
         reason, message, metadata = details.refusal
         return Refusal(Reason(reason), message, dict(metadata))
     match refused.reason:
-        case "CONFLICT":
-            return Conflict()
         case "COPY_GONE":
             return CopyGone()
         case "LIMIT_EXCEEDED":

@@ -23,12 +23,13 @@ from runvars_sidecar.store.outcomes import BatchReply, OldFormat, Refused, Statu
 from runvars_sidecar.store.reads.cache import ValueCache
 from runvars_sidecar.store.reads.wakeups import Wakeups
 from runvars_sidecar.store.redis.failures import describe
-from runvars_sidecar.store.refusals import NotMigrated, refusal_of
+from runvars_sidecar.store.refusals import Conflict, NotMigrated, refusal_of
 
 log = logging.getLogger(__name__)
 
 _LEASE_POLL = 0.002
 _LEASE_POLL_PER_BYTE = 2e-8  # Each poll sends the batch again, pieces and all.
+_LINGER = 0.003
 _LONGEST_BACKOFF = 0.25
 _LOOK_AT_LANES_EVERY = 0.02
 _DONE = Status.DONE
@@ -96,8 +97,9 @@ class Store:
         waiter: Waiter,
         weight: int = 0,
         uploads: pieces.Uploads | None = None,
+        more_is_coming: bool = False,
     ) -> None:
-        """Queue a command behind the execution's earlier ones."""
+        """Queue a command behind the execution's earlier ones. If `more_is_coming`, it may wait a moment for that."""
         if type(command) is Write and not command.client:
             command.client, command.sequence = self.client, next(self._sequences)
         loads = type(command) is Load
@@ -106,12 +108,14 @@ class Store:
         if lane is None:
             lane = self._lanes[name] = Lane(name, location, loads)
             lane.waiting.append(Ticket(command, waiter, weight, uploads))
+            lane.lingers = more_is_coming
             self._lane_timer = self._lane_timer or self._loop.call_later(_LOOK_AT_LANES_EVERY, self._look_at_lanes)
             self.carry_on(lane)
         else:
             if location.execution:
                 lane.location = location  # An observer that came first may not have known the id.
             lane.waiting.append(Ticket(command, waiter, weight, uploads))
+            lane.lingers = more_is_coming
 
     def run(
         self,
@@ -138,11 +142,17 @@ class Store:
         """Send the lane's next batch, or forget the lane if it has none."""
         if not (lane.waiting or lane.has_deferred):
             del self._lanes[lane.name]
+        elif lane.lingers:
+            self._loop.call_later(_LINGER, self._stop_lingering, lane)
         elif link := self.primaries.link_for(lane.location.slot):
             link.send(lane)
         else:
             problem = self.primaries.problem
             self.failed(lane, describe(problem) if problem else "no node has its slot", maybe_applied=False)
+
+    def _stop_lingering(self, lane: Lane) -> None:
+        lane.lingers = False
+        self.carry_on(lane)
 
     def answered(self, lane: Lane, reply: BatchReply | str) -> Answers:
         """Let the lane go on. What this returns must be handed out before its next batch's answers."""
@@ -164,6 +174,12 @@ class Store:
         elif status is Status.LEASED:
             pause = _LEASE_POLL + _LEASE_POLL_PER_BYTE * sum([ticket.weight for ticket in batch])
             self._loop.call_later(pause, self.carry_on, lane)
+        elif status is Status.CONFLICT:
+            # The waiter must hear of it at once, to call back the commands behind its own before they are sent.
+            self.hand_out((lane, batch, reply))
+            lane.refuse_next(Conflict())
+            self.carry_on(lane)
+            return lane, [], _NOTHING
         elif status is Status.SPLIT:
             self._prepare(lane, splitting.queue_split(self, lane, reply))
         elif status is Status.OLD_FORMAT:

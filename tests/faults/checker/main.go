@@ -51,7 +51,7 @@ func step(before, input, _ any) (bool, any) {
 	s.Revision++
 	figure := 0
 	switch c.Kind {
-	case "increment", "read_and_write":
+	case "increment", "read_and_write", "count", "count_in_a_child":
 		s.Counter++
 		figure = s.Counter
 	case "apply":

@@ -1,1 +1,1 @@
-"""What runs in a child process. Only this package imports MiniJinja and jq, and the sidecar never imports it."""
+"""What runs only in a child process. Only this package imports jq, and the sidecar never imports it."""

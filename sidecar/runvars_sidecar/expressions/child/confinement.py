@@ -8,7 +8,7 @@ import signal
 import sys
 import time
 
-from runvars_sidecar.expressions.messages import EVALUATIONS_PER_JOB
+from runvars_sidecar.expressions.messages import EVALUATIONS_PER_JOB, Done
 from runvars_sidecar.model.limits import Limits
 
 _NICENESS = 5
@@ -46,9 +46,8 @@ class Confinement:
             _lower(limit, 0)
 
     def start_job(self) -> None:
-        """Start the clocks of a job and of its first evaluation."""
+        """Start the clock of a job. Each of its evaluations has its own as well."""
         self._job_started = time.process_time()
-        self.start_evaluation()
 
     def start_evaluation(self) -> None:
         """Start an evaluation's clock. It counts processor time, so a busy machine fails nothing, and it kills."""
@@ -58,10 +57,11 @@ class Confinement:
             raise self._limits.exceeded("max_evaluation_seconds", what)
         signal.setitimer(signal.ITIMER_PROF, most)
 
-    def end_job(self) -> bool:
-        """Stop the clock, and tell whether enough memory is left for another job."""
+    def end_job(self) -> Done:
+        """Stop the clocks. The child is fit for another job if enough memory is left."""
         signal.setitimer(signal.ITIMER_PROF, 0)
-        return self._size() - self._size_at_start < self._limits.max_evaluation_bytes // 4
+        is_fit = self._size() - self._size_at_start < self._limits.max_evaluation_bytes // 4
+        return Done(time.process_time() - self._job_started, is_fit)
 
     def _size(self) -> int:
         return 0 if self._statm is None else int(os.pread(self._statm, 64, 0).split()[0]) * resource.getpagesize()

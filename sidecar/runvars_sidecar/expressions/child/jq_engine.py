@@ -1,9 +1,9 @@
-"""Evaluates the programs of a document with libjq. Values go in and out as text, which keeps their digits."""
+"""Evaluates programs with libjq. Values go in and out as text, which keeps their digits."""
 
 import importlib.resources
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,8 +14,6 @@ from runvars_sidecar.expressions.cache import Cache
 from runvars_sidecar.expressions.child.jq_uuids import UuidSupply
 from runvars_sidecar.expressions.faults import Fault, not_stored, suggestion
 from runvars_sidecar.expressions.inputs import Inputs, Row
-from runvars_sidecar.expressions.layout import check_size
-from runvars_sidecar.expressions.programs import Program
 from runvars_sidecar.model import values
 from runvars_sidecar.model.errors import Refusal
 from runvars_sidecar.model.limits import KIB, MIB, Limits
@@ -66,27 +64,7 @@ class JqEngine:
         self._compiled: Cache[tuple[str, tuple[str, ...], bool], Any] = Cache(256, 8 * MIB)
         self._parts = {name: _one_line(f"{name}.jq") for name in ("prelude", "rows", "guards", "times", "uuid")}
 
-    def outcomes(
-        self, program: Program, inputs: Inputs, rows: Sequence[Row], start_clock: Callable[[], None]
-    ) -> Iterator[str | Refusal]:
-        """The document's value in each row, or why it has none. Each program gets its own time in each row."""
-        streams = [self._stream(hole.code, inputs, rows) for hole in program.layout.holes]
-        for _ in rows:
-            results, failure, size = [], None, 0
-            for stream in streams:
-                start_clock()
-                outcome = next(stream)
-                if isinstance(outcome, Refusal):
-                    failure = failure or outcome
-                else:
-                    results.append(outcome)
-                    check_size(size := size + len(outcome), self._limits)
-            try:
-                yield failure or program.layout.fill(results, self._limits)
-            except Refusal as refusal:
-                yield refusal
-
-    def _stream(self, code: str, inputs: Inputs, rows: Sequence[Row]) -> Iterator[str | Refusal]:
+    def outcomes(self, code: str, inputs: Inputs, rows: Sequence[Row]) -> Iterator[str | Refusal]:
         """One program's value in each row, or why it has none."""
         plan = self._plans.get(code) or self._plans.put(code, _Plan.of(code), 256 + 4 * len(code))
         supply = UuidSupply.for_rows(len(rows), plan.uuids) if plan.uuids else None
@@ -98,23 +76,26 @@ class JqEngine:
             except Fault as fault:
                 yield from [jq_syntax.refusal(fault, code)] * len(rows)
                 return
-            counter, done = next(lines) if supply else 0, 0
-            for line in lines:
-                if not isinstance(line, str):
-                    assert supply
-                    supply = supply.after_running_out(counter, line, finished_a_row=done > 0)
-                    break
-                if not walks and line[0] == "=" and _has_wide_number(line + "]"):
-                    walks = True
-                    break
-                done += 1
-                if done == len(rows):
-                    break
-                yield self._outcome(line, code)
-            else:
-                raise not_stored("A UUID or the time")
-            # Frees this run's copy of the inputs before the next run, or the next program, makes its own.
-            del lines
+            try:
+                counter, done = next(lines) if supply else 0, 0
+                for line in lines:
+                    if not isinstance(line, str):
+                        assert supply
+                        supply = supply.after_running_out(counter, line, finished_a_row=done > 0)
+                        break
+                    if not walks and line[0] == "=" and _has_wide_number(line + "]"):
+                        walks = True
+                        break
+                    done += 1
+                    if done == len(rows):
+                        break
+                    yield self._outcome(line, code)
+                else:
+                    raise not_stored("A UUID or the time")
+            finally:
+                # Frees this run's copy of the inputs before the next makes its own. Left in a traceback, it could
+                # become cyclic garbage, and the binding crashes when that is collected.
+                del lines
             if not (rows := rows[done:]):
                 yield self._outcome(line, code)
 

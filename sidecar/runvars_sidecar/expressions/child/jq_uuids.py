@@ -1,10 +1,11 @@
 """Random UUIDs for a jq program, which cannot make them itself. uuid.jq tells how it takes them from a list."""
 
-import os
+import json
 from typing import NamedTuple
 
+from runvars_sidecar.expressions.inputs import new_uuid
+
 _LONG_LIST = 16384
-_VARIANT = dict(zip("0123456789abcdef", "89ab" * 4, strict=True))
 
 
 class UuidSupply(NamedTuple):
@@ -20,13 +21,7 @@ class UuidSupply(NamedTuple):
 
     def json(self) -> str:
         """The stride and a list of new version 4 UUIDs, as two elements of a JSON array."""
-        digits = os.urandom(16 * self.length).hex()
-        uuids = [
-            f'"{digits[at : at + 8]}-{digits[at + 8 : at + 12]}-4{digits[at + 13 : at + 16]}'
-            f'-{_VARIANT[digits[at + 16]]}{digits[at + 17 : at + 20]}-{digits[at + 20 : at + 32]}"'
-            for at in range(0, len(digits), 32)
-        ]
-        return f"{self.stride},[{','.join(uuids)}]"
+        return f"{self.stride},{json.dumps([new_uuid() for _ in range(self.length)])}"
 
     def after_running_out(self, start: int, end: int, finished_a_row: bool) -> "UuidSupply":
         """The supply for the next try, given the counter before and after a run that this one was too short for.

@@ -48,9 +48,9 @@ def requested(call: Call, limits: Limits) -> Sequence[Requested]:
     return [(operations.operation_of(each.operation), each.variable, each.value) for each in request.mutations]
 
 
-def drop_operands(call: Call, limits: Limits) -> Sequence[Requested]:
+def without_operands(call: Call, asked: Sequence[Requested], limits: Limits) -> Sequence[Requested]:
     """Free the request's own copy of each operand, and return what is left. Protobuf frees only whole messages."""
-    for _, _, operand in requested(call, limits):
+    for _, _, operand in asked:
         operand.Clear()
     call.request = type(call.request).FromString(call.request.SerializeToString())
     call.context = call.request.context

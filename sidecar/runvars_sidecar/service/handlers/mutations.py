@@ -33,8 +33,8 @@ def mutate(runtime: Runtime, call: Call) -> Work | None:
     if len(mutations) > 1:
         writes.check_reply_fits(call, mutations)
     command = writes.write_command(call, limits)
-    if call.size > _LARGE_REQUEST:
-        asked = mutation_forms.drop_operands(call, limits)
+    if call.size > _LARGE_REQUEST and not call.line:  # In a line it may have to start again.
+        asked = mutation_forms.without_operands(call, asked, limits)
     call.then = partial(_answer, asked)
     writes.submit(runtime, call, command, mutations)
     return None

@@ -26,18 +26,17 @@ def prepared(operation: Operation, target: Any, name: str, value: bytes | None, 
     return Mutation(operation, name, value, _LOCAL if target.local else _NEAREST, if_revision)
 
 
-def prepared_set(name: str, value: bytes, where: Where, limits: Limits, row: str = "") -> Mutation:
+def prepared_set(name: str, value: bytes, where: Where, limits: Limits) -> Mutation:
     """A Set that a handler makes for itself. The name may be a hidden one."""
-    return Mutation(SET, name, SET.checked(name, value, limits), where, row=row)
+    return Mutation(SET, name, SET.checked(name, value, limits), where)
 
 
 def check_reply_fits(call: Call, mutations: Sequence[Mutation], other_bytes: int = 0) -> None:
     """Refuse, before it commits, a write whose reply or event might not fit a message."""
     scope_bytes = len(keys.scope_key(call.scope).encode()) + 3 * len(call.scope)
-    size = other_bytes + sum(
-        scope_bytes + len((each.row + each.name).encode()) + 40 + _LONGEST_TOTAL * (each.operation.operand is NUMBER)
-        for each in mutations
-    )
+    names_bytes = len("".join([each.row + each.name for each in mutations]).encode())
+    totals = sum([each.operation.operand is NUMBER for each in mutations])
+    size = other_bytes + names_bytes + (scope_bytes + 40) * len(mutations) + _LONGEST_TOTAL * totals
     if size > REPLY_BYTES:
         raise reply_too_large(size)
 
@@ -73,6 +72,8 @@ def submit(runtime: Runtime, call: Call, command: Write, mutations: Sequence[Mut
     store = runtime.store
     uploads = store.encode(command, mutations)
     store.submit(store.locate(call.execution), command, call, call.size, uploads)
+    if call.line:
+        call.line.seen.expect(call.scope, mutations, command.mutations)
 
 
 async def earlier_memo(runtime: Runtime, call: Call, outcome: Written) -> list[bytes]:

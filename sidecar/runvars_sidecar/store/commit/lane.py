@@ -63,6 +63,7 @@ class Lane:
         "failures",
         "has_deferred",
         "has_uploads",
+        "lingers",
         "loads",
         "location",
         "missing",
@@ -76,7 +77,7 @@ class Lane:
         self.loads = loads
         self.waiting: deque[Ticket] = deque()
         self.batch: list[Ticket] = []
-        self.has_deferred = self.has_uploads = False
+        self.has_deferred = self.has_uploads = self.lingers = False
         self.failures = 0
         self.cause = ""
         self.missing = ""  # See splitting.py.
@@ -141,6 +142,14 @@ class Lane:
                 ticket.give_up_at = 0
         self.held_up(cause, 0, math.inf)
         self.recover()
+
+    def refuse_next(self, refusal: Refusal) -> None:
+        """Refuse the first waiting command, unless a copy of it that was held up on the way might yet be applied."""
+        ticket = self.waiting.popleft()
+        if ticket.in_doubt:
+            self._give_up(ticket)
+        else:
+            ticket.waiter.reject(refusal)
 
     def recover(self) -> None:
         """Note that Redis serves it again."""

@@ -126,7 +126,7 @@ class Link:
         session = self._session
         if session is None:
             connection = await self._options.connector.connect(self.address)
-            session = self._session = Session(connection, self._options, self.replicas)
+            session = self._session = Session(connection, self._options, self.replicas, self._lanes.client)
         if not self._answered and not session.is_fresh():
             await session.inspect(self.slot)
             self._note(session.refusing, session.facts)

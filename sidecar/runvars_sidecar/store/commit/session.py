@@ -29,13 +29,14 @@ class Session:
     `refusing` says why Redis takes no writes, if it does not. The script then runs in a mode that can only read.
     """
 
-    def __init__(self, connection: AbstractConnection, options: StoreOptions, replicas: Replicas) -> None:
+    def __init__(self, connection: AbstractConnection, options: StoreOptions, replicas: Replicas, sidecar: str) -> None:
         self.facts: server_facts.Facts = {}
         self.refusing: WritesRefused | None = None
         self.inspected_at = -_FACTS_LAST
         self._connection = connection
         self._options = options
         self._replicas = replicas
+        self._sidecar = sidecar
         self._waits: dict[str, bytes] = {}
         self._settings: dict[tuple[bool, bool], tuple[bytes, bytes]] = {}
 
@@ -136,6 +137,7 @@ class Session:
             max_history_bytes=limits.max_history_bytes,
             channel=keys.wake_channel(options.namespace),
             primary=self.facts.get("run_id", "")[:10] + self.facts.get("master_replid", "")[:10],
+            sidecar=self._sidecar,
             confirm=confirm,
             full=mode is Mode.FULL,
             read_only=mode is Mode.READ_ONLY,

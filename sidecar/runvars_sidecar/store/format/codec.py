@@ -169,6 +169,11 @@ def is_lines(stored: str) -> bool:
     return stored.startswith(Form.LINES)
 
 
+def is_kept_whole(mutation: encoded.Mutation) -> bool:
+    """Whether a Set leaves its stored value in the variable as it is, rather than as a container."""
+    return mutation.container is None and mutation.value not in ("[]", "{}")
+
+
 def is_partial(stored: str) -> bool:
     return stored.startswith(Form.PARTIAL)
 

@@ -20,10 +20,10 @@ from runvars_sidecar.model.operations import SET, Mutation, Where
 from runvars_sidecar.service.call import Call, Runtime
 from runvars_sidecar.service.handlers.evaluated.requests import callers_inputs, check_total, source_of
 from runvars_sidecar.service.handlers.evaluated.state import ViewEvaluator
-from runvars_sidecar.service.handlers.transaction import Committed, Plan, transact
-from runvars_sidecar.service.handlers.view import View
-from runvars_sidecar.service.handlers.writes import prepared_set
+from runvars_sidecar.service.handlers.evaluated.transaction import Plan, Transaction
+from runvars_sidecar.service.handlers.evaluated.view import View
 from runvars_sidecar.store.format import keys
+from runvars_sidecar.store.outcomes import Written
 from runvars_sidecar.store.reads.targets import ReadTarget
 from runvars_sidecar.telemetry.spans import Step
 
@@ -46,7 +46,7 @@ class _Summary(msgspec.Struct, omit_defaults=True):
         texts = values + [(key + message).encode() for _, key, message in self.errors]
         reply_bytes = sum(len(text) + _ENTRY_BYTES for text in texts)
         return Plan(
-            mutations, [msgspec.json.encode(self), *values], reply_bytes, self.errors, self.revision is not None
+            mutations, [msgspec.json.encode(self), *values], reply_bytes, self.errors or None, self.revision is not None
         )
 
 
@@ -56,8 +56,9 @@ async def define(runtime: Runtime, call: Call) -> None:
     limits, name, per_row = runtime.limits, request.name, request.mode == evaluation_pb2.MODE_PER_ROW
     _check(call, limits)
     rows = list(request.rows) if per_row else request.rows[:1] or [evaluation_pb2.Row()]
-    scopes = _row_scopes(call.scope, rows, limits) if per_row else []
-    data = [values.compact(row.json, f"Row {i}", limits) if row.json else None for i, row in enumerate(rows)]
+    row_keys = [row.key for row in rows]
+    scopes = _row_scopes(call.scope, row_keys, limits) if per_row else []
+    data = [values.compact(text, f"Row {i}", limits) if (text := row.json) else None for i, row in enumerate(rows)]
     callers = callers_inputs(request.context, limits)
     operand = source_of(request.value)
     source = operand if isinstance(operand, Source) else SET.checked(name, operand, limits).decode()
@@ -74,19 +75,21 @@ async def define(runtime: Runtime, call: Call) -> None:
             outcomes = [source] * len(rows)
         else:
             outcomes = await ViewEvaluator(runtime, call, view, stored=True).outcomes(source, callers, data, scopes)
-        summary, mutations = _Summary(), []
+        summary, mutations, where = _Summary(), [], Where.LOCAL if per_row else Where.RUN
         for index, outcome in enumerate(outcomes):
             if isinstance(outcome, Refusal):
-                summary.errors.append((index, rows[index].key, outcome.message[:_LONGEST_ERROR]))
+                summary.errors.append((index, row_keys[index], outcome.message[:_LONGEST_ERROR]))
                 continue
             summary.rows.append(index)
-            where, row = (Where.LOCAL, rows[index].key) if per_row else (Where.RUN, "")
-            mutations.append(prepared_set(name, outcome.encode(), where, limits, row))
+            value = outcome.encode()
+            # An evaluation has checked all but that an object gives each key once.
+            value = SET.checked(name, value, limits) if outcome[0] == "{" else value
+            mutations.append(Mutation(SET, name, value, where, None, row_keys[index] if per_row else ""))
         check_total(mutations, limits)
         remembered = [] if per_row else [msgspec.structs.replace(each, name=first_pass) for each in mutations]
         return summary.plan([each.value for each in mutations], mutations + remembered)
 
-    _answer(call, await transact(runtime, call, compute), scopes)
+    await _Definition(runtime, call, scopes).commit_from_a_view(compute)
 
 
 def _check(call: Call, limits: Limits) -> None:
@@ -102,40 +105,45 @@ def _check(call: Call, limits: Limits) -> None:
         names.check_length(row.key, "row key", limits)
 
 
-def _row_scopes(scope: Scope, rows: Sequence[evaluation_pb2.Row], limits: Limits) -> list[Scope]:
-    for key, count in Counter(row.key for row in rows).items():
-        if not key or count > 1:
-            fault = f"Two rows have the key {quoted(key)}" if key else "A row has no key"
-            raise Refusal(Reason.INVALID_REQUEST, f"{fault}; per row, each needs its own, which names its scope.")
-    scopes = [(*scope, row.key) for row in rows]
+def _row_scopes(scope: Scope, row_keys: Sequence[str], limits: Limits) -> list[Scope]:
+    if not all(row_keys) or len(set(row_keys)) < len(row_keys):
+        key = next(key for key, count in Counter(row_keys).items() if not key or count > 1)
+        fault = f"Two rows have the key {quoted(key)}" if key else "A row has no key"
+        raise Refusal(Reason.INVALID_REQUEST, f"{fault}; per row, each needs its own, which names its scope.")
+    scopes = [(*scope, key) for key in row_keys]
     if scopes:
         names.check_scope(scopes[0], limits)
     return scopes
 
 
-def _answer(call: Call, committed: Committed, scopes: Sequence[Scope]) -> None:
-    outcome, (first, *values), token = committed
-    summary = msgspec.json.decode(first, type=_Summary)
-    name, per_row = call.request.name, call.request.mode == evaluation_pb2.MODE_PER_ROW
-    earlier_nodes = (each.earlier_node for each in outcome.results if isinstance(each.earlier_node, str))
-    response = evaluation_pb2.DefineResponse(
-        replayed=outcome.replayed and bool(values or summary.errors),
-        overwrote_node=next((node for node in earlier_nodes if node and node != call.node), ""),
-        revision=outcome.revision if summary.revision is None else summary.revision,
-        state_token=token,
-    )
-    steps: list[Step] = []
-    for index, value in zip(summary.rows, values, strict=True):
-        steps.append(("set", name, value, scopes[index] if per_row else ()))
-        if per_row:
-            response.rows.add(index=index, value_json=value)
-        else:
-            response.value_json = value.decode()
-    for index, key, message in summary.errors:
-        steps.append(("row_error", name, "", scopes[index] if per_row else call.scope))
-        response.errors.add(index=index, key=key, message=message)
-    call.steps = steps
-    call.succeed(response, response.revision, response.replayed)
+class _Definition(Transaction):
+    def __init__(self, runtime: Runtime, call: Call, scopes: Sequence[Scope]) -> None:
+        super().__init__(runtime, call)
+        self._scopes = scopes
+
+    def answer(self, outcome: Written, memo: Sequence[bytes], token: str) -> None:
+        call, scopes, (first, *values) = self.call, self._scopes, memo
+        summary = msgspec.json.decode(first, type=_Summary)
+        name, per_row = call.request.name, call.request.mode == evaluation_pb2.MODE_PER_ROW
+        earlier_nodes = (each.earlier_node for each in outcome.results if isinstance(each.earlier_node, str))
+        response = evaluation_pb2.DefineResponse(
+            replayed=outcome.replayed and bool(values or summary.errors),
+            overwrote_node=next((node for node in earlier_nodes if node and node != call.node), ""),
+            revision=outcome.revision if summary.revision is None else summary.revision,
+            state_token=token,
+        )
+        steps: list[Step] = []
+        for index, value in zip(summary.rows, values, strict=True):
+            steps.append(("set", name, value, scopes[index] if per_row else ()))
+            if per_row:
+                response.rows.add(index=index, value_json=value)
+            else:
+                response.value_json = value.decode()
+        for index, key, message in summary.errors:
+            steps.append(("row_error", name, "", scopes[index] if per_row else call.scope))
+            response.errors.add(index=index, key=key, message=message)
+        call.steps = steps
+        call.succeed(response, response.revision, response.replayed)
 
 
 async def check_graph(runtime: Runtime, call: Call) -> None:

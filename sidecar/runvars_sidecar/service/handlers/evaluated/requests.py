@@ -1,20 +1,26 @@
 """Reads what a request brings to an evaluation."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import msgspec
 
-from runvars.v1 import context_pb2
+from runvars.v1 import context_pb2, evaluation_pb2
 from runvars_sidecar.expressions import jq_syntax
 from runvars_sidecar.expressions.inputs import JQ_STATE, Inputs, Kind, Source
 from runvars_sidecar.model import values
 from runvars_sidecar.model.errors import Reason, Refusal, quoted
-from runvars_sidecar.model.limits import Limits
+from runvars_sidecar.model.limits import KIB, Limits
 from runvars_sidecar.model.operations import Mutation
+from runvars_sidecar.service.call import Call
+from runvars_sidecar.service.handlers import mutation_forms
 
 _TAKEN = frozenset({"data", "env", "ENV", "__loc__", *JQ_STATE})
+_KINDS = {kind.value: kind for kind in Kind}
+_LARGEST_FORESEEN = 16 * KIB
+
+Form = tuple[Source | str, Source | bytes | None]
 
 
 def source_of(operand: Any) -> Source | bytes | None:
@@ -27,14 +33,47 @@ def source_of(operand: Any) -> Source | bytes | None:
         return literal
     if field == "string_value":
         return msgspec.json.encode(operand.string_value)
-    return Source(Kind(field), getattr(operand, field))
+    return Source(_KINDS[field], getattr(operand, field))
+
+
+def forms_of(asked: Sequence[mutation_forms.Requested]) -> list[Form]:
+    """Each mutation's name and operand."""
+    return [
+        (Source(Kind.NAME, target.name_template) if target.name_template else target.name, source_of(operand))
+        for _, target, operand in asked
+    ]
+
+
+def sources_in(forms: Sequence[Form]) -> tuple[Source, ...]:
+    return tuple([each for form in forms for each in form if type(each) is Source])
+
+
+def task_parts(request: evaluation_pb2.RunTaskRequest) -> tuple[dict[str, Source], tuple[str, ...]]:
+    """A task's sources by part, and what of JQ_STATE its reply needs whole."""
+    sources = {"set": Source(Kind.JQ, request.set_json)} if request.HasField("set_json") else {}
+    for part, document in (("output.as", request.output_as_json), ("export.as", request.export_as_json)):
+        if document:
+            sources[part] = Source(Kind.JQ, jq_syntax.with_bare_program(document))
+    return sources, () if "export.as" in sources else ("context",)
+
+
+def foreseen(call: Call, limits: Limits) -> tuple[tuple[Source, ...], tuple[str, ...]]:
+    """The same for any small write that has not been started yet. Other calls have none."""
+    if call.size <= _LARGEST_FORESEEN and call.rpc.name == "RunTask":
+        sources, whole_state = task_parts(call.request)
+        return tuple(sources.values()), whole_state
+    if call.size <= _LARGEST_FORESEEN and call.rpc.name in mutation_forms.RPC_NAMES:
+        return sources_in(forms_of(mutation_forms.requested(call, limits))), ()
+    return (), ()
 
 
 def callers_inputs(context: context_pb2.CallContext, limits: Limits) -> Inputs:
     """The inputs that come from the caller rather than from the execution."""
-    inputs = Inputs()
-    if context.data_json:
-        inputs.data = values.compact(context.data_json, "data_json", limits)
+    inputs = Inputs(jq_names={"env": "{}"})
+    if data := context.data_json:
+        inputs.data = values.compact(data, "data_json", limits)
+    if not context.HasField("jq"):
+        return inputs
     if context.jq.task_input_json:
         inputs.jq_input = values.compact(context.jq.task_input_json, "task_input_json", limits)
     for name, text in context.jq.bindings_json.items():

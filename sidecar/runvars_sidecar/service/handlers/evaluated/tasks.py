@@ -1,81 +1,79 @@
 """RunTask: a set task, or the `output.as` and `export.as` of a task that the worker ran."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from runvars.v1 import evaluation_pb2
-from runvars_sidecar.expressions.inputs import Kind, Source
-from runvars_sidecar.model import json_check, json_tree, names, values
+from runvars_sidecar.expressions.jobs import Job, Task, variables_of
+from runvars_sidecar.model import json_tree, values
 from runvars_sidecar.model.errors import Reason, Refusal
-from runvars_sidecar.model.limits import REPLY_BYTES, Limits, reply_too_large
+from runvars_sidecar.model.limits import REPLY_BYTES, reply_too_large
 from runvars_sidecar.model.operations import Where
-from runvars_sidecar.service.call import Call, Runtime
-from runvars_sidecar.service.handlers.evaluated.requests import callers_inputs
-from runvars_sidecar.service.handlers.evaluated.state import HIDDEN_NAMES, ViewEvaluator
-from runvars_sidecar.service.handlers.transaction import Plan, transact
-from runvars_sidecar.service.handlers.view import View
+from runvars_sidecar.service.call import Call, Runtime, Work
+from runvars_sidecar.service.handlers.evaluated import requests
+from runvars_sidecar.service.handlers.evaluated.batched import BatchedWrite
+from runvars_sidecar.service.handlers.evaluated.transaction import Plan
+from runvars_sidecar.service.handlers.evaluated.wanted import HIDDEN_NAMES
 from runvars_sidecar.service.handlers.writes import prepared_set
+from runvars_sidecar.store.commands import Evaluation
+from runvars_sidecar.store.outcomes import Written
 
 
-async def run_task(runtime: Runtime, call: Call) -> None:
-    """Evaluate `set`, then `output.as`, then `export.as`, and write all that they give as one revision.
-
-    The memo is the task's result, `$output` and `$context`.
-    """
+def run_task(runtime: Runtime, call: Call) -> Work | None:
+    """Evaluate `set`, then `output.as`, then `export.as`, and write all that they give as one revision."""
     request: evaluation_pb2.RunTaskRequest = call.request
-    limits, task = runtime.limits, request.WhichOneof("task")
-    if not request.context.idempotency_key:
+    if not call.context.idempotency_key:
         message = "RunTask needs an idempotency key; give one that names this occurrence of the task."
         raise Refusal(Reason.INVALID_REQUEST, message)
-    if task is None:
+    if request.WhichOneof("task") is None:
         raise Refusal(Reason.INVALID_REQUEST, "RunTask needs a task; give set_json or result_json.")
-    callers = callers_inputs(request.context, limits)
-    documents = {"set": request.set_json} if task == "set_json" else {}
-    documents |= {"output.as": request.output_as_json} if request.output_as_json else {}
-    documents |= {"export.as": request.export_as_json} if request.export_as_json else {}
-    sources = {part: Source(Kind.JQ, text) for part, text in documents.items()}
+    return _Task(runtime, call).start()
 
-    async def compute(view: View) -> Plan:
-        evaluator = ViewEvaluator(runtime, call, view, stored=True)
-        inputs = await evaluator.inputs(list(sources.values()), callers, () if "export.as" in sources else ["context"])
 
-        async def value_of(part: str) -> str:
+class _Task(BatchedWrite):
+    """The memo is the task's result, `$output` and `$context`."""
+
+    def __init__(self, runtime: Runtime, call: Call) -> None:
+        sources, whole_state = requests.task_parts(call.request)
+        self._parts = tuple(sources)
+        super().__init__(runtime, call, tuple(sources.values()), whole_state)
+
+    def start(self) -> Work | None:
+        if "set" not in self._parts:
             try:
-                return (await evaluator.values([sources[part]], inputs))[0]
+                result = values.checked(self.call.request.result_json.encode(), "The result", self.runtime.limits)
             except Refusal as refusal:
-                refusal.message = f"In {part}: {refusal.message}"
-                raise
+                self.fail(refusal, Evaluation())
+                return None
+            self.inputs.jq_input = result.decode()
+        return super().start()
 
-        if "set" in sources:
-            result = await value_of("set")
-            variables = _variables(result, limits)
-        else:
-            result, variables = values.checked(request.result_json.encode(), "The result", limits).decode(), {}
-        call.steps = [("set", name, value) for name, value in variables.items()]
-        inputs.jq_input = result
-        inputs.variables = dict(sorted((inputs.variables | variables).items()))
-        state = {"output": await value_of("output.as") if "output.as" in sources else result}
-        inputs.jq_names |= state
-        if "export.as" in sources:
-            state["context"] = await value_of("export.as")
+    def job(self) -> Job:
+        return Task(self.sources, self.inputs, self._parts)
 
-        where = Where.LOCAL if request.local else Where.NEAREST
+    def plan(self, values: list[str]) -> Plan:
+        limits, given = self.runtime.limits, dict(zip(self._parts, values, strict=True))
+        result = given.get("set", self.inputs.jq_input)
+        variables = variables_of(result, limits) if "set" in given else {}
+        self.call.steps = [("set", name, value) for name, value in variables.items()]
+        state = {"output": given.get("output.as", result)}
+        if "export.as" in given:
+            state["context"] = given["export.as"]
+        where = Where.LOCAL if self.call.request.local else Where.NEAREST
         mutations = [prepared_set(name, value.encode(), where, limits) for name, value in variables.items()]
         for name, value in state.items():
             mutations.append(prepared_set(HIDDEN_NAMES[name], value.encode(), Where.LOCAL, limits))
-        memo = [text.encode() for text in (result, state["output"], (inputs.jq_names | state)["context"])]
+        memo = [text.encode() for text in (result, state["output"], (self.inputs.jq_names | state)["context"])]
         _reply_fields(*memo)
         return Plan(mutations, memo)
 
-    outcome, (result, output, context), token = await transact(runtime, call, compute)
-    if outcome.replayed and task == "set_json" and result.startswith(b"{"):
-        call.steps = [("set", name, bytes(value)) for name, value in json_tree.members_of(result).items()]
-    response = evaluation_pb2.RunTaskResponse(
-        **_reply_fields(result, output, context),
-        replayed=outcome.replayed,
-        revision=outcome.revision,
-        state_token=token,
-    )
-    call.succeed(response, outcome.revision, outcome.replayed)
+    def answer(self, outcome: Written, memo: Sequence[bytes], token: str) -> None:
+        if outcome.replayed and "set" in self._parts and memo[0].startswith(b"{"):
+            self.call.steps = [("set", name, bytes(value)) for name, value in json_tree.members_of(memo[0]).items()]
+        response = evaluation_pb2.RunTaskResponse(
+            **_reply_fields(*memo), replayed=outcome.replayed, revision=outcome.revision, state_token=token
+        )
+        self.call.succeed(response, outcome.revision, outcome.replayed)
 
 
 def _reply_fields(result: bytes, output: bytes, context: bytes) -> dict[str, Any]:
@@ -90,15 +88,3 @@ def _reply_fields(result: bytes, output: bytes, context: bytes) -> dict[str, Any
     if (size := sum(map(len, fields.values()))) > REPLY_BYTES:
         raise reply_too_large(size)
     return fields | {"context_is_result": context == result != output}
-
-
-def _variables(result: str, limits: Limits) -> dict[str, str]:
-    """The variables that a set task's result stands for."""
-    if result[0] != "{":
-        raise Refusal(Reason.INVALID_VALUE, f"set came out as {values.kind_of(result)}; it must give an object.")
-    members = json_tree.members_of(json_check.compact(result.encode(), "The result", limits, unique_keys=True))
-    if len(members) > limits.max_mutations:
-        raise limits.exceeded("max_mutations", "The number of variables", len(members))
-    for name in members:
-        names.check_name(name, limits)
-    return {name: str(value, "utf-8") for name, value in members.items()}

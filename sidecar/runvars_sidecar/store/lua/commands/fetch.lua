@@ -26,7 +26,7 @@ local function narrowed(execution, record, target, room)
 end
 
 -- A Found (outcomes.py) for a first part of the targets.
-local function by_name(execution, targets, room)
+local function by_name(execution, targets, room, lookup)
   local found, stop_at = {}, run.spent + 2 * run.BUDGET
   for i = 1, #targets do
     local target = targets[i]
@@ -41,7 +41,7 @@ local function by_name(execution, targets, room)
       stored, next_line, room = narrowed(execution, record, target, room)
       found[i] = { record.revision, distance, stored, next_line }
     end
-    room = room - LOOKUP * (distance + 1)
+    room = room - lookup * (distance + 1)
     if room <= 0 or run.spent > stop_at then break end
   end
   return found, room
@@ -67,11 +67,12 @@ local function by_range(execution, range, room)
 end
 
 local function read(execution, command)
-  local listed, found, room = {}, by_name(execution, command.targets, ROOM)
+  local all_room = command.room or ROOM
+  local listed, found, room = {}, by_name(execution, command.targets, all_room, command.room and 0 or LOOKUP)
   for i, range in ipairs(command.ranges or {}) do
     listed[i], room = by_range(execution, range, room)
   end
-  run.spent = run.spent + (ROOM - room) / 200
+  run.spent = run.spent + (all_room - room) / 200
   return found, listed
 end
 
@@ -82,10 +83,12 @@ return function(execution, command)
   if not execution.live then
     return { OUTCOME.FETCHED, head.revision, head.state, {}, {}, run.microseconds, head.workflow }
   end
-  if command.lease then
+  if command.lease_ms == 0 then
+    admission.end_lease(execution)
+  elseif command.lease_ms then
     if run.read_only then return nil, STATUS.CANNOT_WRITE end
-    if admission.is_leased_against(head, command.lease) then return nil, STATUS.LEASED end
-    head.lease, head.lease_until, execution.changed = command.lease, run.now + command.lease_ms, true
+    if admission.is_leased_to_another(head) then return nil, STATUS.LEASED end
+    head.lease, head.lease_until, execution.changed = run.sidecar, run.now + command.lease_ms, true
   end
   if not command.observer then executions.renew(execution) end
   local pinned = pin and not run.read_only and not execution.is_copy and (pin.always or head.size > SURELY_ONE_STEP)

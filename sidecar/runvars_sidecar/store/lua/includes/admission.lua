@@ -70,8 +70,13 @@ function admission.refusal(execution, command, observer)
   return state == STATE.ABSENT and command.must_exist and { OUTCOME.REFUSED, 'EXECUTION_NOT_FOUND' }
 end
 
-function admission.is_leased_against(head, holder)
-  return head.lease_until > run.now and head.lease ~= holder
+-- A lease never holds back the sidecar that took it, which keeps its own calls in order.
+function admission.is_leased_to_another(head)
+  return head.lease_until > run.now and head.lease ~= run.sidecar
+end
+
+function admission.end_lease(execution)
+  if execution.head.lease == run.sidecar then execution.head.lease_until, execution.changed = 0, true end
 end
 
 return admission

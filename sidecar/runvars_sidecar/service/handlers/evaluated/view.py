@@ -22,7 +22,8 @@ _MOST_PASSED_OVER = 16
 class View:
     """One snapshot of the call's execution, which notes what is read from it. Nothing is fetched until it is asked.
 
-    With a holder's id and milliseconds, it takes the execution's `lease`. A `pinned` view's snapshot must be closed.
+    With `lease_ms` it takes the execution's lease. `at` is the state token and revision of a step that was already
+    taken. A `pinned` view's snapshot must be closed.
     """
 
     def __init__(
@@ -30,19 +31,18 @@ class View:
         runtime: Runtime,
         call: Call,
         *,
-        lease: tuple[str, int] | None = None,
+        lease_ms: int | None = None,
+        at: tuple[str, int] | None = None,
         pinned: bool = False,
         on_queued: Callable[[], None] | None = None,
     ) -> None:
         context, store = call.context, runtime.store
-        command = Fetch(context.state_token, context.remembered_token, context.must_exist, False, [])
-        if lease:
-            command.lease, command.lease_ms = lease
+        token, revision = at or (context.state_token, None)
+        command = Fetch(token, context.remembered_token, context.must_exist, False, [], lease_ms=lease_ms)
         if pinned:
             command.pin = Pin(secrets.token_hex(8), always=True)
-        self.snapshot = Snapshot(Reader(store, store.locate(call.execution), call), command, on_queued=on_queued)
+        self.snapshot = Snapshot(Reader(store, store.locate(call.execution), call), command, revision, on_queued)
         self._limits = runtime.limits
-        self._lease = command.lease
         self._guards: list[Guard] = []
         self._scopes_read = self._bytes_read = 0
         self._read_everything = self._read_builtins = False
@@ -109,10 +109,12 @@ class View:
     def guards(self) -> Evaluation:
         """What must still hold for a write that was computed from this view."""
         snapshot = self.snapshot
+        if not snapshot.is_open:
+            return Evaluation()
         too_much = self._scopes_read > _MOST_GUARDED_SCOPES or self._bytes_read > _MOST_GUARDED_BYTES
         everything = self._read_everything or too_much
-        evaluation = Evaluation(snapshot.token, snapshot.revision, [] if everything else self._guards, (), everything)
-        evaluation.lease = self._lease
+        evaluation = Evaluation([] if everything else self._guards, snapshot.token, snapshot.revision)
+        evaluation.everything = everything
         if self._read_builtins:
             evaluation.started_us, evaluation.workflow = snapshot.started_us, snapshot.workflow
         return evaluation

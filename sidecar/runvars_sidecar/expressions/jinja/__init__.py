@@ -1,0 +1,1 @@
+"""Jinja expressions and statements. Jinja2 parses them, and `compiler` turns its tree into functions."""
