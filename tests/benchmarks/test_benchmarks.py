@@ -24,6 +24,7 @@ ROWS = [
     "throughput/set, 64 callers, 1 execution",
     "clients/Go, increment",
     "features/Apply of 10/Go",
+    "evaluated/a loop in text/Go, 64 callers, 64 executions",
     "blocking/1,000 numbers of 700 digits: increment",
     "storage/400 keyed updates of a field in 500 KB",
 ]
