@@ -139,6 +139,13 @@ def _full_object(run):
     run.write("Set", "0")
 
 
+def _long_keys(run):
+    for letter in "abcdefg":
+        run.write("Merge", compact({letter * (LIMITS.max_value_bytes - 8): 0}))
+    run.read("v")
+    run.write("Delete")
+
+
 def _full_array(run):
     element = compact("x" * (LIMITS.max_variable_bytes // MANY - len('"",')))
     for _ in range(MANY // LIMITS.max_mutations):
@@ -228,6 +235,7 @@ CASES = {
     "2 MiB of tiny keys: set, merge, read, replace, delete": _tiny_object,
     "2 MiB of tiny keys: merge, and merge over them": _large_merges,
     "16 MiB of tiny keys: grow, read, replace": _full_object,
+    "14 MiB in seven keys: grow, read, delete": _long_keys,
     "16 MiB array of 100,000: grow, read, delete": _full_array,
     "1,000 longest names from depth 32: increment, read": _deep_outward,
     "1,000 local values at depth 32: set, read, close": _deep_local,

@@ -2,13 +2,11 @@
 
 local pins = require('pins')
 local run = require('run')
-local transactions = require('transaction')
 
 return function(execution, command)
   if run.read_only then return { OUTCOME.DONE } end
   pins.remove(execution, command.reader)
-  local packed = execution.live and transactions.get(execution, 'ledger')
-  local pinned = packed and cmsgpack.unpack(packed).queues.pinned
+  local pinned = execution.live and require('pieces').read_ledger(execution).queues.pinned
   if pinned and pinned.bytes > 0 then execution.must_trim, execution.changed = true, true end
   return { OUTCOME.DONE }
 end

@@ -52,7 +52,7 @@ local function leave_for_later(transaction, mutation, new, place, patch, start)
     bytes = bytes + records.referenced(reference) - #reference
   end, start)
   transaction.writes[field] = patch
-  local key, unrecorded = place.scope .. '\0' .. mutation.name, new.kind == '[' or nil
+  local key, unrecorded = require('variables').key_of(place, mutation.name), new.kind == '[' or nil
   local work = { task = 'merge', key = key, id = new.id, patch = field, start = start, unrecorded = unrecorded }
   require('deferred').add(transaction, work)
   local left = pending(transaction, new) or { count = 0, bytes = 0 }

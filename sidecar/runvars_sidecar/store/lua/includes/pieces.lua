@@ -15,13 +15,15 @@ local OVERHEAD = 160 -- what Redis spends on a piece and its count
 
 local pieces = { OVERHEAD = OVERHEAD }
 
+-- `held` is what pieces and old containers take, and `in_variables` is the size of what variables refer to.
+function pieces.read_ledger(view)
+  local packed = get(view, 'ledger')
+  return packed and cmsgpack.unpack(packed) or { held = 0, in_variables = 0, queues = {} }
+end
+
 -- The transaction's own copy of the ledger, which it may change.
 local function ledger_of(transaction)
-  if not transaction.ledger then
-    local packed = get(transaction, 'ledger')
-    -- `held` is what pieces and old containers take, and `in_variables` is the size of what variables refer to.
-    transaction.ledger = packed and cmsgpack.unpack(packed) or { held = 0, in_variables = 0, queues = {} }
-  end
+  transaction.ledger = transaction.ledger or pieces.read_ledger(transaction)
   return transaction.ledger
 end
 pieces.ledger_of = ledger_of

@@ -35,6 +35,11 @@ local function parent_of(place)
 end
 variables.parent_of = parent_of
 
+local function key_of(place, name)
+  return place.scope .. '\0' .. name
+end
+variables.key_of = key_of
+
 local function suffix_of(name)
   return #name <= LONG_KEY and name or '\2' .. redis.sha1hex(name)
 end
@@ -75,7 +80,7 @@ function variables.store(transaction, place, name, old, new)
     local sign = new and 1 or -1
     transaction.size = transaction.size + sign * (#place.scope + #name + FORMAT.FIELD_OVERHEAD)
     transaction.variables, transaction.names = transaction.variables + sign, transaction.names or {}
-    transaction.names[place.scope .. '\0' .. name] = new and true
+    transaction.names[key_of(place, name)] = new and true
     run.spent = run.spent + #place.scope / 200
   end
   transaction.writes[place.prefix .. suffix_of(name)] = new
