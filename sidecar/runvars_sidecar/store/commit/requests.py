@@ -11,6 +11,7 @@ from redis.exceptions import ResponseError
 from runvars_sidecar.store.commands import Load
 from runvars_sidecar.store.commit.lane import Lane
 from runvars_sidecar.store.format.keys import Key
+from runvars_sidecar.store.format.pieces import LARGEST_SHARED, Uploads
 from runvars_sidecar.store.outcomes import BatchReply, Loaded, Status
 from runvars_sidecar.store.script import small_script
 
@@ -34,6 +35,20 @@ async def _read_all(connection: AbstractConnection, count: int) -> list[Any] | R
     return refused or replies
 
 
+def _upload(key: bytes, pieces: Uploads) -> list[bytes]:
+    """An HSET, in which a large piece stays the object that it is. `pack` would copy it twice."""
+    parts: list[bytes] = []
+    small = [b"*%d\r\n$4\r\nHSET\r\n$%d\r\n%b" % (2 + 2 * len(pieces), len(key), key)]
+    for piece, data in pieces.items():
+        small.append(b"\r\n$%d\r\n%b\r\n$%d\r\n" % (len(piece), piece.encode("ascii"), len(data)))
+        if len(data) > LARGEST_SHARED:
+            parts += b"".join(small), data
+            small = []
+        else:
+            small.append(data)
+    return [*parts, b"".join([*small, b"\r\n"])]
+
+
 class ScriptRequest:
     """One run of the script. If its commands bring pieces, it is in a transaction that uploads them first."""
 
@@ -51,10 +66,10 @@ class ScriptRequest:
             if lane.has_uploads and may_upload:
                 key = location.key(Key.VALUES)
                 pieces = {piece: data for ticket in lane.batch for piece, data in (ticket.uploads or {}).items()}
-                before.append(pack((b"HSET", key, *[each for pair in pieces.items() for each in pair])))
+                before += _upload(key, pieces)
                 after.append(pack((b"EVAL", small_script("discard_uploads"), 1, key, *pieces)))
         run = pack((b"EVALSHA", sha, len(keys), *keys, settings, *batches))
-        self._uploading = len(before)
+        self._uploading = len(after)
         return [_MULTI, *before, run, *after, _EXEC] if before else [run]
 
     async def read(self, connection: AbstractConnection) -> Reply:
