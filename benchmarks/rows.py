@@ -20,6 +20,10 @@ METRICS = {
     "size_mib": "`size_bytes`, MiB",
     "history_mib": "`history_bytes`, MiB",
     "counted": "Share of Redis's memory counted",
+    "idle_p99_ms": "Idle p99, ms",
+    "slowdown": "p99 over idle p99",
+    "refused": "Calls refused",
+    "peak_mb": "Peak memory, MB",
 }
 
 

@@ -25,6 +25,7 @@ ROWS = [
     "clients/Go, increment",
     "features/Apply of 10/Go",
     "evaluated/a loop in text/Go, 64 callers, 64 executions",
+    "fairness/16 readers of 20,000 variables",
     "blocking/1,000 numbers of 700 digits: increment",
     "storage/400 keyed updates of a field in 500 KB",
 ]

@@ -22,7 +22,7 @@ def refused(replies):
 @pytest.fixture
 def cramped(start_sidecar, open_pipeline, execution):
     """A stream on which calls 17 to 20 have been refused."""
-    pipeline = open_pipeline(stub=start_sidecar("--max-pending-calls", "16").stub)
+    pipeline = open_pipeline(stub=start_sidecar("--max-pending-calls", "32").stub)
     assert refused(pipeline.exchange(*[append(execution, n) for n in range(1, 21)])) == [17, 18, 19, 20]
     return pipeline
 

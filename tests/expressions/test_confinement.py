@@ -131,7 +131,7 @@ def test_a_child_starts_on_first_need_with_no_environment_and_no_files(start_sid
     (child,) = children_of(pid)
     assert Path(f"/proc/{child}/environ").read_bytes() == b""
     assert re.search(r"Max open files +0 +0 ", Path(f"/proc/{child}/limits").read_text())
-    assert os.getpriority(os.PRIO_PROCESS, child) > min(os.getpriority(os.PRIO_PROCESS, pid), 18)
+    assert os.getpriority(os.PRIO_PROCESS, child) == os.getpriority(os.PRIO_PROCESS, pid)
     assert not re.search(r"/jq\.", Path(f"/proc/{pid}/maps").read_text())
 
     os.kill(child, signal.SIGKILL)

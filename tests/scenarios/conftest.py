@@ -60,7 +60,7 @@ def relay(driver, behind_relay):
 @pytest.fixture(scope="session")
 def mortal_sidecar(redis_server, tmp_path_factory):
     """A sidecar that scenarios may restart, with room for so few calls that it often answers OVERLOADED."""
-    with Sidecar(tmp_path_factory.mktemp("mortal"), redis_server.url, "--max-pending-calls", "16") as server:
+    with Sidecar(tmp_path_factory.mktemp("mortal"), redis_server.url, "--max-pending-calls", "32") as server:
         yield server
 
 

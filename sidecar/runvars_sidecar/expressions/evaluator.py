@@ -1,7 +1,6 @@
 """Evaluates jobs: at once if that is little work and nothing goes wrong, and otherwise in a child."""
 
-import asyncio
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
 from runvars_sidecar.expressions.cache import Cache
@@ -18,6 +17,9 @@ from runvars_sidecar.model.limits import KIB, MIB, REPLY_BYTES, Limits, reply_to
 
 _GIVING_UP = (NeedsChild, Fault, Refusal)
 """Explaining a failure can be slow, so that is left to a child too."""
+
+Pause = Callable[[], Awaitable[None]]
+"""Lets other calls have their turn."""
 
 _LARGEST_KNOWN = 48 * KIB
 
@@ -99,13 +101,13 @@ class Evaluator:
         return values
 
     async def rows(
-        self, caller: Caller, source: Source, inputs: Inputs, rows: Sequence[Row], *, per_row: bool
+        self, caller: Caller, source: Source, inputs: Inputs, rows: Sequence[Row], pause: Pause, *, per_row: bool
     ) -> list[Outcome]:
         """The source's outcome in each row. A refusal other than EXPRESSION_FAILED ends them all and is raised.
 
         With `per_row`, a row that passes a limit fails alone, until the rows together have had the time of a job.
         """
-        outcomes = await self._rows_at_once(source, inputs, rows)
+        outcomes = await self._rows_at_once(source, inputs, rows, pause)
         left, spent = [index for index, outcome in enumerate(outcomes) if not outcome], 0.0
         while left:
             room = REPLY_BYTES - _size(outcomes)
@@ -131,8 +133,8 @@ class Evaluator:
             outcomes[row] = refusal
         return outcomes
 
-    async def _rows_at_once(self, source: Source, inputs: Inputs, rows: Sequence[Row]) -> list[Outcome]:
-        """The value of each row that is little work, or else "". Other calls get their turn in between."""
+    async def _rows_at_once(self, source: Source, inputs: Inputs, rows: Sequence[Row], pause: Pause) -> list[Outcome]:
+        """The value of each row that is little work, or else an empty string."""
         outcomes: list[Outcome] = [""] * len(rows)
         names, turns = Names(inputs, Row(), self._limits, Meter()), 1
         try:
@@ -143,7 +145,7 @@ class Evaluator:
             if names.meter.left < LITTLE / 2:
                 if (turns := turns + 1) > _TURNS_FOR_ROWS:
                     break
-                await asyncio.sleep(0)
+                await pause()
                 names.meter.left = LITTLE
             names.enter(row)
             try:

@@ -79,6 +79,10 @@ class Inputs(msgspec.Struct, array_like=True):
     now: float | None = None
     """The call's time in Unix seconds. Without it, the clock and UUIDs get NON_DETERMINISTIC."""
 
+    def size(self) -> int:
+        """The bytes of what was fetched."""
+        return sum(map(len, self.variables.values())) + sum(map(len, self.jq_names.values()))
+
 
 def rfc3339(seconds: float) -> str:
     """A Unix time as templates show it: UTC, to the millisecond."""

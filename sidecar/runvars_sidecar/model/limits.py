@@ -38,9 +38,11 @@ class Limits:
     max_history_bytes: int = _limit(
         16 * MIB, "An execution's events, and as much again for the large old values they show; the oldest go first."
     )
-    max_pending_calls: int = _limit(8192, "Calls that the sidecar holds at once; more get OVERLOADED.")
-    max_pending_bytes: int = _limit(16 * MIB, "Requests that the sidecar holds at once; more get OVERLOADED.")
-    max_streams: int = _limit(4096, "Open watches and Pipeline streams; more get OVERLOADED.")
+    max_pending_calls: int = _limit(8192, "Calls that the sidecar holds at once. One execution may have half of them.")
+    max_pending_bytes: int = _limit(
+        16 * MIB, "Requests that the sidecar holds at once, and as much again for each other thing that calls hold."
+    )
+    max_streams: int = _limit(4096, "Open watches, and as many Pipeline streams again; more get OVERLOADED.")
 
     def exceeded(self, limit: str, what: str, size: float | None = None) -> Refusal:
         """The refusal for `what` being past the field named `limit`. Leave out a size that is not known."""

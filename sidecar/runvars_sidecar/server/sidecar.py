@@ -21,6 +21,7 @@ from runvars_sidecar.server import listeners
 from runvars_sidecar.server.admin import serve_admin
 from runvars_sidecar.server.private_redis import default_data_dir, private_redis
 from runvars_sidecar.server.settings import Settings
+from runvars_sidecar.service.budget import Budget
 from runvars_sidecar.service.call import Runtime
 from runvars_sidecar.service.dispatcher import Dispatcher
 from runvars_sidecar.service.doors import pipeline
@@ -29,6 +30,7 @@ from runvars_sidecar.service.doors.streams import Streams
 from runvars_sidecar.service.doors.unary import UnaryDoor
 from runvars_sidecar.service.handlers.paging import Pager
 from runvars_sidecar.service.handlers.watch import Watches
+from runvars_sidecar.service.turns import Turns
 from runvars_sidecar.store.options import StoreOptions
 from runvars_sidecar.store.redis.connection import Connector, Credentials, parse_url
 from runvars_sidecar.store.store import Store
@@ -90,6 +92,7 @@ def _grpc_server(settings: Settings) -> grpc.aio.Server:
             # Otherwise gRPC cancels calls of a burst, with no reason, once 1,000 wait to be accepted.
             ("grpc.server.max_pending_requests", unaccepted),
             ("grpc.server.max_pending_requests_hard_limit", unaccepted),
+            ("grpc.enable_channelz", 0),  # It costs memory for each stream, and nothing reads it.
             ("grpc.keepalive_time_ms", 60_000),
             ("grpc.http2.min_ping_interval_without_data_ms", 5_000),
             ("grpc.keepalive_permit_without_calls", 1),
@@ -110,19 +113,20 @@ async def _serve(settings: Settings, options: StoreOptions, telemetry: Telemetry
         store, evaluator = Store(options), Evaluator(limits)
         stack.push_async_callback(store.close)
         stack.push_async_callback(evaluator.close)
-        runtime = Runtime(store, limits, evaluator, telemetry, Pager(store))
-        dispatcher, streams, watches = Dispatcher(runtime), Streams(limits.max_streams, tokens), Watches(runtime)
+        runtime = Runtime(store, limits, evaluator, telemetry, Pager(store), Budget(limits), Turns())
+        dispatcher, watches = Dispatcher(runtime), Watches(runtime)
+        pipelines, watch_streams = Streams(limits.max_streams, tokens), Streams(limits.max_streams, tokens)
 
         def ready() -> bool:
             return store.primaries.ready and not stop.is_set()
 
         telemetry.metrics.observe("queue_depth", lambda: dispatcher.pending)
         telemetry.metrics.observe("watchers", lambda: watches.count)
-        telemetry.metrics.observe("streams", lambda: streams.count - watches.count)
+        telemetry.metrics.observe("streams", lambda: pipelines.count)
         telemetry.metrics.observe("store_ready", lambda: int(store.primaries.ready))
         for name, handlers in (
-            (_VARIABLES, UnaryDoor(dispatcher, streams, watches, tokens).handlers()),
-            (_PIPELINE, pipeline.handlers(dispatcher, streams)),
+            (_VARIABLES, UnaryDoor(dispatcher, watch_streams, watches, tokens).handlers()),
+            (_PIPELINE, pipeline.handlers(dispatcher, pipelines)),
         ):
             server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(name, handlers)])
         checker = health.aio.HealthServicer()
@@ -155,7 +159,7 @@ async def _serve(settings: Settings, options: StoreOptions, telemetry: Telemetry
         log.info("stopping", extra={"calls": dispatcher.pending})
         await checker.enter_graceful_shutdown()
         await dispatcher.drain(settings.drain_timeout.total_seconds())
-        await streams.stop()
+        await asyncio.gather(pipelines.stop(), watch_streams.stop())
 
 
 async def _admin(

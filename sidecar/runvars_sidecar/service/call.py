@@ -1,16 +1,20 @@
 """One call, from the door it came through to its answer."""
 
+import contextlib
 import logging
 import math
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
 from google.protobuf.message import Message
 
-from runvars_sidecar.model.errors import Reason, Refusal
+from runvars_sidecar.model.errors import Reason, Refusal, passing
 from runvars_sidecar.model.limits import Limits
 from runvars_sidecar.model.names import Scope
+from runvars_sidecar.service.backlog import Backlog
+from runvars_sidecar.service.budget import Budget, Grant
+from runvars_sidecar.service.turns import Turns
 from runvars_sidecar.store.store import Store
 from runvars_sidecar.telemetry import Telemetry
 from runvars_sidecar.telemetry.spans import Step, Trace
@@ -23,6 +27,9 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+TOO_MUCH_WAITING = "calls waiting for this execution's share (RUNVARS_MAX_PENDING_CALLS, RUNVARS_MAX_PENDING_BYTES)"
+_WORTH_COUNTING = 2048
+
 
 @dataclass(frozen=True, slots=True)
 class Runtime:
@@ -33,6 +40,8 @@ class Runtime:
     evaluator: "Evaluator"
     telemetry: Telemetry
     pager: "Pager"
+    budget: Budget
+    turns: Turns
 
 
 Work = Coroutine[Any, Any, None]
@@ -52,6 +61,7 @@ class Rpc:
     operation: str
     handler: Handler
     writes: bool
+    evaluates: bool
     request_type: type[Message]
     has_context: bool
     has_execution: bool
@@ -65,11 +75,13 @@ class Door(Protocol):
 
     def refuse(self, call: "Call", refusal: Refusal) -> None: ...
 
-    def is_busy(self) -> bool:
-        """Whether earlier answers are still to be sent, so that a large one had better wait for `room`."""
+    @property
+    def backlog(self) -> Backlog: ...
 
-    async def room(self) -> None:
-        """Wait until it is no longer busy, or until the caller seems to have stopped reading."""
+
+def overloaded(what: str) -> Refusal:
+    """The refusal for having too much of something."""
+    return passing(Reason.OVERLOADED, f"the sidecar has too many {what}")
 
 
 class Call:
@@ -79,11 +91,13 @@ class Call:
         "client",
         "conflicts",
         "context",
+        "cost",
         "deadline",
         "dispatcher",
         "done",
         "door",
         "execution",
+        "grant",
         "line",
         "lowest_unanswered",
         "node",
@@ -115,11 +129,12 @@ class Call:
         self.door = door
         self.deadline = math.inf
         self.client = self.execution = self.node = ""
-        self.sequence = self.lowest_unanswered = self.resent_after_ms = self.conflicts = 0
+        self.sequence = self.lowest_unanswered = self.resent_after_ms = self.conflicts = self.cost = 0
         self.scope: Scope = ()
         self.steps: Sequence[Step] = ()
         """What gets a span, and nothing else."""
         self.done = False
+        self.grant: Grant | None = None
         self.line: Line | None = None
         self.withdrawn: Refusal | None = None
 
@@ -127,6 +142,44 @@ class Call:
         """Answer the call."""
         self.door.answer(self, response)
         self.dispatcher.close(self, "skipped" if skipped else "replayed" if replayed else "ok", revision)
+
+    @contextlib.asynccontextmanager
+    async def turn_to_answer(self) -> AsyncIterator[None]:
+        """For making an answer, if the call has read enough for that to be large."""
+        if self.grant is None:
+            yield
+            return
+        await self.door.backlog.room()
+        async with self.dispatcher.runtime.turns.long_turn():
+            yield
+
+    def check_backlog(self) -> None:
+        """Refuse to make a large reply for a caller who is not taking them."""
+        if self.door.backlog.is_full():
+            raise overloaded("replies that this caller has not read")
+
+    def carry(self, size: int, *, may_overdraw: bool = False) -> None:
+        """Count what the call holds while it waits as part of its request, or refuse it if that finds no room.
+
+        An execution's one write in progress `may_overdraw` its share, or the calls behind it could keep it out.
+        """
+        requests = self.dispatcher.runtime.budget.requests
+        if size > _WORTH_COUNTING:
+            if not requests.allows(None if may_overdraw else self.execution, size):
+                raise overloaded(TOO_MUCH_WAITING)
+            requests.add(self.execution, size)
+            self.cost += size
+
+    async def make_room(self, size: int, holding: int) -> None:
+        """Wait until it may hold this much of what it reads. It holds some already."""
+        budget = self.dispatcher.runtime.budget
+        if self.grant is None:
+            self.grant = Grant(budget.evaluations if self.rpc.evaluates else budget.reads, self.execution)
+        if not self.grant.try_to_grow(size):
+            self.carry(0 if self.grant.size else holding, may_overdraw=self.rpc.writes)
+            await self.grant.grow(size)
+        if not self.rpc.writes:
+            self.check_backlog()
 
     def withdraw(self, refusal: Refusal) -> None:
         """Have the call end with this refusal, unless it has reached Redis."""
@@ -157,6 +210,8 @@ class Call:
             reason = Reason.OUTCOME_UNKNOWN if self.rpc.writes else Reason.INTERNAL
             refusal = Refusal(reason, "The sidecar has a fault; its log has the details.")
         elif self.line and self.line.takes_back(self, refusal):
+            if self.grant:
+                self.grant.close()
             return
         elif self.withdrawn and refusal.reason is Reason.DEADLINE_EXCEEDED:
             refusal = self.withdrawn

@@ -5,14 +5,9 @@ import time
 
 from runvars_sidecar.model import names
 from runvars_sidecar.model.errors import Reason, Refusal, passing
-from runvars_sidecar.service.call import Call, Runtime, Work
+from runvars_sidecar.service.call import TOO_MUCH_WAITING, Call, Runtime, Work, overloaded
 from runvars_sidecar.service.line import Line
 from runvars_sidecar.service.resend_order import ResendOrder
-
-
-def overloaded(what: str) -> Refusal:
-    """The refusal for having too much of something."""
-    return passing(Reason.OVERLOADED, f"the sidecar has too many {what}")
 
 
 def stopping() -> Refusal:
@@ -31,7 +26,7 @@ class Dispatcher:
         self._tracer = runtime.telemetry.tracer
         self._count = runtime.telemetry.metrics.count_call
         self._loop = asyncio.get_running_loop()
-        self._pending_bytes = 0
+        self._requests, self._call_cost = runtime.budget.requests, runtime.budget.call_cost
         self._lines: dict[str, Line] = {}
         self._tasks: set[asyncio.Task[None]] = set()
 
@@ -41,7 +36,6 @@ class Dispatcher:
         call.started_ns = time.time_ns()
         call.trace = self._tracer.start(traceparent, tracestate)
         self.pending += 1
-        self._pending_bytes += call.size
         try:
             self._admit(call, order)
         except Refusal as refusal:
@@ -73,10 +67,10 @@ class Dispatcher:
             order.check_turn(call)
         if self.draining:
             raise stopping()
-        if self.pending > limits.max_pending_calls:
-            raise overloaded("calls waiting (RUNVARS_MAX_PENDING_CALLS)")
-        if self._pending_bytes > limits.max_pending_bytes and self.pending > 1:
-            raise overloaded("bytes of requests waiting (RUNVARS_MAX_PENDING_BYTES)")
+        cost = call.size + self._call_cost
+        if not self._requests.try_to_add(call.execution, cost):
+            raise overloaded(TOO_MUCH_WAITING)
+        call.cost = cost
 
     def _start(self, call: Call) -> None:
         try:
@@ -93,7 +87,7 @@ class Dispatcher:
 
     def open_line(self, call: Call) -> Line:
         """Make a line for the call's execution, with the call at its front."""
-        line = self._lines[call.execution] = Line(call, self._start, self._lines.pop)
+        line = self._lines[call.execution] = Line(call, self._start, self._lines.pop, self.runtime.turns)
         return line
 
     def spawn(self, call: Call, work: Work) -> None:
@@ -112,7 +106,9 @@ class Dispatcher:
         """Note that a call has its answer."""
         call.done = True
         self.pending -= 1
-        self._pending_bytes -= call.size
+        self._requests.add(call.execution, -call.cost)
+        if call.grant:
+            call.grant.close()
         rpc, started, ended = call.rpc, call.started_ns, time.time_ns()
         steps = call.steps or ((rpc.operation, "", ""),)
         self._tracer.finish(

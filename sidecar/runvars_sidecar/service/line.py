@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 
 from runvars_sidecar.model.errors import Reason, Refusal
 from runvars_sidecar.service.call import Call
+from runvars_sidecar.service.turns import Turns
 from runvars_sidecar.store.reads.seen import Seen
 from runvars_sidecar.store.refusals import Conflict
 
@@ -24,10 +25,13 @@ _WIDEST_WINDOW = 1024
 class Line:
     """It lasts, with what it has `seen`, while a call holds it or waits in it, or a guarded write is unanswered."""
 
-    def __init__(self, first: Call, start: Callable[[Call], None], on_end: Callable[[str], object]) -> None:
+    def __init__(
+        self, first: Call, start: Callable[[Call], None], on_end: Callable[[str], object], turns: Turns
+    ) -> None:
         self.holder: Call | None = None
         self.seen = Seen()
         self._execution, self._start, self._on_end = first.execution, start, on_end
+        self._turns = turns
         self._waiting: deque[Call] = deque()
         self._started = {first: None}
         self._guarded: set[Call] = set()
@@ -115,7 +119,14 @@ class Line:
             call.line, started[call] = self, None
             self._foreseen -= self._foreseen > 0
             self._start(call)
+            if waiting and self.holder is None and not self._turns.has_time():
+                self._turns.later(self._execution, [self._go_on])
+                return
         self._is_advancing = False
         if not (waiting or self.holder or self._guarded):
             self._has_ended = True
             self._on_end(self._execution)
+
+    def _go_on(self) -> None:
+        self._is_advancing = False
+        self._advance()

@@ -34,6 +34,10 @@ class ScriptSettings(msgspec.Struct, array_like=True):
     read_only: bool
 
 
+STEP_BYTES = 256 * 1024
+"""About the most that one step reads, which takes Redis and the sidecar a millisecond or so each."""
+
+
 class Command(msgspec.Struct, Generic[OutcomeT], array_like=True, gc=False):
     """A command with `observer` set only looks: it renews no lifetime, and never has an execution migrated."""
 
@@ -141,23 +145,24 @@ class Pin(msgspec.Struct, omit_defaults=True):
 
 
 class Fetch(Command[outcomes.Fetched], tag=2):
-    """A range is two bounds of ZRANGEBYLEX and a count. A lease of 0 ms gives it up. `room` bounds the values."""
+    """A range is two bounds of ZRANGEBYLEX and a count. A lease of 0 ms gives it up."""
 
     token: str
     remembered: str
     must_exist: bool
     observer: bool
     targets: list[Target]
+    room: int = STEP_BYTES
     ranges: list[tuple[str, str, int]] | None = None
     pin: Pin | None = None
     lease_ms: int | None = None
-    room: int | None = None
 
 
 class FetchLines(Command[outcomes.Lines], tag=3):
     token: str
     id: str
     first: int
+    room: int
     observer: bool = True
 
 
@@ -169,6 +174,8 @@ class Events(Command[outcomes.EventPage], tag=4):
     after: int | None
     up_to: int | None = None
     newest_first: bool = False
+    most: int = 256
+    room: int = STEP_BYTES
     observer: bool = True
 
     def needs_confirming(self) -> bool:

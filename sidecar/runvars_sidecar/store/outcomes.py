@@ -103,11 +103,13 @@ class Fetched(Outcome, tag=2):
     started_us: int
     workflow: str
     pinned: bool = False
+    size: int = 0
 
 
 class Lines(Outcome, tag=3):
     stored: str | list[str]
     next_line: int
+    size: int = 0
 
 
 class EventPage(Outcome, tag=4):
@@ -120,6 +122,7 @@ class EventPage(Outcome, tag=4):
     expires_at_ms: int
     expires_in_ms: int
     events: list[msgspec.Raw]
+    size: int
 
 
 class Described(Outcome, tag=5):

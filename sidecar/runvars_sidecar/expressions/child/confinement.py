@@ -11,8 +11,6 @@ import time
 from runvars_sidecar.expressions.messages import EVALUATIONS_PER_JOB, Done
 from runvars_sidecar.model.limits import Limits
 
-_NICENESS = 5
-
 
 class Confinement:
     """From construction on, the process has no environment, can open nothing, and cannot grow past the limit.
@@ -27,7 +25,6 @@ class Confinement:
         os.environ.clear()
         os.environ["TZ"] = "UTC0"
         time.tzset()
-        os.nice(_NICENESS)
         for each in (signal.SIGPROF, signal.SIGIO):
             signal.signal(each, signal.SIG_DFL)
         signal.pthread_sigmask(signal.SIG_SETMASK, [])
@@ -36,6 +33,9 @@ class Confinement:
         self._statm = None
         if sys.platform == "linux":
             self._statm = os.open("/proc/self/statm", os.O_RDONLY)
+            # It gets a full share of a busy core, but never cuts in on the sidecar.
+            with contextlib.suppress(OSError):
+                os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
             # If the pod runs out of memory, this is the process to lose.
             with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as score:
                 score.write("1000")

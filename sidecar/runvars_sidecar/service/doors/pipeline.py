@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import functools
 from collections import deque
+from collections.abc import Sequence
 from typing import Any
 
 import grpc
@@ -12,23 +13,23 @@ from google.protobuf.message import Message
 from runvars.v1 import pipeline_pb2
 from runvars_sidecar.model.errors import Reason, Refusal
 from runvars_sidecar.model.limits import KIB, MIB
-from runvars_sidecar.service.call import Call
-from runvars_sidecar.service.dispatcher import Dispatcher, overloaded
+from runvars_sidecar.service.backlog import LARGE_REPLY, Backlog
+from runvars_sidecar.service.call import Call, overloaded
+from runvars_sidecar.service.dispatcher import Dispatcher
 from runvars_sidecar.service.doors import status
 from runvars_sidecar.service.doors.protobuf import encoded, parsed
 from runvars_sidecar.service.doors.streams import Streams
 from runvars_sidecar.service.handlers.rpcs import RPCS
 from runvars_sidecar.service.messages import request_class
 from runvars_sidecar.service.resend_order import ResendOrder
+from runvars_sidecar.service.turns import LARGE_REQUEST
 from runvars_sidecar.store.commands import LARGEST_NUMBER
 from runvars_sidecar.telemetry.wire import varint
 
-_LARGE_REPLY = 16 * KIB
 _FRAME_BYTES = MIB
 _STOP_READING_AT = 4 * MIB
-_UNSENT_ON_ALL_STREAMS = 10 * MIB
-_READER_IS_GONE_AFTER = 1.0
-_LARGE_FRAME = 64 * KIB
+_BYTES_AT_ONCE = 256 * KIB
+_CALLS_AT_ONCE, _FEW_CALLS = 32, 4
 _MOST_AWAITED_RESENDS = 16_384
 
 _Frame = request_class(pipeline_pb2.PipelineRequest.DESCRIPTOR)
@@ -44,16 +45,10 @@ def _reply_prefix(rpc: str, response_bytes: int, sequence_bytes: int) -> bytes:
     return b"\x0a" + varint(len(field) + response_bytes + 1 + sequence_bytes) + field
 
 
-class _Unsent:
-    """The bytes of replies that wait on all streams."""
-
-    total = 0
-
-
 class _Stream:
     """One client's stream. A reply is queued as a frame of its own, since frames joined are one frame."""
 
-    def __init__(self, dispatcher: Dispatcher, context: status.Context, unsent: _Unsent) -> None:
+    def __init__(self, dispatcher: Dispatcher, context: status.Context) -> None:
         self._dispatcher = dispatcher
         self._context = context
         self._loop = asyncio.get_running_loop()
@@ -62,9 +57,10 @@ class _Stream:
         self._open_calls = 0
         self._replies: deque[bytes] = deque()
         self._unsent_bytes = 0
-        self._unsent = unsent
+        self._turns, self._requests = dispatcher.runtime.turns, dispatcher.runtime.budget.requests
+        self.backlog = Backlog(dispatcher.runtime.budget.replies, self)
+        self._is_open = True
         self._has_news = asyncio.Event()
-        self._has_room = asyncio.Event()
 
     async def run(self) -> None:
         await self._context.write(b"")
@@ -73,8 +69,7 @@ class _Stream:
         try:
             while True:
                 if self._replies:
-                    await self._context.write(self._frame())
-                    self._has_room.set()
+                    await self._write()
                     continue
                 if reader.done():
                     reader.result()
@@ -84,13 +79,14 @@ class _Stream:
                 await self._has_news.wait()
         finally:
             reader.cancel()
-            self._unsent.total -= self._unsent_bytes
-            self._unsent = _Unsent()
+            self._is_open = False
+            self._replies.clear()
+            self.backlog.taken(0)
             # Nobody is left to hear of these. The client resends what it still wants.
             for call in self._unanswered.values():
                 call.deadline = 0
 
-    def _frame(self) -> bytes:
+    async def _write(self) -> None:
         replies = self._replies
         if self._unsent_bytes <= _FRAME_BYTES:
             frame = b"".join(replies)
@@ -101,38 +97,66 @@ class _Stream:
             while replies and (size := size + len(replies[0])) <= _FRAME_BYTES:
                 parts.append(replies.popleft())
             frame = b"".join(parts)
+            del parts
+        await self._context.write(frame)
         self._unsent_bytes -= len(frame)
-        self._unsent.total -= len(frame)
-        return frame
+        if self.backlog.size:
+            self.backlog.taken(self._unsent_bytes)
 
     async def _read(self) -> None:
         ahead: asyncio.Task[Any] | None = None
         try:
             while (data := await (ahead or self._context.read())) is not grpc.aio.EOF:
-                # gRPC lets a large frame in only once it is asked for, so the next arrives while this one is checked.
-                ahead = asyncio.create_task(self._context.read()) if len(data) > _LARGE_FRAME else None
-                if ahead:
-                    await asyncio.sleep(0)
-                self._take(parsed(_Frame, data), len(data))
+                ahead, size = None, len(data)
+                if size <= LARGE_REQUEST:
+                    await self._take_all(parsed(_Frame, data), size)
+                else:
+                    if self._turns.is_free():
+                        # gRPC lets a large frame in only once it is asked for, so the next arrives meanwhile.
+                        ahead = asyncio.create_task(self._context.read())
+                    await self._take_large(data)
                 del data
                 if self._order.count > _MOST_AWAITED_RESENDS:
                     # Callers who give up leave their numbers behind. On a new stream the client resends in order.
                     raise overloaded("refused calls of this stream to remember")
                 await asyncio.sleep(0)  # The write to Redis goes first, and asking gRPC for more overlaps with it.
                 while self._unsent_bytes > _STOP_READING_AT:
-                    self._has_room.clear()
-                    await self._has_room.wait()
+                    self.backlog.resize(self._unsent_bytes)
+                    await self.backlog.shrinking()
         finally:
             if ahead:
                 ahead.cancel()
 
-    def _take(self, frame: pipeline_pb2.PipelineRequest, size: int) -> None:
-        client, now, accept = frame.client_id, self._loop.time(), self._dispatcher.accept
-        calls = frame.calls
+    async def _take_large(self, data: bytes) -> None:
+        """Take a frame in its turn. With no room to hold it meanwhile, it is taken at once, to be refused."""
+        async with contextlib.AsyncExitStack() as turn:
+            if self._requests.try_to_add(self, len(data)):
+                try:
+                    await turn.enter_async_context(self._turns.long_turn())
+                finally:
+                    self._requests.add(self, -len(data))
+            await self._take_all(parsed(_Frame, data), len(data))
+
+    async def _take_all(self, frame: pipeline_pb2.PipelineRequest, size: int) -> None:
+        client, calls = frame.client_id, frame.calls
         if calls and not 16 <= len(client) <= 64:
             raise Refusal(Reason.INVALID_REQUEST, "client_id must be random text of 16 to 64 characters.")
         # Measuring each call costs more than parsing it. If none can be too large, the average will do.
         share = size // len(calls) if calls and size <= self._largest_request else 0
+        now = self._loop.time()
+        at_once = min(_BYTES_AT_ONCE // (share or size or 1) + 1, _CALLS_AT_ONCE)
+        for start in range(0, len(calls), at_once):
+            if start and size > _BYTES_AT_ONCE:
+                await asyncio.sleep(0)  # Redis and the caller work on these while the next are checked.
+            elif len(calls) > _FEW_CALLS and not self._turns.has_time():
+                await self._turns.wait(self)
+            self._take(client, calls[start : start + at_once], share, now)
+        for sequence in frame.cancelled:
+            if cancelled := self._unanswered.get(sequence):
+                cancelled.deadline = 0
+
+    def _take(self, client: str, calls: Sequence[pipeline_pb2.Call], share: int, now: float) -> None:
+        accept = self._dispatcher.accept
         for asked in calls:
             field, sequence, lowest = asked.WhichOneof("request"), asked.sequence, asked.lowest_unanswered
             if field is None or not lowest <= sequence < LARGEST_NUMBER or not sequence:
@@ -148,9 +172,6 @@ class _Stream:
             self._unanswered[sequence] = call
             self._open_calls += 1
             accept(call, asked.traceparent, asked.tracestate, self._order)
-        for sequence in frame.cancelled:
-            if cancelled := self._unanswered.get(sequence):
-                cancelled.deadline = 0
 
     @property
     def _largest_request(self) -> int:
@@ -158,8 +179,6 @@ class _Stream:
 
     def answer(self, call: Call, message: Message) -> None:
         response = encoded(call, message)
-        if len(response) > _LARGE_REPLY and not call.rpc.writes and self._is_backed_up():
-            raise overloaded("replies that this caller has not read")
         self._unanswered.pop(call.sequence, None)
         self._open_calls -= 1
         sequence = varint(call.sequence)
@@ -172,20 +191,6 @@ class _Stream:
         self._open_calls -= 1
         self._send_error(call.sequence, refusal)
 
-    def is_busy(self) -> bool:
-        return self._unsent_bytes > _FRAME_BYTES
-
-    async def room(self) -> None:
-        with contextlib.suppress(TimeoutError):
-            while self.is_busy():
-                self._has_room.clear()
-                async with asyncio.timeout(_READER_IS_GONE_AFTER):
-                    await self._has_room.wait()
-
-    def _is_backed_up(self) -> bool:
-        """Whether the caller is so far behind in reading that no large answer should be added."""
-        return self._unsent.total > _UNSENT_ON_ALL_STREAMS and self.is_busy()
-
     def _send_error(self, sequence: int, refusal: Refusal) -> None:
         frame = pipeline_pb2.PipelineResponse()
         error = {"message": refusal.message, "metadata": refusal.metadata, "resend": refusal.resend}
@@ -194,18 +199,19 @@ class _Stream:
 
     def _send(self, frame: bytes) -> None:
         if not self._replies:
+            if not self._is_open:
+                return
             self._has_news.set()
         self._replies.append(frame)
         self._unsent_bytes += len(frame)
-        self._unsent.total += len(frame)
+        if len(frame) > LARGE_REPLY:
+            self.backlog.resize(self._unsent_bytes)
 
 
 def handlers(dispatcher: Dispatcher, streams: Streams) -> dict[str, Any]:
     """The service's one method."""
 
-    unsent = _Unsent()
-
     async def pipeline(_: object, context: status.Context) -> None:
-        await streams.serve(context, _Stream(dispatcher, context, unsent).run())
+        await streams.serve(context, _Stream(dispatcher, context).run())
 
     return {"Pipeline": grpc.stream_stream_rpc_method_handler(pipeline)}

@@ -5,7 +5,8 @@ from collections.abc import Coroutine
 from typing import Any
 
 from runvars_sidecar.model.errors import Refusal
-from runvars_sidecar.service.dispatcher import overloaded, stopping
+from runvars_sidecar.service.call import overloaded
+from runvars_sidecar.service.dispatcher import stopping
 from runvars_sidecar.service.doors import status
 from runvars_sidecar.service.doors.access import Tokens
 
@@ -14,41 +15,66 @@ _LAST_REPLIES = 0.05
 
 
 class Streams:
-    """Runs each stream's work until it ends, its token is withdrawn, or the sidecar stops."""
+    """Runs each stream's work until it ends, its token is withdrawn, or the sidecar stops.
+
+    Watches and Pipeline streams each have their own, so that watches can't keep workers out. There may be thousands,
+    so a stream gets no task or timer of its own.
+    """
 
     def __init__(self, most: int, tokens: Tokens | None) -> None:
-        self.count = 0
         self._most = most
         self._tokens = tokens
-        self._stopped: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._open: dict[asyncio.Task[Any], str] = {}
+        """Each stream's task, with its authorization header."""
+        self._endings: dict[asyncio.Task[Any], Refusal] = {}
+        self._is_stopped = False
+        self._recheck: asyncio.TimerHandle | None = None
+
+    @property
+    def count(self) -> int:
+        return len(self._open)
 
     async def serve(self, context: status.Context, work: Coroutine[Any, Any, None]) -> None:
-        authorization = status.headers(context).get("authorization", "")
-        task: asyncio.Task[None] | None = None
-        self.count += 1
+        task, authorization = asyncio.current_task(), status.headers(context).get("authorization", "")
+        assert task
         try:
-            if self.count > self._most:
+            if self._tokens:
+                self._tokens.check(authorization)
+                loop = task.get_loop()
+                self._recheck = self._recheck or loop.call_later(_RECHECK_TOKEN_EVERY, self._check_tokens, self._tokens)
+            if self._is_stopped:
+                raise stopping()
+            if self.count >= self._most:
                 raise overloaded("open streams (RUNVARS_MAX_STREAMS)")
-            while not (task and task.done()):
-                if self._tokens:
-                    self._tokens.check(authorization)
-                if self._stopped.done():
-                    raise stopping()
-                task = task or asyncio.create_task(work)
-                timeout = _RECHECK_TOKEN_EVERY if self._tokens else None
-                await asyncio.wait([task, self._stopped], timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
-            task.result()
+            self._open[task] = authorization
+            await work
         except Refusal as refusal:
             status.set_refusal(context, refusal)
+        except asyncio.CancelledError:
+            if task not in self._endings or task.uncancel():
+                raise
+            status.set_refusal(context, self._endings[task])
         finally:
-            self.count -= 1
-            if task:
-                task.cancel()
-            else:
-                work.close()
+            work.close()
+            self._open.pop(task, None)
+            self._endings.pop(task, None)
+
+    def _end(self, task: asyncio.Task[Any], refusal: Refusal) -> None:
+        if self._endings.setdefault(task, refusal) is refusal:
+            task.cancel()
+
+    def _check_tokens(self, tokens: Tokens) -> None:
+        self._recheck = asyncio.get_running_loop().call_later(_RECHECK_TOKEN_EVERY, self._check_tokens, tokens)
+        for task, authorization in self._open.items():
+            try:
+                tokens.check(authorization)
+            except Refusal as refusal:
+                self._end(task, refusal)
 
     async def stop(self) -> None:
         """End every stream as unavailable, so that clients resume elsewhere or later."""
         if self.count:
             await asyncio.sleep(_LAST_REPLIES)
-        self._stopped.set_result(None)
+        self._is_stopped = True
+        for task in self._open:
+            self._end(task, stopping())

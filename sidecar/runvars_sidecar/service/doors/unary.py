@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import weakref
+from collections.abc import Callable
 from typing import Any
 
 import grpc
@@ -9,6 +11,7 @@ from google.protobuf.message import Message
 
 from runvars.v1 import history_pb2
 from runvars_sidecar.model.errors import Refusal
+from runvars_sidecar.service.backlog import LARGE_REPLY, Backlog
 from runvars_sidecar.service.call import Call, Rpc
 from runvars_sidecar.service.dispatcher import Dispatcher
 from runvars_sidecar.service.doors import status
@@ -21,18 +24,28 @@ from runvars_sidecar.service.handlers.watch import Watches
 
 
 class _Answer(asyncio.Future[bytes | Refusal]):
+    """One call's door."""
+
+    context: status.Context
+    backlog_of: Callable[[str], Backlog]
+
+    @property
+    def backlog(self) -> Backlog:
+        return self.backlog_of(self.context.peer())
+
     def answer(self, call: Call, response: Message) -> None:
-        if not self.done():
-            self.set_result(encoded(call, response))
+        if self.done():
+            return
+        data = encoded(call, response)
+        if (size := len(data)) > LARGE_REPLY:
+            backlog = self.backlog
+            backlog.resize(backlog.size + size)
+            self.context.add_done_callback(lambda _: backlog.taken(backlog.size - size))  # type: ignore[arg-type]
+        self.set_result(data)
 
     def refuse(self, call: Call, refusal: Refusal) -> None:
         if not self.done():
             self.set_result(refusal)
-
-    def is_busy(self) -> bool:
-        return False
-
-    async def room(self) -> None: ...
 
 
 class UnaryDoor:
@@ -46,29 +59,37 @@ class UnaryDoor:
         self._streams = streams
         self._watches = watches
         self._tokens = tokens
-        self._intake = Intake()
+        self._intake = Intake(dispatcher.runtime.turns)
+        self._backlogs: weakref.WeakValueDictionary[str, Backlog] = weakref.WeakValueDictionary()
         self._loop = asyncio.get_running_loop()
 
     def handlers(self) -> dict[str, Any]:
         handlers: dict[str, Any] = {rpc.name: grpc.stream_unary_rpc_method_handler(self._method(rpc)) for rpc in RPCS}
         return handlers | {"Watch": grpc.unary_stream_rpc_method_handler(self._watch)}
 
+    def _backlog_of(self, peer: str) -> Backlog:
+        backlog = self._backlogs.get(peer)
+        return backlog or self._backlogs.setdefault(peer, Backlog(self._dispatcher.runtime.budget.replies, peer))
+
     def _method(self, rpc: Rpc) -> Any:
-        async def method(_: object, context: status.Context) -> bytes:
-            headers = status.headers(context)
-            answer = _Answer()
-            try:
-                if self._tokens:
-                    self._tokens.check(headers.get("authorization", ""))
-                data = await self._intake.receive(context)
-                call = Call(rpc, parsed(rpc.request_type, data), len(data), answer)
-                del data
-            except Refusal as refusal:
-                status.set_refusal(context, refusal)
-                return b""
+        def accept(data: bytes, context: status.Context, headers: dict[str, Any], answer: _Answer) -> Call:
+            call = Call(rpc, parsed(rpc.request_type, data), len(data), answer)
             if (remaining := context.time_remaining()) is not None:
                 call.deadline = self._loop.time() + remaining
             self._dispatcher.accept(call, headers.get("traceparent", ""), headers.get("tracestate", ""))
+            return call
+
+        async def method(_: object, context: status.Context) -> bytes:
+            headers = status.headers(context)
+            answer = _Answer()
+            answer.context, answer.backlog_of = context, self._backlog_of
+            try:
+                if self._tokens:
+                    self._tokens.check(headers.get("authorization", ""))
+                call = await self._intake.receive(context, lambda data: accept(data, context, headers, answer))
+            except Refusal as refusal:
+                status.set_refusal(context, refusal)
+                return b""
             try:
                 response = await answer
             except asyncio.CancelledError:
@@ -85,6 +106,8 @@ class UnaryDoor:
         await self._streams.serve(context, self._send_events(data, context))
 
     async def _send_events(self, data: bytes, context: status.Context) -> None:
-        async with contextlib.aclosing(self._watches.replies(parsed(history_pb2.WatchRequest, data))) as replies:
+        request = parsed(history_pb2.WatchRequest, data)
+        async with contextlib.aclosing(self._watches.replies(request, context.peer())) as replies:
             async for reply in replies:
-                await context.write(reply.SerializeToString())
+                await context.write(reply)
+                del reply

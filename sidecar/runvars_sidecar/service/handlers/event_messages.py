@@ -16,6 +16,9 @@ from runvars_sidecar.store.format.events import Change, Event
 from runvars_sidecar.store.reads import history
 from runvars_sidecar.store.reads.reader import Reader
 
+EVENTS_IN_A_STEP = 32
+"""Making this many messages takes about a millisecond, during which other calls wait."""
+
 
 def after_revision(request: history_pb2.GetHistoryRequest | history_pb2.WatchRequest) -> int | None:
     """Where the request asks to start, if it says."""
@@ -47,13 +50,13 @@ class Filter:
 
 
 class EventPacker:
-    """Adds the events that pass a filter to a reply's list, until the page is full."""
+    """Adds the events that pass a filter to a reply's list, until it has `enough` bytes or the page is full."""
 
-    def __init__(self, messages: Any, wanted: Filter) -> None:
+    def __init__(self, messages: Any, wanted: Filter, enough: int = PAGE_BYTES) -> None:
         self.is_full = False
         self._messages = messages
         self._wanted = wanted
-        self._room = PAGE_BYTES
+        self._room, self._spare = PAGE_BYTES, PAGE_BYTES - enough
 
     async def add(self, reader: Reader, events: Sequence[Event]) -> Event | None:
         """Returns the last event that was dealt with, if any."""
@@ -67,6 +70,8 @@ class EventPacker:
                     break
                 self._messages.append(message)
             last = event
+            if self._room < self._spare:
+                break
         return last
 
 

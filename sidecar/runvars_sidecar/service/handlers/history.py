@@ -7,14 +7,14 @@ import msgspec
 from runvars.v1 import history_pb2
 from runvars_sidecar.service.call import Call, Runtime
 from runvars_sidecar.service.handlers import page_tokens
-from runvars_sidecar.service.handlers.event_messages import EventPacker, Filter, after_revision
+from runvars_sidecar.service.handlers.event_messages import EVENTS_IN_A_STEP, EventPacker, Filter, after_revision
 from runvars_sidecar.store.commands import LARGEST_NUMBER, Events
 from runvars_sidecar.store.reads.history import events_of
 from runvars_sidecar.store.reads.reader import Reader
 from runvars_sidecar.store.refusals import history_trimmed
 
 _ENOUGH_FOR_A_PAGE = 500
-_STEPS_IN_A_PAGE = 20
+_STEPS_IN_A_PAGE = 400
 
 _Revision = Annotated[int, msgspec.Meta(ge=0, le=LARGEST_NUMBER)]
 _Bookmark = tuple[str, _Revision | None, _Revision]
@@ -31,7 +31,9 @@ async def get_history(runtime: Runtime, call: Call) -> None:
     response, more = history_pb2.GetHistoryResponse(), True
     packer = EventPacker(response.events, Filter(request.filter, runtime.limits))
     for _ in range(_STEPS_IN_A_PAGE):
-        command = Events(reader.token, "", True, False, after, up_to, request.newest_first)
+        command = Events(
+            reader.token, "", True, False, after, up_to, request.newest_first, EVENTS_IN_A_STEP, reader.room
+        )
         page = await reader.run(command, on_queued=call.release)
         response.oldest_revision = page.oldest
         up_to = page.revision if up_to is None else up_to
@@ -46,4 +48,5 @@ async def get_history(runtime: Runtime, call: Call) -> None:
             break
     if more:
         response.next_page_token = page_tokens.encode((reader.token, after, up_to))
-    call.succeed(response, page.revision)
+    async with call.turn_to_answer():
+        call.succeed(response, page.revision)

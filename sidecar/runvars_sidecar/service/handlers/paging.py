@@ -23,7 +23,6 @@ from runvars_sidecar.store.store import Store
 
 _ATTEMPTS = 4
 _VARIABLES_IN_A_PAGE = 10_000
-_READS_AT_ONCE = 8
 _PARKED_READS = 2
 _PARKED_FOR = 5.0
 
@@ -68,7 +67,6 @@ class Pager:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._turns = asyncio.Semaphore(_READS_AT_ONCE)
         self._parked: dict[str, _Reading] = {}
 
     async def read(self, call: Call, targets: list[ReadTarget], snapshot_at: tuple[str, int] | None = None) -> None:
@@ -78,17 +76,16 @@ class Pager:
         """
         request: read_pb2.ReadRequest = call.request
         may_start_again = not (request.page_token or request.HasField("at_revision"))
-        async with self._turns:
-            for attempt in range(_ATTEMPTS):
-                reading, sent = self._begin(call, targets, None if attempt else snapshot_at, pinned=attempt > 0)
-                try:
-                    await self._answer(call, reading, sent)
-                    break
-                except Refusal as refusal:
-                    if not refusal.resend:
-                        reading.snapshot.close()
-                    if refusal.reason is not Reason.HISTORY_TRIMMED or not may_start_again or attempt + 1 == _ATTEMPTS:
-                        raise
+        for attempt in range(_ATTEMPTS):
+            reading, sent = self._begin(call, targets, None if attempt else snapshot_at, pinned=attempt > 0)
+            try:
+                await self._answer(call, reading, sent)
+                break
+            except Refusal as refusal:
+                if not refusal.resend:
+                    reading.snapshot.close()
+                if refusal.reason is not Reason.HISTORY_TRIMMED or not may_start_again or attempt + 1 == _ATTEMPTS:
+                    raise
 
     def _begin(
         self, call: Call, targets: list[ReadTarget], snapshot_at: tuple[str, int] | None, *, pinned: bool
@@ -107,10 +104,10 @@ class Pager:
             _, token, revision, pin.reader, place, sent = bookmark
             pin.always = True
         if parked := self._parked.pop(request.page_token, None):
-            parked.snapshot.reader.caller = call
+            parked.snapshot.reader.read_for(call)
             call.release()
             return parked, sent
-        command = Fetch(token, context.remembered_token, context.must_exist, request.peek, [], None, pin)
+        command = Fetch(token, context.remembered_token, context.must_exist, request.peek, [], pin=pin)
         reader = Reader(self._store, self._store.locate(call.execution), call)
         snapshot = Snapshot(reader, command, revision, call.release)
         return _Reading(snapshot, pin, _entries(snapshot, call, targets, place)), sent
@@ -127,7 +124,8 @@ class Pager:
             bookmark = _Bookmark(_digest(call), snapshot.token, snapshot.revision, reading.pin.reader, place, sent)
             response.next_page_token = page_tokens.encode(bookmark)
             self._park(response.next_page_token, reading)
-        call.succeed(response, snapshot.revision)
+        async with call.turn_to_answer():
+            call.succeed(response, snapshot.revision)
 
     def _park(self, page_token: str, reading: _Reading) -> None:
         self._parked[page_token] = reading

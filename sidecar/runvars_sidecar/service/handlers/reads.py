@@ -19,6 +19,7 @@ from runvars_sidecar.store.refusals import NotMigrated
 _NAMES_AT_ONCE = 32
 _LONGEST_PATH = 65536
 _LARGEST_QUICK_REQUEST = 24 * 1024
+_LARGEST_AT_ONCE = MIB // 2
 _SURELY_FITS = PAGE_BYTES - MIB  # Bytes of values, leaving room for the longest names and scopes.
 
 
@@ -77,26 +78,33 @@ class _QuickRead:
                 size, are_json = size + 4 * len(text), are_json and codec.is_json(text)
             if are_json and size <= _SURELY_FITS:
                 self._answer(fetched, token, stored, stored)
-            elif sum(map(codec.size_of, stored)) > _SURELY_FITS:
+            elif (whole := sum(map(codec.size_of, stored))) > _SURELY_FITS:
                 self._hand_to_pager((token, fetched.revision))
-            elif self._call.door.is_busy() or None in (at_hand := self._runtime.store.cache.decoded(stored)):
+            elif self._must_wait(whole) or None in (at_hand := self._runtime.store.cache.decoded(stored)):
+                self._call.carry(size // 2)
                 self._call.dispatcher.spawn(self._call, self._load_and_answer(fetched, token, stored))
             else:
                 self._answer(fetched, token, stored, at_hand)
         except Exception as error:
             self._call.reject(error)
 
+    def _must_wait(self, size: int) -> bool:
+        """Whether an answer from values of this size should wait for its turn. A path may lead to little of them."""
+        if self._call.door.backlog.is_busy() or self._runtime.turns.is_overdue():
+            return True
+        return size > _LARGEST_AT_ONCE and not any(target.path for target in self._targets)
+
     def _hand_to_pager(self, snapshot_at: tuple[str, int] | None) -> None:
         self._call.dispatcher.spawn(self._call, self._runtime.pager.read(self._call, self._targets, snapshot_at))
 
     async def _load_and_answer(self, fetched: Fetched, token: str, stored: list[str]) -> None:
         store, call = self._runtime.store, self._call
-        await call.door.room()
         loaded = await Reader(store, store.locate(call.execution), call).values(stored, cached=True)
         if None in loaded:
             await self._runtime.pager.read(call, self._targets, (token, fetched.revision))
         else:
-            self._answer(fetched, token, stored, loaded)
+            async with call.turn_to_answer():
+                self._answer(fetched, token, stored, loaded)
 
     def _answer(self, fetched: Fetched, token: str, stored: list[str], values: Sequence[str | bytes | None]) -> None:
         call = self._call

@@ -33,8 +33,10 @@ def _rpc(name: str, handler: Handler) -> Rpc:
     request = SERVICE.methods_by_name[name].input_type
     operation = re.sub(r"(?<!^)(?=[A-Z])", "_", name).lower()
     fields = request.fields_by_name
+    writes = name in _WRITES
+    evaluates = writes or name == "Evaluate"
     return Rpc(
-        name, operation, handler, name in _WRITES, request_class(request), "context" in fields, "execution" in fields
+        name, operation, handler, writes, evaluates, request_class(request), "context" in fields, "execution" in fields
     )
 
 

@@ -14,6 +14,9 @@ from runvars_sidecar.store.format import keys
 from runvars_sidecar.store.outcomes import Written
 from runvars_sidecar.store.reads.reader import Reader
 
+MUTATION_WEIGHT = 1024
+"""A mutation keeps Redis about as busy as this many bytes do."""
+
 _LONGEST_TOTAL = 702
 _NEAREST, _LOCAL = Where.NEAREST, Where.LOCAL
 
@@ -71,7 +74,7 @@ def submit(runtime: Runtime, call: Call, command: Write, mutations: Sequence[Mut
     """Queue a write that reads nothing. The call's `then` gets its outcome."""
     store = runtime.store
     uploads = store.encode(command, mutations)
-    store.submit(store.locate(call.execution), command, call, call.size, uploads)
+    store.submit(store.locate(call.execution), command, call, call.size + MUTATION_WEIGHT * len(mutations), uploads)
     if call.line:
         call.line.seen.expect(call.scope, mutations, command.mutations)
 

@@ -9,6 +9,10 @@ from runvars_sidecar.store.commands import Command, Write
 from runvars_sidecar.store.format.keys import Location
 from runvars_sidecar.store.format.pieces import Uploads
 
+BULKY = 1024 * 1024
+"""The weight of a command that should have a write to Redis to itself."""
+
+_LIGHT_BYTES, _LIGHT_COMMANDS = 32 * 1024, 16
 _TIME_TO_ANSWER = 0.3
 """While Redis is away, a call is refused this long before its deadline. Unanswered, its caller would be in doubt."""
 
@@ -35,6 +39,8 @@ class Nobody:
     def resolve(self, outcome: Any, token: str) -> None: ...
 
     def reject(self, refusal: Refusal) -> None: ...
+
+    async def make_room(self, size: int, holding: int) -> None: ...
 
 
 class Ticket:
@@ -81,6 +87,13 @@ class Lane:
         self.failures = 0
         self.cause = ""
         self.missing = ""  # See splitting.py.
+
+    def is_light(self) -> bool:
+        """Whether all that waits is little work."""
+        waiting = self.waiting
+        if len(waiting) == 1:
+            return waiting[0].weight <= _LIGHT_BYTES and not self.has_deferred
+        return 0 < len(waiting) <= _LIGHT_COMMANDS and sum([each.weight for each in waiting]) <= _LIGHT_BYTES
 
     def take(self, now: float, room: int, most: int, own_client: str) -> int:
         """Make the next batch, of at most `most` commands and about `room` bytes. Returns its weight."""

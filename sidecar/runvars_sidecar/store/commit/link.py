@@ -11,7 +11,7 @@ from typing import Protocol
 from redis import exceptions
 
 from runvars_sidecar.store.commit.gathering import SMALL_WRITE, Gathering
-from runvars_sidecar.store.commit.lane import Lane, Ticket
+from runvars_sidecar.store.commit.lane import BULKY, Lane, Ticket
 from runvars_sidecar.store.commit.requests import Reply, Request, requests_for
 from runvars_sidecar.store.commit.session import Session
 from runvars_sidecar.store.commit.watchdog import Watchdog
@@ -25,9 +25,9 @@ from runvars_sidecar.store.redis.side_connection import SideConnection
 
 log = logging.getLogger(__name__)
 
-_FLUSH_BYTES = 1024 * 1024
 _FLUSH_COMMANDS = 256
 _WORTH_HALVING = 48
+_MIXED_FOR = 0.1
 _IDLE_CHECK = 1.0
 _STALLED_AFTER = 0.1
 _NOT_REACHED = BatchReply(Status.NOT_REACHED, "", [])
@@ -62,6 +62,7 @@ class Link:
         self._options = options
         self._lanes = lanes
         self._ready: deque[Lane] = deque()
+        self._bulky_is_due, self._mixed_until = False, 0.0
         self._loop = asyncio.get_running_loop()
         self._answered: list[Answers] = []
         self._woken: asyncio.Future[None] | None = None
@@ -167,13 +168,26 @@ class Link:
     def _take(self, lanes: list[Lane]) -> int:
         """Add the lanes of the next write, and return how many commands they have.
 
-        Of many commands it takes half, so that Redis works on one half while the sidecar answers the other.
+        Of many commands it takes half, so that Redis works on one half while the sidecar answers the other. While
+        some lanes have little to send and others much, they get every other write, and the writes of the others are
+        smaller. So the first never wait for long.
         """
-        ready, now, room, count = self._ready, self._loop.time(), _FLUSH_BYTES, 0
+        ready, now, room, count = self._ready, self._loop.time(), BULKY, 0
         waiting = self._waiting()
         most = waiting if waiting < _WORTH_HALVING else min(waiting // 2, _FLUSH_COMMANDS)
-        for _ in range(len(ready)):
+        are_light = [lane.is_light() for lane in ready]
+        takes_light = all(are_light) or (any(are_light) and not self._bulky_is_due)
+        self._bulky_is_due = takes_light and not all(are_light)
+        if self._bulky_is_due:
+            self._mixed_until = now + _MIXED_FOR
+        if now < self._mixed_until and not takes_light:
+            room, most = BULKY // 8, min(most, _FLUSH_COMMANDS // 4)
+        passed_over = []
+        for is_light in are_light:
             lane = ready.popleft()
+            if is_light is not takes_light:
+                passed_over.append(lane)
+                continue
             room -= lane.take(now, room, most - count, self._lanes.client)
             if lane.batch or lane.has_deferred:
                 lanes.append(lane)
@@ -182,6 +196,7 @@ class Link:
                 self._lanes.carry_on(lane)
             if room <= 0 or count >= most:
                 break
+        ready.extendleft(reversed(passed_over))
         return count
 
     def _hand_out(self) -> None:

@@ -1,39 +1,66 @@
 """One caller's way to what an execution holds: it runs commands, and loads the large values that they refer to."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
-from runvars_sidecar.model.limits import MIB
-from runvars_sidecar.store.commands import Command, FetchLines, Load, OutcomeT
-from runvars_sidecar.store.commit.lane import Deadline
+from runvars_sidecar.model.limits import KIB, MIB
+from runvars_sidecar.store.commands import STEP_BYTES, Command, FetchLines, Load
+from runvars_sidecar.store.commit.lane import BULKY, Deadline
 from runvars_sidecar.store.format import codec, pieces
 from runvars_sidecar.store.format.codec import Reference
 from runvars_sidecar.store.format.constants import Form
 from runvars_sidecar.store.format.keys import Location
+from runvars_sidecar.store.outcomes import EventPage, Fetched, Lines
 from runvars_sidecar.store.refusals import CopyGone, NotMigrated
 
 if TYPE_CHECKING:
     from runvars_sidecar.store.store import Store
 
-_BYTES_AT_ONCE = 2 * MIB
+_BYTES_AT_ONCE = MIB
+_LITTLE = 32 * KIB
+"""A reader may hold this much without asking."""
+
+_COPIES = 3
+"""How often what is read stands in memory at once, on its way into a reply or to a child."""
+
+_LEAST_FOR_STEPS = 2 * MIB
+"""Asking for this much keeps the number of long reads in progress small."""
+
+_StepT = TypeVar("_StepT", Fetched, Lines, EventPage)
+
+
+class Caller(Deadline, Protocol):
+    async def make_room(self, size: int, holding: int) -> None:
+        """Wait until the caller may hold this many bytes in all. It holds some already."""
 
 
 class Reader:
-    """`token` is the state token of its last command.
+    """`token` is the state token of its last command. Past a small first step, it asks its caller for room.
 
     If an observer meets an execution of an earlier format, it reads a temporary copy from then on.
     """
 
-    def __init__(self, store: "Store", location: Location, caller: Deadline) -> None:
+    def __init__(self, store: "Store", location: Location, caller: Caller) -> None:
         self.store = store
         self.location = location
-        self.caller = caller
         self.token = ""
+        self.read_for(caller)
 
-    async def run(
-        self, command: Command[OutcomeT], weight: int = 0, on_queued: Callable[[], None] | None = None
-    ) -> OutcomeT:
-        """The command's outcome. `on_queued` is called once it has its place among the execution's commands."""
+    def read_for(self, caller: Caller) -> None:
+        """What it has read so far is no longer held."""
+        self.caller, self._held = caller, 0
+
+    @property
+    def room(self) -> int:
+        """The bytes for its next step."""
+        return _LITTLE if self._held < _LITTLE else STEP_BYTES
+
+    async def run(self, command: Command[_StepT], on_queued: Callable[[], None] | None = None) -> _StepT:
+        """The step's outcome. `on_queued` is called once it has its place among the execution's commands."""
+        weight = 0
+        if self._held >= _LITTLE:
+            await self.caller.make_room(max(_COPIES * (self._held + STEP_BYTES), _LEAST_FOR_STEPS), self._held)
+            weight = BULKY
         while True:
             queued = self.store.run(self.location, command, self.caller, weight)
             if on_queued:
@@ -46,7 +73,13 @@ class Reader:
                 self.store.migrator.forget(self.location)
                 self.location = self.store.locate(self.location.execution)
             else:
+                self._held += outcome.size
                 return outcome
+
+    async def _hold(self, size: int) -> None:
+        if size and self._held + size > 2 * _LITTLE:
+            await self.caller.make_room(_COPIES * (self._held + size), self._held)
+        self._held += size
 
     async def values(self, stored: Sequence[str], *, cached: bool = False) -> list[bytes | None]:
         """The JSON of each stored value, or None where that is no longer kept.
@@ -66,7 +99,7 @@ class Reader:
             return stored
         text, first = "", 0
         while first or not text:
-            lines = await self.run(FetchLines(self.token, reference.piece, first))
+            lines = await self.run(FetchLines(self.token, reference.piece, first, self.room))
             more, first = codec.joined(lines.stored), lines.next_line
             text = codec.continued(text, more) if text and codec.is_lines(more) else more
         return text
@@ -75,6 +108,7 @@ class Reader:
         """What each reference stands for, by its piece."""
         cache = self.store.cache
         sizes = {piece: size for size, piece in references}
+        await self._hold(sum(sizes.values()))
         found = {piece: data for piece in sizes if cached and (data := cache.get(piece)) is not None}
         wanted = {piece: size for piece, size in sizes.items() if piece not in found}
         loaded: dict[str, bytes | None] = {}

@@ -22,9 +22,9 @@ from runvars_sidecar.store.reads.reader import LazyValues, Reader
 from runvars_sidecar.store.reads.targets import Found, ReadTarget, Value
 from runvars_sidecar.store.refusals import about, history_trimmed, value_not_kept
 
-_TARGETS_AT_ONCE = 2000
-_ASKED_AT_ONCE = 512 * 1024
-_KEYS_AT_ONCE = 2000
+_TARGETS_AT_ONCE = 256
+_ASKED_AT_ONCE = 256 * 1024
+_KEYS_AT_ONCE = 160
 _ABSENT = outcomes.Found(0, 0, "")
 
 _Range = tuple[str, str, int]
@@ -76,10 +76,10 @@ class Snapshot:
         self, targets: list[Target], ranges: list[_Range] | None = None
     ) -> tuple[list[outcomes.Found], list[list[outcomes.Listed]]]:
         if self._has_present:
-            command = msgspec.structs.replace(self._command, targets=targets, ranges=ranges)
+            command = msgspec.structs.replace(self._command, targets=targets, ranges=ranges, room=self.reader.room)
             # The newest token, so that what was learnt from history is not trusted after Redis has gone back.
             command.token = self.reader.token or command.token
-            fetched = await self.reader.run(command, 64 * len(targets), None if self.is_open else self._on_queued)
+            fetched = await self.reader.run(command, None if self.is_open else self._on_queued)
             self._present = fetched.revision
             self.is_pinned |= fetched.pinned
             if not self.is_open:
@@ -105,7 +105,7 @@ class Snapshot:
         self._undone_to = self.revision if self._has_present else self._present
         pin = self._command.pin
         pin = pin and Pin(pin.reader, pin.always or self.is_pinned, self.revision)
-        self._command = Fetch(self.token, "", self._command.must_exist, self._command.observer, [], None, pin)
+        self._command = Fetch(self.token, "", self._command.must_exist, self._command.observer, [], pin=pin)
 
     async def _catch_up(self) -> None:
         """Learn what changed between the revision and the last step."""
@@ -235,7 +235,7 @@ class Snapshot:
 
     async def _list(self, spans: list[tuple[str, str]]) -> list[tuple[dict[str, _Settled], str]]:
         """For each span of keys (first, stop or ""), those that may have been there, and the last if more follow."""
-        count = max(_KEYS_AT_ONCE // len(spans), 50)
+        count = max(_KEYS_AT_ONCE // len(spans), 16)
         _, answers = await self._step([], [(f"[{first}", f"({stop}" if stop else "+", count) for first, stop in spans])
         await self._catch_up()
         listings = []

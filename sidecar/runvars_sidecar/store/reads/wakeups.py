@@ -5,7 +5,7 @@ A wake-up is only a hint to read history, so losing one delays a watch until its
 
 import asyncio
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from runvars_sidecar.store.commit.link import Link
 from runvars_sidecar.store.commit.primaries import Primaries
@@ -19,11 +19,11 @@ _CHECK_EVERY = 1.0
 
 
 class Wakeup:
-    """One execution's wake-ups. `woken` is replaced each time it completes."""
+    """One execution's wake-ups. Each one calls `on_wake`."""
 
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
-        self.woken: asyncio.Future[None] = self._loop.create_future()
+        self.on_wake: Callable[[], None] = lambda: None
         self.watches = 0
         self._quiet_until = 0.0
         self._due = False
@@ -36,8 +36,7 @@ class Wakeup:
 
     def _fire(self) -> None:
         self._due, self._quiet_until = False, self._loop.time() + self.watches * _PAUSE_PER_WATCH
-        woken, self.woken = self.woken, self._loop.create_future()
-        woken.set_result(None)
+        self.on_wake()
 
 
 class Wakeups:

@@ -13,7 +13,7 @@ from runvars_sidecar.expressions.jobs import Job
 from runvars_sidecar.model.errors import Refusal
 from runvars_sidecar.service.call import Call, Runtime, Work
 from runvars_sidecar.service.handlers.evaluated import requests
-from runvars_sidecar.service.handlers.evaluated.state import ViewEvaluator, values_from_a_child
+from runvars_sidecar.service.handlers.evaluated.state import ViewEvaluator, values_from_a_child, values_of
 from runvars_sidecar.service.handlers.evaluated.transaction import Plan, Transaction
 from runvars_sidecar.service.handlers.evaluated.view import View
 from runvars_sidecar.service.handlers.evaluated.wanted import small
@@ -32,7 +32,7 @@ def small_fetch(call: Call, targets: Sequence[ReadTarget], lease_ms: int | None 
     """One step, which stops short of large values."""
     context, asked = call.context, list(map(ReadTarget.for_script, targets))
     tokens = context.state_token, context.remembered_token
-    return Fetch(*tokens, context.must_exist, False, asked, None, None, lease_ms, 2 * seen.LARGEST_VALUE)
+    return Fetch(*tokens, context.must_exist, False, asked, 2 * seen.LARGEST_VALUE, lease_ms=lease_ms)
 
 
 class BatchedWrite(Transaction):
@@ -109,6 +109,16 @@ class BatchedWrite(Transaction):
         wanted.fill(inputs, texts, stored=True)
         if wanted.needs.built_ins:
             inputs.built_ins = wanted.built_ins(self.call.execution, evaluation.workflow or "", evaluation.started_us)
+        if self.runtime.turns.is_overdue():
+            return self._evaluate_in_turn(evaluation)
+        return self._evaluate_now(evaluation)
+
+    async def _evaluate_in_turn(self, evaluation: Evaluation) -> None:
+        await self.runtime.turns.wait(self.call.execution)
+        if work := self._evaluate_now(evaluation):
+            await work
+
+    def _evaluate_now(self, evaluation: Evaluation) -> Work | None:
         job = self.job()
         values = self.runtime.evaluator.values_at_once(job)
         if values is None:
@@ -121,6 +131,7 @@ class BatchedWrite(Transaction):
 
     async def _evaluate_in_a_child(self, job: Job, evaluation: Evaluation) -> None:
         try:
+            self.call.carry(self.inputs.size(), may_overdraw=True)
             plan = self.plan(await values_from_a_child(self.runtime, self.call, job))
             # A child answers one call of a line at a time, and each would get a round trip to Redis for itself.
             self.commit(plan, evaluation, more_is_coming=self.call.in_line().waiting_count > _WORTH_WAITING_FOR)
@@ -130,7 +141,7 @@ class BatchedWrite(Transaction):
     async def _compute(self, view: View) -> Plan:
         evaluator = ViewEvaluator(self.runtime, self.call, view, stored=True)
         await evaluator.fill(self.inputs, self.sources, self._whole_state)
-        return self.plan(await evaluator.values(self.job()))
+        return self.plan(await values_of(self.runtime, self.call, self.job()))
 
 
 class _Fetching:

@@ -12,7 +12,7 @@ from runvars_sidecar.model.errors import Reason, Refusal
 from runvars_sidecar.service.call import Call, Runtime, Work
 from runvars_sidecar.service.handlers.evaluated.batched import small_fetch
 from runvars_sidecar.service.handlers.evaluated.requests import callers_inputs, source_of
-from runvars_sidecar.service.handlers.evaluated.state import ViewEvaluator, values_from_a_child
+from runvars_sidecar.service.handlers.evaluated.state import ViewEvaluator, values_of
 from runvars_sidecar.service.handlers.evaluated.view import View
 from runvars_sidecar.service.handlers.evaluated.wanted import Wanted, small
 from runvars_sidecar.store.outcomes import Fetched
@@ -68,14 +68,17 @@ def _from_one_step(
     if wanted.needs.built_ins:
         inputs.built_ins = wanted.built_ins(call.execution, fetched.workflow, fetched.started_us if seen.last else None)
     job = Run((source,), inputs)
-    if found := runtime.evaluator.values_at_once(job):
+    if not runtime.turns.is_overdue() and (found := runtime.evaluator.values_at_once(job)):
         _answer(call, found[0], fetched.revision, token)
     else:
-        call.dispatcher.spawn(call, _from_a_child(runtime, call, job, fetched.revision, token))
+        call.carry(inputs.size())
+        call.dispatcher.spawn(call, _later(runtime, call, job, fetched.revision, token))
 
 
-async def _from_a_child(runtime: Runtime, call: Call, job: Run, revision: int, token: str) -> None:
-    _answer(call, (await values_from_a_child(runtime, call, job))[0], revision, token)
+async def _later(runtime: Runtime, call: Call, job: Run, revision: int, token: str) -> None:
+    (value,) = await values_of(runtime, call, job)
+    async with call.turn_to_answer():
+        _answer(call, value, revision, token)
 
 
 async def _from_a_view(
@@ -92,6 +95,5 @@ async def _from_a_view(
             if refusal.reason is Reason.HISTORY_TRIMMED and attempt + 1 < _ATTEMPTS:
                 continue
             raise
-        (value,) = await evaluator.values(Run((source,), inputs))
-        _answer(call, value, view.snapshot.revision, view.snapshot.token)
+        await _later(runtime, call, Run((source,), inputs), view.snapshot.revision, view.snapshot.token)
         return

@@ -1,6 +1,7 @@
 """Evaluates on a snapshot, from which it fetches what the evaluation needs and no more. This serves for any size."""
 
 import asyncio
+import functools
 from collections.abc import Sequence
 
 from runvars_sidecar.expressions.faults import suggestion
@@ -43,11 +44,6 @@ class ViewEvaluator:
         inputs.built_ins = wanted.built_ins(call.execution, workflow, started_us if has_begun else None)
         return wanted
 
-    async def values(self, job: Job) -> list[str]:
-        """The job's values. Raises the first Refusal."""
-        values = self._runtime.evaluator.values_at_once(job)
-        return await values_from_a_child(self._runtime, self._call, job) if values is None else values
-
     async def outcomes(
         self, source: Source, inputs: Inputs, data: Sequence[str | None], scopes: Sequence[Scope]
     ) -> list[str | Refusal]:
@@ -56,7 +52,8 @@ class ViewEvaluator:
         rows = [Row(each) for each in data]
         if scopes:
             await self._fill_rows(wanted, rows, scopes)
-        outcomes = await self._runtime.evaluator.rows(call, source, inputs, rows, per_row=bool(scopes))
+        pause = functools.partial(self._runtime.turns.wait, call.execution)
+        outcomes = await self._runtime.evaluator.rows(call, source, inputs, rows, pause, per_row=bool(scopes))
         if failed := {index: each for index, each in enumerate(outcomes) if isinstance(each, Refusal)}:
             await _suggest(self._runtime, call, list(failed.values()), scopes[min(failed)] if scopes else call.scope)
         return outcomes
@@ -97,6 +94,14 @@ class ViewEvaluator:
                 row, name = rows[index // len(names)], targets[index].name
                 texts = row.jq_names if name in _STATE_IN_ROWS else row.variables
                 texts[_STATE_IN_ROWS.get(name, name)] = found.value.decode()
+
+
+async def values_of(runtime: Runtime, call: Call, job: Job) -> list[str]:
+    """The job's values, from this process in the execution's turn or else from a child. Raises the first Refusal."""
+    if runtime.turns.is_overdue():
+        await runtime.turns.wait(call.execution)
+    values = runtime.evaluator.values_at_once(job)
+    return await values_from_a_child(runtime, call, job) if values is None else values
 
 
 async def values_from_a_child(runtime: Runtime, call: Call, job: Job) -> list[str]:

@@ -85,12 +85,15 @@ class Transaction:
         """Queue the write, and let later calls follow it. Raises a Refusal if its reply might not fit."""
         store, call, command = self.runtime.store, self.call, self._command
         memo_bytes = sum(map(len, plan.memo))
+        if memo_bytes > _LARGE_RESULT:
+            call.check_backlog()
         if len(plan.mutations) > 1 or plan.reply_bytes > _LARGE_RESULT:
             writes.check_reply_fits(call, plan.mutations, plan.reply_bytes)
         evaluation.abstain, evaluation.errors, evaluation.ends_lease = plan.abstain, plan.errors, bool(self.lease_ms)
         command.evaluation, self.memo = evaluation, plan.memo
         uploads = store.encode(command, plan.mutations, plan.memo)
-        is_large, weight = memo_bytes > _LARGE_RESULT, call.size + 2 * memo_bytes
+        is_large = memo_bytes > _LARGE_RESULT
+        weight = call.size + 2 * memo_bytes + writes.MUTATION_WEIGHT * len(plan.mutations)
         store.submit(store.locate(call.execution), command, self, weight, uploads, more_is_coming and not is_large)
         if evaluation.guards is not None:
             call.in_line().guard(call)

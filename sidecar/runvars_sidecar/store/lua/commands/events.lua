@@ -5,8 +5,6 @@ local executions = require('execution')
 local kept = require('kept_events')
 local run = require('run')
 
-local ROOM, MOST = 256 * 1024, 1000
-
 local function register_watch(execution)
   local head = execution.head
   local is_registered = head.watched_until > run.now + LIFETIME.WATCH - 1000
@@ -35,10 +33,10 @@ return function(execution, command)
   end
   local first = math.max(oldest, command.after and command.after + 1 or is_watch and head.revision + 1 or 1)
   local last = math.min(head.revision, command.up_to or head.revision)
-  local events, room, lost = {}, ROOM, false
+  local events, room, lost = {}, command.room, false
   local start, direction = first - oldest, 1
   if command.newest_first then start, direction = last - oldest, -1 end
-  kept.walk(execution, start, math.min(last - first + 1, MOST), direction, function(entry)
+  kept.walk(execution, start, math.min(last - first + 1, command.most), direction, function(entry)
     local packed = kept.event_of(execution, entry)
     lost = not packed
     if lost then return true end
@@ -46,7 +44,9 @@ return function(execution, command)
     return room <= 0
   end)
   if lost then return { OUTCOME.REFUSED, 'STATE_LOST' } end
-  run.spent = run.spent + 2 * #events + (ROOM - room) / 100
-  local expires_in = head.expires_at - run.now
-  return { OUTCOME.EVENT_PAGE, head.revision, head.state, oldest, head.changed_us, head.expires_at, expires_in, events }
+  local size, expires_in = command.room - room, head.expires_at - run.now
+  run.spent = run.spent + 2 * #events + size / 100
+  return {
+    OUTCOME.EVENT_PAGE, head.revision, head.state, oldest, head.changed_us, head.expires_at, expires_in, events, size
+  }
 end

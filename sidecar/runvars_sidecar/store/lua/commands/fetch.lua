@@ -5,10 +5,9 @@ local executions = require('execution')
 local run = require('run')
 local variables = require('variables')
 
-local ROOM = 2.25 * 1024 * 1024
-local LOOKUP = 600 -- what looking in one scope costs, in bytes of room
+local ENTRY = 100 -- what an answer costs besides its text, in bytes of room
 local ABSENT = { 0, 0, '' }
-local SURELY_ONE_STEP = 256 * 1024 -- a size below which all of an execution fits one step
+local QUICKLY_READ = 256 * 1024 -- a size below which an execution is read before others can drop what that needs
 
 -- The part of a container that a target asks for, the next line if there was no room for all, and the room left.
 local function narrowed(execution, record, target, room)
@@ -26,7 +25,7 @@ local function narrowed(execution, record, target, room)
 end
 
 -- A Found (outcomes.py) for a first part of the targets.
-local function by_name(execution, targets, room, lookup)
+local function by_name(execution, targets, room)
   local found, stop_at = {}, run.spent + 2 * run.BUDGET
   for i = 1, #targets do
     local target = targets[i]
@@ -41,7 +40,7 @@ local function by_name(execution, targets, room, lookup)
       stored, next_line, room = narrowed(execution, record, target, room)
       found[i] = { record.revision, distance, stored, next_line }
     end
-    room = room - lookup * (distance + 1)
+    room = room - ENTRY
     if room <= 0 or run.spent > stop_at then break end
   end
   return found, room
@@ -54,7 +53,7 @@ local function by_range(execution, range, room)
   local listed = {}
   for i, key in ipairs(keys) do
     local record = room > 0 and variables.by_key(execution, key)
-    room = room - #key - LOOKUP - (record and record.size - record.in_pieces or 0)
+    room = room - #key - ENTRY - (record and record.size - record.in_pieces or 0)
     if not (record and room > 0) then
       listed[i] = { key }
     elseif record.kind == '' then
@@ -67,13 +66,12 @@ local function by_range(execution, range, room)
 end
 
 local function read(execution, command)
-  local all_room = command.room or ROOM
-  local listed, found, room = {}, by_name(execution, command.targets, all_room, command.room and 0 or LOOKUP)
+  local listed, found, room = {}, by_name(execution, command.targets, command.room)
   for i, range in ipairs(command.ranges or {}) do
     listed[i], room = by_range(execution, range, room)
   end
-  run.spent = run.spent + (all_room - room) / 200
-  return found, listed
+  run.spent = run.spent + (command.room - room) / 200
+  return found, listed, command.room - room
 end
 
 return function(execution, command)
@@ -91,10 +89,10 @@ return function(execution, command)
     head.lease, head.lease_until, execution.changed = run.sidecar, run.now + command.lease_ms, true
   end
   if not command.observer then executions.renew(execution) end
-  local pinned = pin and not run.read_only and not execution.is_copy and (pin.always or head.size > SURELY_ONE_STEP)
+  local pinned = pin ~= nil and not (run.read_only or execution.is_copy) and (pin.always or head.size > QUICKLY_READ)
   if pinned then require('pins').add(execution, pin.reader, pin.revision or head.revision) end
 
-  local ok, found, listed = pcall(read, execution, command)
+  local ok, found, listed, size = pcall(read, execution, command)
   if not ok then return type(found) == 'table' and found[1] and found or error(found) end
-  return { OUTCOME.FETCHED, head.revision, head.state, found, listed, head.started_us, head.workflow, pinned }
+  return { OUTCOME.FETCHED, head.revision, head.state, found, listed, head.started_us, head.workflow, pinned, size }
 end

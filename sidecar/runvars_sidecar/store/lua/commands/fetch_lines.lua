@@ -6,15 +6,13 @@ local records = require('records')
 local run = require('run')
 local transactions = require('transaction')
 
-local ROOM = 2 * 1024 * 1024
-
 return function(execution, command)
   if execution.is_gone then return admission.refusal(execution, command) end
   if not admission.descends_from(execution, command.token) then return { OUTCOME.REFUSED, 'STATE_LOST' } end
   local packed = transactions.get(execution, command.id)
   if not packed then return { OUTCOME.LINES, FORM.NOT_KEPT, 0 } end
   local record = records.decode(packed)
-  local parts, next_line, room = lines.read(execution, record, command.first, record.count, ROOM)
-  run.spent = run.spent + (ROOM - room) / 200
-  return { OUTCOME.LINES, parts, next_line < record.count and next_line or 0 }
+  local parts, next_line, room = lines.read(execution, record, command.first, record.count, command.room)
+  run.spent = run.spent + (command.room - room) / 200
+  return { OUTCOME.LINES, parts, next_line < record.count and next_line or 0, command.room - room }
 end
