@@ -86,6 +86,8 @@ def test_an_expression_gives_its_value(run, expression, value):
             "[1 / 3, 2 / 3, 1 / 1024, 10 ** 20 / 3]",
             "[0.3333333333333333,0.6666666666666667,0.0009765625,33333333333333333333]",
         ),
+        ("[1000 / 12 * 12, -(100 / 3) * 3, sum([1 / 3, 2 / 3]), 10 / 3 * 3 == 10]", "[1000,-100,1,true]"),
+        ("[1 / 3 * 2, 1 / 3 / 3 * 9, 1 / 3 + 1e-99999]", "[0.6666666666666667,1,0.3333333333333333]"),
         ("[-7.5 // 2, -7.5 % 2, 0.3 % 0.1, 1.1 ** 2, 2 ** -2, 2 ** 0.5]", "[-4,0.5,0,1.21,0.25,1.414213562373095]"),
         ("[2.675 | round(2), 2.5 | round, 2.01 | round(1, 'ceil'), 1250 | round(-2)]", "[2.68,2,2.1,1200]"),
         (
@@ -150,6 +152,7 @@ def test_a_date_is_in_utc_unless_it_is_given_a_zone(run, expression, value, in_a
         *(("1772359200000 | date", "milliseconds"), ("'1772359200' | date", "| int"), ("null | date", "null")),
         *(("'2026-02-30' | date", "RFC 3339"), ("'01/03/2026' | date", "RFC 3339"), ("0 | date('%Q')", "%%")),
         *(("0 | date(tz='Europe/Olso')", "Europe/Oslo"), ("0 | date(tz='../zones')", "time zone")),
+        *(("0 | date('YYYY-MM-DD')", "%Y-%m-%d"), ("0 | date('Europe/Oslo')", "tz=")),
     ],
 )
 def test_what_is_not_a_time_is_refused_with_the_cause(run, expression, advice):

@@ -205,3 +205,11 @@ def test_an_error_points_at_the_place_and_suggests_a_near_match(run):
 def test_a_bad_task_is_refused(run, parts, reason):
     assert refusal(run.task, **parts).reason == reason
     assert run.variables() == {}
+
+
+@pytest.mark.parametrize(
+    ("program", "advice"),
+    [("'hi'", "double quotes"), ("“hi”", "straight"), ("\xa01", "invisible"), ("$data.retry-count", "hyphen")],
+)
+def test_a_habit_from_elsewhere_gets_its_remedy(run, program, advice):
+    assert advice in refusal(run.jq, program).message

@@ -31,6 +31,7 @@ DATA = '{"zip":"123","n":5,"a":1,"b":10,"s":"x\\",\\"y","exact":[1.10,1E2,0]}'
         ("-{{ data.a }}", '"-1"'),
         ("[{{ data.a }}, {{ data.b }}] are missing", '"[1, 10] are missing"'),
         ("[{{ data.a }} {{ data.b }}] [[x]] {y}", '"[1 10] [[x]] {y}"'),
+        ("[{{ data.a }} sent, {{ data.b }} lost]", '"[1 sent, 10 lost]"'),
         ('{"{{ data.s }}": 1}', '{"x\\",\\"y":1}'),
         ('"\\{{ data.n }}"', '"\\"\\\\5\\""'),
         ("{{ data.exact }}", "[1.10,1E2,0]"),
@@ -54,6 +55,7 @@ def test_a_repeated_key_or_a_broken_placeholder_fails(run, template):
     ("template", "cause", "column"),
     [
         ('{"a": {{ data.n }},}', "comma", 19),
+        ('{"a": 1};', "trailing", 9),
         ("[{{ data.n }}, 2,]", "comma", 17),
         ("{'a': {{ data.n }}}", "double quotes", 2),
         ("{“a”: {{ data.n }}}", "curly quotes", 2),
@@ -96,6 +98,11 @@ def test_json_with_a_slip_is_refused_with_its_cause_and_place(run, template, cau
         ('{"to": "{% if data.n %}a\\"{{ data.s }}{% endif %}", "n": {{ data.n }}}', '{"to":"a\\"x\\",\\"y","n":5}'),
         ("{% if data.n %}1{% endif %}", '"1"'),
         ('{{ "{%" }} if %}', '"{% if %}"'),
+        (
+            "{% for x in [{'a-1': 7, 'a': 3, 'b': 3}] %}{{ x.a-1 }} {{ x.b-1 }} {{ loop.index-1 }}{% endfor %}",
+            '"7 2 0"',
+        ),
+        ("{% break %} {% elseif %}", '"{% break %} {% elseif %}"'),
     ],
 )
 def test_text_can_branch_and_loop(run, template, value):
@@ -107,7 +114,8 @@ def test_text_can_branch_and_loop(run, template, value):
     [
         *("{% endif %}", "{% if 1 %}{% endfor %}", "{% if 1 %}a{% else %}b{% else %}c{% endif %}", "{% if 1"),
         *("{% if data.nope %}{% endif %}", "{% for x in data.n %}{% endfor %}", "{% for a, b in data %}{% endfor %}"),
-        "{% for x in [1] %}{% endfor %}{{ x }}",
+        *("{% for x in [1] %}{% endfor %}{{ x }}", "{% if data.n > 1,000 %}{% endif %}", "{{ data.n * 1,5 }}"),
+        *(f"{{% if 1 %}}a{{% {tag} %}}b{{% endif %}}" for tag in ("elseif 1", "elsif 1", "ELSE", "break", "continue")),
     ],
 )
 def test_a_broken_statement_fails(run, template):
@@ -135,7 +143,17 @@ def test_a_path_with_a_root_after_a_hyphen_subtracts_only_if_there_is_no_such_na
     assert run.evaluate("template", "{{ vars.total-data.n }}", data_json=DATA) == "5"
     run.set("total-data", '{"n":"mine"}')
     assert run.evaluate("template", "{{ vars.total-data.n }}", data_json=DATA) == '"mine"'
-    assert "hyphen subtracts" in refusal(run.evaluate, "expression", "vars.item-1 | default(0)").message
+    assert '["item-1"]' in refusal(run.evaluate, "expression", "vars.item-1 | default(0)").message
+
+
+def test_a_path_means_the_same_within_a_statement(run):
+    run.set("form-data", '{"age":3}')
+    paths, data = (
+        "{{ data.order-id }} {{ data.step-1 }} {{ vars.form-data.age }}",
+        '{"order":9,"order-id":7,"step-1":5}',
+    )
+    for template in (paths, "{% for id in [1] %}" + paths + "{% endfor %}"):
+        assert run.evaluate("text_template", template, data_json=data) == '"7 5 3"'
 
 
 @pytest.mark.parametrize("data", ["null", "[1]", '{"a":1}', '""'])
@@ -246,6 +264,13 @@ def test_the_batch_timestamp_is_the_runs_start_even_in_the_write_that_starts_it(
         ("{{ summ([1]) }}", "column 4", "'sum'"),
         ("{{ 'é' ~ (1 + []) }}", "column 11", ""),
         ("{{ 'é' ~ ) }}", "column 10", ""),
+        ("{{ 'a' > 1 }}", "column 4", ""),
+        ("{{ “a” }}", "column 4", "straight quotes"),
+        ("{{ 1 && 2 }}", "column 6", "Write and"),
+        ("{{ 1 || 2 }}", "column 7", "Write or"),
+        ("{{ 1 === 2 }}", "column 8", "Write =="),
+        ("{% if 1 %}{% else if 2 %}{% endif %}", "column 19", "elif"),
+        ("{{ vars.user.email.length }}", "column 20", "| length"),
     ],
 )
 def test_an_error_points_at_the_place_and_suggests_a_near_match(run, template, place, suggested):

@@ -27,7 +27,8 @@ def test_past_a_bound_calls_are_refused_at_once_and_the_client_backs_off(start_s
             refused = pipeline.receive(90)
             assert {(outcome(reply), reply.error.resend) for reply in refused} == {("OVERLOADED", True)}
             assert reason_of(Run(sidecar.stub, execution).increment, "n" * 100) == "OVERLOADED"
-        taken = len(pipeline.receive(100 - len(refused)))
+        taken = sum(outcome(reply) != "OVERLOADED" for reply in pipeline.receive(100 - len(refused)))
+        assert taken > 0
         pipeline.close()
         with runvars.Client(sidecar.address) as client, ThreadPoolExecutor(40) as pool:
             totals = list(pool.map(client.execution(execution).increment, ["n"] * 400))

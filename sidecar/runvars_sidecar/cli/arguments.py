@@ -99,8 +99,8 @@ def operand(typed: str, params: dict[str, Any], default: str | None = None) -> o
         raise bad_input("The standard input is empty. To store the empty string, add --string.")
     if fault and json_slips.slip_in(text):
         raise bad_input(
-            f"{quoted(text)} looks like JSON, but {fault}. Put it in single quotes for the shell, or add "
-            "--template if it has placeholders, or --string to store it as text."
+            f"{quoted(text)} looks like JSON, but {fault}. Mend it, and keep it in single quotes for the shell. Or "
+            "add --template if it has placeholders, or --string to store it as text."
         )
     return text if fault else RawJson(text)
 

@@ -1,6 +1,7 @@
 """Follows the names and paths of an expression, and says what is wrong where one leads nowhere."""
 
 import math
+import re
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
@@ -47,8 +48,10 @@ class Undefined(Fault):
         name = self._missing.name
         self.advice = suggestion(name, self._missing.near)
         after = following.removeprefix(name)
-        if name and after[:1] == "-" and after[1:2].isalnum():
-            self.advice = ' This hyphen subtracts. If it is part of the name, write that as ["a-1"].'
+        if name and (rest := re.match(r"-\w[\w-]{0,60}", after)):
+            self.advice = f' This hyphen subtracts. If it is part of the name, write that as ["{name}{rest[0]}"].'
+        elif name == "length" and not self.advice:
+            self.advice = " For the length, write | length."
         elif not self.advice and "-" in name and name.rpartition("-")[2].isdigit():
             self.advice = " To subtract, put spaces around the minus sign."
         if self._missing.is_variable and not self.advice:
@@ -61,7 +64,7 @@ def missing_step(kind: str, contents: Collection[object], step: object, offset: 
     if kind == "an object":
         return Missing(f"The key {shown} is not defined", offset, str(step), contents)
     length = f" of length {len(contents)}" if kind == "an array" else ""
-    return Missing(f"{shown} is not defined in {kind}{length}", offset)
+    return Missing(f"{shown} is not defined in {kind}{length}", offset, str(step))
 
 
 def child_of(value: Node, step: str | int, meter: Meter | None, offset: int | None) -> Node | Missing:

@@ -16,7 +16,7 @@ from runvars_sidecar.expressions.jinja import values as jinja_values
 from runvars_sidecar.expressions.jinja.compiler import Compiler
 from runvars_sidecar.expressions.jinja.needs import needs_of
 from runvars_sidecar.expressions.layout import Code, Hole, Layout, check_size
-from runvars_sidecar.expressions.lookup import Missing, Names
+from runvars_sidecar.expressions.lookup import Names
 from runvars_sidecar.expressions.meter import LITTLE, NATIVE, Meter, NeedsChild
 from runvars_sidecar.model import values
 from runvars_sidecar.model.errors import Reason, Refusal
@@ -115,48 +115,41 @@ def _jinja(source: Source, limits: Limits, meter: Meter) -> Program:
     fillers = []
     for hole in layout.holes:
         with _placing_faults(hole):
-            readings = _readings(hole, source.kind, meter)
-            fillers.append(_filler(hole, readings, compiler, is_name=source.kind is Kind.NAME))
-            trees += readings
+            own, is_lookup = _trees(hole, source.kind, meter)
+            fillers.append(_filler(hole, own, compiler, is_name=source.kind is Kind.NAME, is_lookup=is_lookup))
+            trees += own
     with _placing_faults(layout.holes[0]) if layout.holes else contextlib.nullcontext():
         return Program(source, layout, needs_of(trees), fillers, _work(source, layout))
 
 
-def _readings(hole: Hole, kind: Kind, meter: Meter) -> Sequence[nodes.Node]:
-    """A hole's trees. `{{ vars.total-data.fee }}` has two: the path, and for if that leads nowhere, the difference."""
-    size = hole.end - hole.start
-    meter.spend(size * _PATH)
-    path = None if hole.is_statement or kind is Kind.EXPRESSION else syntax.path(hole.code)
-    if path and not syntax.may_subtract(hole.code):
-        return [path]
+def _trees(hole: Hole, kind: Kind, meter: Meter) -> tuple[Sequence[nodes.Node], bool]:
+    """A statement's nodes or an expression's one, and whether that is only a lookup."""
+    if not hole.is_statement and kind is not Kind.EXPRESSION:
+        meter.spend((hole.end - hole.start) * _PATH)
+        if path := syntax.path(hole.code):
+            meter.spend(_PARSING * len(hole.code.text) * isinstance(path, nodes.CondExpr))
+            return [path], True
     meter.spend(_PARSING * sum(len(part.text) for part in hole.parts if isinstance(part, Code)))
     if hole.is_statement:
-        return syntax.statements(hole.parts)
-    try:
-        return [path, syntax.expression(hole.code)] if path else [syntax.expression(hole.code)]
-    except Fault:
-        if path:
-            return [path]
-        raise
+        return syntax.statements(hole.parts), False
+    tree = syntax.expression(hole.code)
+    return [tree], isinstance(tree, nodes.Getattr | nodes.Getitem | nodes.Name)
 
 
-def _filler(hole: Hole, readings: Sequence[nodes.Node], compiler: Compiler, *, is_name: bool) -> Filler:
+def _filler(hole: Hole, trees: Sequence[nodes.Node], compiler: Compiler, *, is_name: bool, is_lookup: bool) -> Filler:
     if hole.is_statement:
-        render = statements.text_of(readings, compiler)
+        render = statements.text_of(trees, compiler)
         return lambda names: values.string(render(names))
-    first, *others = map(compiler.lookup, readings)
-    offset, may_be_empty = readings[-1].lineno, not isinstance(readings[-1], nodes.Getattr | nodes.Getitem | nodes.Name)
+    lookup, offset = compiler.lookup(trees[0]), trees[0].lineno
 
     def fill(names: Names) -> str:
-        found = first(names)
-        if others and type(found) is Missing:
-            found = others[0](names)
+        found = lookup(names)
         if type(found) is Node and not is_name:  # It only passes through, so it is copied as it is.
             names.meter.spend(len(found.data) * NATIVE)
             return found.data.decode()
         value = jinja_values.need(found, names.meter, offset)
         if is_name:
-            if value == "" and not may_be_empty:
+            if value == "" and is_lookup:
                 raise _not_in_a_name("an empty string")
             value = _part_of_a_name(value)
         return jinja_values.as_json(value)

@@ -12,6 +12,9 @@ from runvars_sidecar.model.errors import Reason
 from runvars_sidecar.model.limits import Limits
 
 _OPENING = re.compile(r"\{\{(?:-(?=\s))?|\{%[-+]?(?=\s*+(?P<keyword>if|elif|else|endif|for|endfor)\b)")
+_NOT_IN_A_BLOCK = re.compile(r"\{%[-+]?\s*+(?P<word>else_?if|elsif|elif|else|break|continue)\b", re.IGNORECASE)
+"""As text, these would make a block take a branch or a pass that its author did not mean."""
+
 _IN_CODE = re.compile(
     r"""
       "(?:[^"\\]|\\.)*+" | '(?:[^'\\]|\\.)*+'
@@ -37,6 +40,9 @@ def split(template: str) -> tuple[list[str], list[Hole]]:
     while True:
         opening = _OPENING.search(template, at)
         text = template[at : opening.start() if opening else None]
+        if open_tags and (stray := _NOT_IN_A_BLOCK.search(text)):
+            advice = " A block has elif and else, and a loop can leave out elements with {% for x in xs if … %}."
+            raise Fault(f"There is no {{% {stray['word']} %}}", at + stray.start(), advice)
         # Jinja's dashes, as in `{{- x -}}`, drop the whitespace beside them.
         text = text.lstrip() if trims_next else text
         (parts if open_tags else pieces).append(text.rstrip() if opening and opening[0].endswith("-") else text)

@@ -10,7 +10,11 @@ _INVISIBLE = re.compile("[\x85\xa0\u1680\u2000-\u200d\u2028\u2029\u202f\u205f\u2
 # The start of an object or array, also as it looks once a shell has eaten its quotes: {a:1} and [a,b].
 _OBJECT = re.compile(r"""\s*+\{\s*+(["'“‘\\]|/[/*]|[\w.-]++\s*+:|$)""")  # noqa: RUF001
 _ARRAY = re.compile(
-    r"""\s*+\[\s*+(["'“‘\\\[{]|(-?[0-9.]++|true|false|null)\s*+(,|$)|$|[^\],]*+,[^\]]*+\]\s*+$)"""  # noqa: RUF001
+    r"""\s*+\[\s*+(
+        ["'“‘\\\[{] | (-?[0-9.]++|true|false|null)\s*+(,|$) | $
+        | [^\],]*+,(?!\s)[^\]]*+\]\s*+$ | ([^\],\s]*+\s*+,\s*+)++[^\],\s]*+\s*+\]\s*+$
+    )""",  # noqa: RUF001
+    re.VERBOSE,
 )
 _STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]|\\.)*+"?|[\[\]]', re.DOTALL)
 _WORDS_FOLLOW = re.compile(r":?\s+\w")
@@ -30,7 +34,7 @@ class Slip(NamedTuple):
 
 
 def starts_as_json(text: str) -> bool:
-    """Whether the text is plainly meant as an object or an array, unlike `[urgent]` or `[1, 2] are missing`."""
+    """Whether the text is plainly meant as an object or an array, unlike `[1, 2] are missing` or `[5 sent, 2 lost]`."""
     text = _INVISIBLE.sub(" ", text)
     if not _ARRAY.match(text):
         return bool(_OBJECT.match(text))
@@ -71,6 +75,7 @@ def explained(error: Exception, text: str) -> Slip:
     cause, offset = malformed[1], len(text.encode()[: int(malformed[2])].decode(errors="ignore"))
     if cause.startswith("trailing comma"):
         return Slip("it has a comma after its last item", text.rfind(",", 0, offset))
+    offset -= cause == "trailing characters"
     # msgspec may have read a little way into what it could not take.
     for at in range(offset, max(offset - 2, -1), -1):
         if invisible := _INVISIBLE.match(text, at):

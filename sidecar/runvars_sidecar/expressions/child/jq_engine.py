@@ -9,7 +9,7 @@ from typing import Any
 
 import jq
 
-from runvars_sidecar.expressions import jq_syntax
+from runvars_sidecar.expressions import habits, jq_syntax
 from runvars_sidecar.expressions.cache import Cache
 from runvars_sidecar.expressions.child.jq_uuids import UuidSupply
 from runvars_sidecar.expressions.faults import Fault, not_stored, suggestion
@@ -186,8 +186,8 @@ def _compile_fault(message: str, code: str, head_bytes: int, known: set[str]) ->
     if line >= len(lines):
         return Fault("jq: the program ends too early", len(code))
     offset = sum(len(each) + 1 for each in lines[:line]) + len(lines[line].encode()[:column].decode(errors="ignore"))
-    advice = ""
-    if undefined := _UNDEFINED.fullmatch(cause):
+    advice = habits.in_jq(code, offset)
+    if not advice and (undefined := _UNDEFINED.fullmatch(cause)):
         near = [f"${name}" for name in known] if cause[0] == "$" else [*_GENERATORS, *_builtins()]
         advice = suggestion(undefined[1], (name for name in near if name != undefined[1]))
     return Fault(f"jq: {cause}", offset, advice)

@@ -207,7 +207,7 @@ class Compiler:
         return concatenate
 
     def _comparison(self, node: nodes.Compare) -> Function:
-        first, offset = self.value(node.expr), node.lineno
+        first, offset = self.value(node.expr), node.expr.lineno
         links = [(values.COMPARISONS[each.op], self.value(each.expr)) for each in node.ops]
 
         def compare(names: Names) -> bool:

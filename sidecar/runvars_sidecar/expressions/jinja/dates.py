@@ -30,6 +30,9 @@ def date(value: Any, format: str | None = None, tz: str = "UTC") -> str:
         raise Fault(f"{quoted(as_text(value))} is not a time from the year 1 to 9999", advice=advice) from None
     if format is None:
         return time.isoformat(timespec="seconds").replace("+00:00", "Z")
+    if "%" not in as_text(format):
+        advice = " Write one such as '%Y-%m-%d', and a zone as tz='Europe/Oslo'."
+        raise Fault(f"{quoted(as_text(format))} is not a strftime format", advice=advice)
     return _DIRECTIVE.sub(lambda directive: _field(time, directive[0]), as_text(format))
 
 
@@ -43,7 +46,9 @@ def _time_of(value: Any, zone: tzinfo) -> datetime:
     except ValueError:
         time = None
     if time is None:
-        advice = " If these are Unix seconds, convert them first with | int." if value.isdigit() else ""
+        advice = (
+            " If these are Unix seconds, convert them first with | int." if re.fullmatch("[0-9]{9,10}", value) else ""
+        )
         raise Fault(f"{quoted(value)} is not a time in RFC 3339, such as 2027-01-02T08:18:06Z", advice=advice)
     return time if time.tzinfo else time.replace(tzinfo=zone)
 

@@ -211,7 +211,9 @@ def _replace(text: Any, old: Any, new: Any, count: int = -1) -> str:
 
 
 def _tojson(value: Any, indent: int | None = None) -> str:
-    return as_json(value) if indent is None else msgspec.json.format(as_json(value), indent=indent)
+    if indent is None or indent is False:
+        return as_json(value)
+    return msgspec.json.format(as_json(value), indent=2 if indent is True else indent)
 
 
 def _pluralize(value: Any, singular: Any = "", plural: Any = "s") -> Any:

@@ -1,9 +1,12 @@
 """Exact decimal arithmetic. A number is an int, or a Number if it has a point or an exponent."""
 
+import contextlib
 import decimal
 import functools
+import operator
 from collections.abc import Callable
 from decimal import Context, Decimal
+from fractions import Fraction
 from typing import Any
 
 from runvars_sidecar.expressions.faults import Fault
@@ -12,6 +15,7 @@ _MOST_DIGITS = 700
 """The same as for an increment's total."""
 
 _ROUNDED_DIGITS = 16
+_LARGEST_DENOMINATOR = 10**100
 _BEYOND_A_DOUBLE = 2**1024 - 2**970
 _TRAPS = [decimal.InvalidOperation, decimal.DivisionByZero, decimal.Overflow]
 _EXACT = Context(_MOST_DIGITS, Emin=0, Emax=308, traps=[*_TRAPS, decimal.Inexact])
@@ -20,14 +24,15 @@ _ROUNDINGS = {"common": decimal.ROUND_HALF_EVEN, "ceil": decimal.ROUND_CEILING, 
 
 
 class Number(Decimal):
-    """A number that remembers how it was written."""
+    """A number that remembers how it was written. A quotient also remembers what it was before it was rounded."""
 
-    __slots__ = ("text",)
+    __slots__ = ("exact", "text")
     text: str
+    exact: Fraction | None
 
     def __new__(cls, text: str) -> "Number":
         number = Decimal.__new__(cls, text)
-        number.text = text
+        number.text, number.exact = text, None
         return number
 
 
@@ -75,16 +80,41 @@ def _decimal(operation: Callable[[Context, Any, Any], Decimal], a: Numeric, b: N
         raise Fault("The result is not a number") from None
 
 
-def add(a: Numeric, b: Numeric) -> Numeric:
-    return computed(a + b) if type(a) is int is type(b) else _decimal(Context.add, a, b)
+def _is_quotient(a: Numeric) -> bool:
+    return type(a) is Number and a.exact is not None
 
 
-def subtract(a: Numeric, b: Numeric) -> Numeric:
-    return computed(a - b) if type(a) is int is type(b) else _decimal(Context.subtract, a, b)
+def _is_short(a: Numeric) -> bool:
+    return isinstance(a, int) or (len(a.text) <= _MOST_DIGITS and abs(a.adjusted()) <= _MOST_DIGITS)
 
 
-def multiply(a: Numeric, b: Numeric) -> Numeric:
-    return computed(a * b) if type(a) is int is type(b) else _decimal(Context.multiply, a, b)
+def _fraction(a: Numeric) -> Fraction:
+    return a.exact if isinstance(a, Number) and a.exact else Fraction(a)
+
+
+def _quotient(exact: Fraction) -> Numeric:
+    result = _decimal(Context.divide, exact.numerator, exact.denominator)
+    if isinstance(result, Number) and exact.denominator <= _LARGEST_DENOMINATOR:
+        result.exact = exact
+    return result
+
+
+def _arithmetic(on_decimals: Callable[..., Decimal], apply: Callable[[Any, Any], Any]) -> Callable[..., Numeric]:
+    """An operation that goes on from a quotient as it was before it was rounded, so that `100 / 3 * 3` is 100."""
+
+    def compute(a: Numeric, b: Numeric) -> Numeric:
+        if type(a) is int is type(b):
+            return computed(apply(a, b))
+        if (_is_quotient(a) or _is_quotient(b)) and _is_short(a) and _is_short(b):
+            return _quotient(apply(_fraction(a), _fraction(b)))
+        return _decimal(on_decimals, a, b)
+
+    return compute
+
+
+add = _arithmetic(Context.add, operator.add)
+subtract = _arithmetic(Context.subtract, operator.sub)
+multiply = _arithmetic(Context.multiply, operator.mul)
 
 
 def _check_divisor(b: Numeric) -> None:
@@ -94,6 +124,8 @@ def _check_divisor(b: Numeric) -> None:
 
 def divide(a: Numeric, b: Numeric) -> Numeric:
     _check_divisor(b)
+    if _is_short(a) and _is_short(b):
+        return _quotient(_fraction(a) / _fraction(b))
     return _decimal(Context.divide, a, b)
 
 
@@ -123,7 +155,7 @@ def power(a: Numeric, b: Numeric) -> Numeric:
 
 
 def negate(a: Numeric) -> Numeric:
-    return computed(-a if isinstance(a, int) else a.copy_negate())
+    return subtract(0, a) if isinstance(a, int) or a.exact else computed(a.copy_negate())
 
 
 def absolute(a: Numeric) -> Numeric:
@@ -140,8 +172,7 @@ def rounded(a: Numeric, precision: int = 0, method: str = "common") -> Numeric:
 
 def total(terms: list[Numeric]) -> Numeric:
     """The sum of many numbers."""
-    try:
-        with decimal.localcontext(_EXACT):
+    if not any(term.exact for term in terms if type(term) is Number):
+        with contextlib.suppress(decimal.Inexact), decimal.localcontext(_EXACT):
             return computed(sum(terms))
-    except decimal.Inexact:
-        return functools.reduce(add, terms)
+    return functools.reduce(add, terms)
