@@ -118,7 +118,7 @@ async def _serve(settings: Settings, options: StoreOptions, telemetry: Telemetry
         pipelines, watch_streams = Streams(limits.max_streams, tokens), Streams(limits.max_streams, tokens)
 
         def ready() -> bool:
-            return store.primaries.ready and not stop.is_set()
+            return store.primaries.ready and not dispatcher.draining
 
         telemetry.metrics.observe("queue_depth", lambda: dispatcher.pending)
         telemetry.metrics.observe("watchers", lambda: watches.count)
