@@ -5,7 +5,7 @@ A part lies between `<!-- results: KIND TABLE... -->` and `<!-- end -->`, and sh
 
 import re
 
-from benchmarks import chart, tables
+from benchmarks import chart, results, tables
 
 _PART = re.compile(r"^(<!-- results: (\w+)([\w ]*) -->\n).*?^(<!-- end -->)", re.M | re.S)
 _TABLES = {"figures": tables.figures, "ratios": tables.ratios, "grid": tables.grid}
@@ -35,4 +35,6 @@ def rewrite(page, rows):
 def _conditions(rows):
     """Every value that any row was measured under, so that a mixture of runs shows."""
     found = {name: dict.fromkeys(row["conditions"][name] for row in rows) for name in rows[0]["conditions"]}
+    if len(versions := found["daprd --version"]) > 1:  # Most suites have no use for Dapr.
+        versions.pop(results.NO_DAPRD, None)
     return tables.table(["Condition", "Value"], [[name, "; ".join(values)] for name, values in found.items()])

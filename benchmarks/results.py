@@ -11,6 +11,8 @@ from tests.harness.processes import ROOT
 from tests.harness.redis_server import redis_program
 from tests.scenarios.drivers.go import go
 
+NO_DAPRD = "none was given"
+
 
 def conditions(lab):
     def output(*command):
@@ -24,7 +26,7 @@ def conditions(lab):
         "grpcio": version("grpcio"),
         "Go": go("env", "GOVERSION", directory=ROOT).strip().removeprefix("go"),
         "Store": f"{server} {release}",
-        "daprd --version": output(lab.daprd, "--version") if lab.daprd else "none was given",
+        "daprd --version": output(lab.daprd, "--version") if lab.daprd else NO_DAPRD,
         "--seconds": f"{lab.seconds:g}",
         "--seed": str(lab.seed),
     }

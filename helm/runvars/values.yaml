@@ -18,7 +18,7 @@ sidecar:
   env: []  # Further variables, such as OTEL_TRACES_SAMPLER.
   resources:
     requests: {cpu: 100m, memory: 128Mi}
-    limits: {memory: 896Mi}  # Room for a sidecar under load, and four evaluations at their limit.
+    limits: {memory: 960Mi}  # Room for a sidecar under load, and four evaluations at their limit.
   securityContext:
     runAsNonRoot: true
     runAsUser: 65532
