@@ -5,14 +5,12 @@ from functools import partial
 
 from runvars.v1 import mutation_pb2
 from runvars_sidecar.model.errors import Reason, Refusal
-from runvars_sidecar.model.limits import KIB
 from runvars_sidecar.service.call import Call, Runtime, Work
 from runvars_sidecar.service.handlers import evaluated, mutation_forms, writes
 from runvars_sidecar.service.handlers.evaluated.requests import source_of
 from runvars_sidecar.service.handlers.mutation_forms import Requested
+from runvars_sidecar.service.turns import LARGE_REQUEST
 from runvars_sidecar.store.outcomes import Written
-
-_LARGE_REQUEST = 64 * KIB
 
 
 def mutate(runtime: Runtime, call: Call) -> Work | None:
@@ -33,7 +31,7 @@ def mutate(runtime: Runtime, call: Call) -> Work | None:
     if len(mutations) > 1:
         writes.check_reply_fits(call, mutations)
     command = writes.write_command(call, limits)
-    if call.size > _LARGE_REQUEST and not call.line:  # In a line it may have to start again.
+    if call.size > LARGE_REQUEST and not call.line:  # In a line it may have to start again.
         asked = mutation_forms.without_operands(call, asked, limits)
     call.then = partial(_answer, asked)
     writes.submit(runtime, call, command, mutations)

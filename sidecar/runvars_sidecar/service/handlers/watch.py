@@ -160,7 +160,7 @@ class Watches:
         page = await reader.run(Events(request.state_token, request.remembered_token, False, True, None, most=0))
         after = after_revision(request)
         if after is None:
-            return _last_revision(page) - (page.state >= State.COMPLETED), reader.token
+            return _before_the_end(page), reader.token
         _check_kept(page, after)  # Or a kept page could show it what the execution has since dropped.
         return after, reader.token
 
@@ -218,8 +218,13 @@ async def _page_after_waiting(grant: Grant, size: int, page_bytes: int) -> int:
 
 
 def _check_kept(page: EventPage, after: int) -> None:
-    if after + 1 < page.oldest and after < _last_revision(page) - (page.state >= State.COMPLETED):
+    if after + 1 < page.oldest and after < _before_the_end(page):
         raise history_trimmed(after + 1, page.oldest)
+
+
+def _before_the_end(page: EventPage) -> int:
+    """The last revision, not counting the one that ended the execution."""
+    return _last_revision(page) - (page.state >= State.COMPLETED)
 
 
 def _last_revision(page: EventPage) -> int:

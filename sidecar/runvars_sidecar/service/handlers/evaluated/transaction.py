@@ -75,7 +75,7 @@ class Transaction:
 
     def fail(self, refusal: Refusal, evaluation: Evaluation) -> None:
         """End the call with this refusal, unless it has had an outcome before."""
-        if refusal.resend or refusal.reason is Reason.DEADLINE_EXCEEDED:
+        if _leaves_no_outcome(refusal):
             self.reject(refusal)
         else:
             evaluation.refusal = refusal.reason.value, refusal.message, list(refusal.metadata.items())
@@ -85,14 +85,14 @@ class Transaction:
         """Queue the write, and let later calls follow it. Raises a Refusal if its reply might not fit."""
         store, call, command = self.runtime.store, self.call, self._command
         memo_bytes = sum(map(len, plan.memo))
-        if memo_bytes > _LARGE_RESULT:
+        is_large = memo_bytes > _LARGE_RESULT
+        if is_large:
             call.check_backlog()
         if len(plan.mutations) > 1 or plan.reply_bytes > _LARGE_RESULT:
             writes.check_reply_fits(call, plan.mutations, plan.reply_bytes)
         evaluation.abstain, evaluation.errors, evaluation.ends_lease = plan.abstain, plan.errors, bool(self.lease_ms)
         command.evaluation, self.memo = evaluation, plan.memo
         uploads = store.encode(command, plan.mutations, plan.memo)
-        is_large = memo_bytes > _LARGE_RESULT
         weight = call.size + 2 * memo_bytes + writes.MUTATION_WEIGHT * len(plan.mutations)
         store.submit(store.locate(call.execution), command, self, weight, uploads, more_is_coming and not is_large)
         if evaluation.guards is not None:
@@ -122,7 +122,12 @@ class Transaction:
         self.answer(outcome, await writes.earlier_memo(self.runtime, self.call, outcome), token)
 
     def reject(self, refusal: Refusal) -> None:
-        if self.lease_ms and (refusal.resend or refusal.reason is Reason.DEADLINE_EXCEEDED):
+        if self.lease_ms and _leaves_no_outcome(refusal):
             store = self.runtime.store
             store.submit(store.locate(self.call.execution), Fetch("", "", False, True, [], lease_ms=0), Nobody())
         self.call.reject(refusal)
+
+
+def _leaves_no_outcome(refusal: Refusal) -> bool:
+    """Whether the call ends without a write to record the refusal, which would also have ended its lease."""
+    return refusal.resend or refusal.reason is Reason.DEADLINE_EXCEEDED
