@@ -77,7 +77,7 @@ OTHERS = {
     "a total from parallel scopes": Work(
         _set({"expression": "vars.x + data.price"}, "x", data_json=DATA, scope=["rows", "{i}"])
     ),
-    "a set task whose programs all need libjq": Work(
+    "a set task that needs libjq": Work(
         _task(
             {"x": "${ $data.x + 1 }", "ref": '${ "\\($input.order.id)-\\(uuid)" }'},
             output_as="${ {ref, skus: [$data.lines[].sku]} }",
