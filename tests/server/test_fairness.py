@@ -98,7 +98,8 @@ def test_unread_watches_hold_little_and_keep_no_event_from_others(start_sidecar,
         watch = channel.unary_stream("/runvars.v1.VariableService/Watch")
         request = WatchRequest(execution=execution, after_revision=0).SerializeToString()
         unread = [watch(request) for _ in range(200)]
-        unread[0].initial_metadata()
+        for each in unread:
+            each.initial_metadata()  # It comes with the first reply, which even a watch that has to wait must get.
         events = run.watch(after_revision=0)
         assert [next(events).changes[0].value_json for _ in range(4)] == [MEGABYTE] * 4
         assert peak_mib(sidecar) < 150

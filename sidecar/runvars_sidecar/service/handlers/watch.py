@@ -124,6 +124,9 @@ class Watches:
                 step = self._pages.get(place) or await self._shared(feed, place, token, wanted)
                 if (size := len(step.reply)) > 2 * _TINY_PAGE and not grant.try_to_grow(size):
                     del step  # It is fetched again, so that a waiting watch holds nothing.
+                    if is_first:  # The first reply is promised at once, so it goes without events.
+                        yield history_pb2.WatchResponse(revision=after, state_token=token).SerializeToString()
+                        is_first = False
                     page_bytes = await _page_after_waiting(grant, size, page_bytes)
                     continue
                 reply, revision, token, idle_for = step
