@@ -24,11 +24,13 @@ from benchmarks.suites import (
     runs,
     security,
     storage,
+    whole_runs,
     wide,
 )
 from tests.harness.processes import ROOT, ToolMissing
 
 SUITES = {
+    "whole": whole_runs.rows,
     "compare": compare.rows,
     "http": http_door.rows,
     "clients": clients.rows,

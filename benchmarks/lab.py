@@ -53,13 +53,19 @@ class Program:
 
 @dataclass
 class System:
-    """A running sidecar with its Redis servers, and the sink that counts its spans."""
+    """A running sidecar, if it has one, with its Redis servers and the sink that counts its spans."""
 
-    server: Server
+    server: Server | None
     redis: list[RedisServer]
     sink: Program
     spans_per_call: int
     spans_due: int = 0
+
+    def address(self, via):
+        """Where the load reaches it."""
+        if not self.server:
+            return f"127.0.0.1:{self.redis[0].port}"
+        return (self.server.http if via.endswith("http") else self.server).address
 
     def cpu_seconds(self):
         """The CPU time so far of the sidecar with its children, and of Redis."""
@@ -82,6 +88,8 @@ class System:
 
 
 def _family(server):
+    if not server:
+        return []
     process = psutil.Process(server.process.pid)
     return [process, *process.children(recursive=True)]
 
@@ -147,7 +155,7 @@ class Lab:
 
         def start():
             system = self.new_system(kind, redis)
-            self._stack.enter_context(system.server)
+            self._stack.enter_context(system.server or contextlib.nullcontext())
             return system
 
         return self.keep((kind, redis), start)
@@ -181,6 +189,8 @@ class Lab:
                     Listener(directory, [textbook_python(), "-m", "benchmarks.peers.textbook"], url, env=env),
                     2,
                 )
+            case "no sidecar":
+                return System(None, servers, sink, 0)
             case "idle":
                 server, spans = Listener(directory, [sys.executable, "-m", "benchmarks.peers.idle"], env={}), 0
         server.command = ["taskset", "--cpu-list", str(self.sidecar_core), *server.command]

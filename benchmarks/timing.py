@@ -33,8 +33,7 @@ def checked_run(
         time.sleep(_LAST_SPANS)
         system.spans_due = system.sink.ask()
     load = {"callers": callers, "executions": executions, "variables": variables, "payloads": payloads()}
-    address = (system.server.http if via.endswith("http") else system.server).address
-    job(do="prepare", via=via, address=address, work=work, **load, **own)
+    job(do="prepare", via=via, address=system.address(via), work=work, **load, **own)
     job(do="time", seconds=seconds * WARM_UP)
     # Exporting spans is part of the cost, so the CPU is read only when all so far have arrived.
     system.check_spans()

@@ -30,6 +30,8 @@ type daprVariables struct {
 	backOff bool
 	// transact makes setMany a transaction instead of a bulk save.
 	transact bool
+	// persists makes an update go on trying after the timing has ended.
+	persists bool
 }
 
 func (v daprVariables) call(ctx context.Context, method string, request message) (reply message, _ error) {
@@ -63,7 +65,7 @@ func (v daprVariables) fetch(ctx context.Context, name string) (value, etag stri
 
 // update reads, changes and writes under the ETag, until it wins.
 func (v daprVariables) update(ctx context.Context, name string, change func(string) (string, error)) error {
-	for wait := time.Millisecond; time.Now().Before(runEnds); wait = min(2*wait, 256*time.Millisecond) {
+	for wait := time.Millisecond; v.persists || time.Now().Before(runEnds); wait = min(2*wait, 256*time.Millisecond) {
 		value, etag, err := v.fetch(ctx, name)
 		if err != nil {
 			return err
@@ -74,7 +76,9 @@ func (v daprVariables) update(ctx context.Context, name string, change func(stri
 		if err := v.save(ctx, name, value, etag); status.Code(err) != codes.Aborted {
 			return err
 		}
-		if v.backOff {
+		if v.backOff && v.persists {
+			time.Sleep(rand.N(wait))
+		} else if v.backOff {
 			time.Sleep(min(rand.N(wait), time.Until(runEnds)))
 		}
 	}
@@ -130,14 +134,19 @@ func (v daprVariables) setMany(ctx context.Context, names []string, value string
 	return err
 }
 
-func (v daprVariables) getMany(ctx context.Context, names []string) (values []string, _ error) {
+func (v daprVariables) getMany(ctx context.Context, names []string) ([]string, error) {
+	values, _, err := v.fetchMany(ctx, names)
+	return values, err
+}
+
+func (v daprVariables) fetchMany(ctx context.Context, names []string) (values, etags []string, _ error) {
 	keys := request()
 	for _, name := range names {
 		keys = keys.with(2, v.prefix+name)
 	}
 	reply, err := v.call(ctx, "GetBulkState", keys)
 	for item := range reply.all(1) {
-		values = append(values, string(item.first(2)))
+		values, etags = append(values, string(item.first(2))), append(etags, string(item.first(3)))
 	}
-	return values, err
+	return values, etags, err
 }

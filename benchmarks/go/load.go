@@ -50,13 +50,14 @@ var runEnds time.Time
 // run is a closed loop: each caller makes its next call as soon as the last is answered.
 type run struct {
 	connections map[[2]string]opener
+	workflows   map[[2]string]workflows
 	work        work
 	callers     []*caller
 }
 
 func serveJobs() error {
 	jobs, outcomes := json.NewDecoder(os.Stdin), json.NewEncoder(os.Stdout)
-	current := run{connections: map[[2]string]opener{}}
+	current := run{connections: map[[2]string]opener{}, workflows: map[[2]string]workflows{}}
 	for {
 		var next job
 		err := jobs.Decode(&next)
@@ -100,6 +101,10 @@ func (r *run) do(next job) (outcome, error) {
 
 func (r *run) prepare(next job) (err error) {
 	route := [2]string{next.Via, next.Address}
+	if shape, isWholeRun := wholeRuns[next.Work]; isWholeRun {
+		r.work = shape
+		return r.prepareWholeRuns(route, next)
+	}
 	if r.connections[route] == nil {
 		if r.connections[route], err = connect(next.Via, next.Address); err != nil {
 			return err
@@ -119,6 +124,19 @@ func (r *run) prepare(next job) (err error) {
 			c.names = append(c.names, fmt.Sprintf("v%d_%d", i, j))
 		}
 		r.callers[i] = c
+	}
+	return r.each(r.work.prepare)
+}
+
+func (r *run) prepareWholeRuns(route [2]string, next job) (err error) {
+	if r.workflows[route] == nil {
+		if r.workflows[route], err = connectWorkflows(next.Via, next.Address); err != nil {
+			return err
+		}
+	}
+	r.callers = make([]*caller, next.Callers)
+	for i := range r.callers {
+		r.callers[i] = &caller{workflows: r.workflows[route], ctx: traced(), index: i, payloads: next.Payloads}
 	}
 	return r.each(r.work.prepare)
 }

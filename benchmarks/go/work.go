@@ -22,8 +22,10 @@ const (
 // caller makes one call after another.
 type caller struct {
 	variables
-	ctx   context.Context
-	index int
+	// workflows takes the place of variables when the work is whole runs.
+	workflows workflows
+	ctx       context.Context
+	index     int
 	// names are the variables that no other caller touches.
 	names []string
 	// payloads, if there are any, are the JSON arrays to write in turn.

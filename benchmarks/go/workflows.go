@@ -1,0 +1,40 @@
+package main
+
+import (
+	"strings"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// workflows begins whole runs in one system, each under a new id.
+type workflows interface {
+	order(id string) orderRun
+}
+
+// wholeRuns are the shapes of run. A step is one run.
+var wholeRuns = map[string]work{"order": orders}
+
+// workflowsOn gives the workflows of the system that these variables are in, if it has any.
+func workflowsOn(system variables, style string) workflows {
+	switch system := system.(type) {
+	case clientVariables:
+		return clientWorkflows{system.client, style == "one-by-one"}
+	case daprVariables:
+		system.persists = true
+		return daprWorkflows{system, style == "apart"}
+	}
+	return nil
+}
+
+// connectWorkflows is for a `via` such as "dapr" or, with a style of writing the run, "dapr/apart".
+func connectWorkflows(via, address string) (workflows, error) {
+	via, style, _ := strings.Cut(via, "/")
+	if via == "redis" {
+		return redisWorkflows{redis.NewClient(&redis.Options{Addr: address, PoolSize: 64})}, nil
+	}
+	open, err := connect(via, address)
+	if err != nil {
+		return nil, err
+	}
+	return workflowsOn(open(""), style), nil
+}

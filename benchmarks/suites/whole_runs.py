@@ -1,0 +1,21 @@
+"""Whole workflow runs, from Go: runvars against Dapr, and against plain Redis as the limit."""
+
+from functools import partial
+
+from benchmarks.rows import Comparison
+from benchmarks.suites import compare, wide
+
+INPUT_BYTES = 5000
+OTHERS = ("Dapr, backing off", "Dapr, no shared total", "Redis with no sidecar")
+
+
+def rows(lab):
+    payloads = partial(wide.payloads, lab, INPUT_BYTES)
+    for at_once in (1, 16, 64):
+        comparisons = [
+            Comparison("rate", "runvars", "Dapr", at_least=1.25 if at_once == 1 else 2),
+            Comparison("cpu_us", "runvars", "Dapr", at_most=None if at_once == 1 else 0.5),
+            *(Comparison("rate", "runvars", peer) for peer in OTHERS),
+            Comparison("rate", "runvars, a call for each write", "Dapr"),
+        ]
+        yield compare.row(lab, "orders", f"order, {at_once} at once", comparisons, "order", at_once, payloads=payloads)
