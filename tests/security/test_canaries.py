@@ -2,14 +2,18 @@
 
 import contextlib
 import hashlib
+import itertools
 import json
+import re
 import socket
 import threading
 
 import pytest
 
 from runvars_sidecar.service.handlers.rpcs import SERVICE
+from runvars_sidecar.store.format import keys
 from tests.catalog.test_feed import Feed
+from tests.core.pipeline import Pipeline
 from tests.core.run import Run
 from tests.harness.collector import Collector
 from tests.harness.keys import key_file
@@ -20,6 +24,7 @@ from tests.harness.stub import Refused, Stub, reason_of
 pytestmark = pytest.mark.xdist_group("canaries")
 
 NUMBER, TOTAL = "7319731973", "7319731974"
+KEY_OF_DIGITS = "73197319"
 
 
 class Recording(Stub):
@@ -62,6 +67,10 @@ def plant(stub, execution, word, *, secret):
     run.increment("n", idempotency_key="count", **how)
     run.apply(("extend", "list", large), ("take", "list", "500"), ("trim", "list", "9"), idempotency_key="take", **how)
     run.call("Append", variable={"name": "object", "path": [word, word]}, value={"json": text}, **how)
+    run.apply(
+        ("set", f"object.{KEY_OF_DIGITS}", "[0,{}]"), ("set", f"object.{KEY_OF_DIGITS}.1.{KEY_OF_DIGITS}", "1"), **how
+    )
+    assert run.get(f"object.{KEY_OF_DIGITS}.-1.{KEY_OF_DIGITS}") == "1"
     run.call("Set", variable={"name": "rendered"}, value={"template": "{{ vars.text }} {{ data }}"}, data_json=text)
     run.call("Set", variable={"name": "copy"}, value={"expression": "vars.large"}, idempotency_key="copy")
     run.call(
@@ -84,6 +93,11 @@ def plant(stub, execution, word, *, secret):
     run.describe(), run.history(), stub.Diagnose(), stub.CheckGraph(), Feed(stub), run.watch()
     stub.DeleteExecution(execution=f"{execution}-fork")
     return run
+
+
+def label_digest(key, value):
+    """That by which the catalog finds a label in the clear."""
+    return hashlib.blake2b(f"label {key}={value}".encode(), digest_size=6).hexdigest().encode()
 
 
 @contextlib.contextmanager
@@ -133,10 +147,49 @@ def test_redis_logs_and_metrics_have_no_canary(planted):
     files = b"".join(path.read_bytes() for path in redis.directory.rglob("*") if path.is_file())
     assert b"rendered" in monitored
     assert b"rendered" in files
-    canaries = [b"canary", NUMBER.encode(), TOTAL.encode()]
+    canaries = [b"canary", KEY_OF_DIGITS.encode(), label_digest("who", "aside-canary")]
     for place in (monitored, files, sidecar.log().encode(), sidecar.admin("/metrics")[1].encode()):
         assert [each for each in canaries if each in place] == []
-    assert hashlib.blake2b(b"label who=aside-canary", digest_size=6).hexdigest().encode() not in files
+
+
+def test_a_run_that_began_in_the_clear_shows_nothing_that_is_new(keyless, sealing, redis_server, execution):
+    before, run = Run(keyless.stub, execution), Run(sealing.stub, execution)
+    wide = {f"k{n}": n for n in range(900)}
+    before.record("started", labels={"who": execution})
+    before.apply(("set", "small", '{"a":{"b":1}}'), ("merge", "wide", json.dumps(wide)), ("append", "wide.list", "{}"))
+    before.apply(("set", "whole", json.dumps(wide)), ("append", "list", '{"a":1}'))
+    for n in range(400):
+        before.increment("n", idempotency_key=f"old-{n}")
+    objects = ["small", "small.a", "wide", "wide.list.0", "whole", "list.0"]
+    with monitoring(redis_server) as seen:
+        for name in objects:
+            assert run.get(f"{name}.new-canary") is None
+            run.set(f"{name}.new-canary", "1")
+            run.merge(name, '{"merged-canary":2}')
+        assert [run.increment("n", idempotency_key="new").result.replayed for _ in range(2)] == [False, True]
+        assert not run.record("started", labels={"who": "label-canary"}).replayed
+        assert [each.id for each in sealing.stub.listed(labels={"who": "label-canary"})] == [execution]
+    digests = set(re.findall(rb"(?<=\\xb8)[0-9a-f]{24}", seen))
+    old = b"".join(itertools.chain(*redis_server.client.hgetall(keys.location_of("sealed", execution).keys[0]).items()))
+    assert digests
+    assert [each for each in digests if each not in old] == []
+    assert [each for each in (b"canary", label_digest("who", "label-canary")) if each in seen] == []
+    assert {run.get(f"{name}.new-canary") + run.get(f"{name}.merged-canary") for name in objects} == {"12"}
+    assert list(json.loads(run.get("wide")))[:901] == [*wide, "list"]
+    assert json.loads(run.get("wide", at_revision=2)) == wide | {"list": [{}]}
+    replays = [run.increment("n", idempotency_key=f"old-{n}").result for n in range(400)]
+    assert [(each.replayed, each.value_json) for each in replays] == [(True, str(n + 1)) for n in range(400)]
+
+
+def test_calls_behind_one_that_meets_an_array_show_no_key(sealing, redis_server, execution):
+    run = Run(sealing.stub, execution)
+    run.apply(("extend", "v", "[0,0,0]"))
+    writes = [("v.0", "1"), ("v.1", "2"), (f"other.{KEY_OF_DIGITS}", "3"), ("v", "{}"), (f"v.{KEY_OF_DIGITS}", "4")]
+    calls = [{"context": {"execution": execution}, "variable": {"name": n}, "value": {"json": v}} for n, v in writes]
+    with monitoring(redis_server) as seen, contextlib.closing(Pipeline(sealing.stub)) as pipeline:
+        pipeline.exchange(*[{"sequence": n, "set": call} for n, call in enumerate(calls, 1)])
+    assert KEY_OF_DIGITS.encode() not in seen
+    assert (run.get("v", at_revision=3), run.get(f"v.{KEY_OF_DIGITS}")) == ("[1,2,0]", "4")
 
 
 def test_spans_have_no_secret_even_with_their_values(planted):

@@ -14,6 +14,7 @@ from tests.core import test_against_model as modelled
 from tests.core.model import Model
 from tests.core.pipeline import Pipeline, outcome
 from tests.core.run import Run
+from tests.harness.audit import size_of_state
 from tests.harness.keys import key_file
 from tests.harness.processes import wait_until
 from tests.harness.sidecar import refusal_to_start
@@ -241,11 +242,39 @@ def test_text_that_looks_sealed_stays_text(keyless, sealing, execution):
         assert json.loads(run.get("o")) == {name: 1}
 
 
-def test_an_array_that_sealing_would_swell_past_the_limit_is_refused_and_kept(sealing, execution):
-    run, zeros = Run(sealing.stub, execution), f"[{'0,' * 400_000}0]"
-    run.set("zeros", zeros)
-    assert reason_of(run.append, "zeros", "0") == reason_of(run.apply, ("extend", "more", zeros)) == "LIMIT_EXCEEDED"
-    assert run.get("zeros") == zeros
+def test_an_array_that_fits_in_the_clear_fits_sealed(sealing, execution):
+    run = Run(sealing.stub, execution)
+    run.set("zeros", f"[{'0,' * 360_000}0]")
+    assert run.append("zeros", "1").result.length == 360_002
+    assert run.get("zeros", offset=-2) == "[0,1]"
+    sealing.stub.DeleteExecution(execution=execution)
+
+
+def test_the_limits_count_a_sealed_value_as_they_do_a_clear_one(start_sidecar, redis_server, tmp_path, execution):
+    limits = "--max-variable-bytes", "20000", "--max-execution-bytes", "60000"
+    ends = []
+    for flags in (("--namespace", "clear"), ("--namespace", "sealed", *key_file(tmp_path, "old"))):
+        run = Run(start_sidecar(*limits, *flags).stub, execution)
+        run.merge("o", json.dumps({f"k{n}": {"é": [n]} for n in range(400)}))
+        run.apply(*[("set", f"o.k{n}", json.dumps("x" * (3000 + n))) for n in range(3)], ("increment", "o.k9.é.0"))
+        run.apply(("extend", "list", f"[{'0,' * 9998}0]"), ("take", "list", "70"), ("set", "whole", '"abc"'))
+        fits = run.append("list", json.dumps("x" * 138)).result.length
+        with pytest.raises(Refused) as refused:
+            run.append("list", "0")
+        size = size_of_state(redis_server.client, keys.location_of(flags[1], execution).keys[0])
+        ends.append((fits, refused.value.reason, refused.value.message, size))
+    assert ends[0] == ends[1]
+
+
+@pytest.mark.parametrize("stages", [["keyless", "sealing"], ["sealing", "rotated"]], ids="-".join)
+def test_a_merge_of_very_many_keys_finds_those_from_before(request, execution, stages):
+    before, run = (Run(request.getfixturevalue(stage).stub, execution) for stage in stages)
+    old, new = {f"k{n}": 0 for n in range(0, 40_000, 4)}, {f"k{n}": 1 for n in range(30_000)}
+    before.merge("v.inner", json.dumps(old))
+    run.merge("v.inner", json.dumps(new))
+    assert json.loads(run.get("v"), object_pairs_hook=list) == [("inner", list((old | new).items()))]
+    assert json.loads(run.get("v.inner", at_revision=1)) == old
+    run.stub.DeleteExecution(execution=execution)
 
 
 @pytest.mark.parametrize("line", ["f" * 63, "passphrase", "f" * 64 + " old"])

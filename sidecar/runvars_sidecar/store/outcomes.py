@@ -24,6 +24,10 @@ class Status(enum.IntEnum):
     OTHER_KEYS = 8
     """The execution has been written under other keys than the batch expects."""
     MISCOUNTED = 9
+    MET_ARRAYS = 10
+    """Sealed steps of the next command's paths have met arrays, so their indexes are needed."""
+    MET_CLEAR_NAMES = 11
+    """The next write needs the sealed spellings of names that are stored in the clear."""
 
 
 class Outcome(msgspec.Struct, array_like=True, gc=False):
@@ -302,6 +306,9 @@ class BatchReply(msgspec.Struct, array_like=True, gc=False):
     to_split: tuple[Unsplit, ...] = ()
     miscounts: tuple[Miscount, ...] = ()
     keys: str = ""
+    arrays: tuple[tuple[int, int], ...] = ()
+    """The index of each mutation or target that met one, and that of the step."""
+    clear_names: tuple[str, ...] = ()
 
 
 def binary(raw: msgspec.Raw) -> memoryview:

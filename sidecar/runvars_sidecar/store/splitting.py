@@ -23,7 +23,7 @@ async def split_for(store: "Store", lane: Lane, ticket: Ticket, reply: BatchRepl
     try:
         await _split(store, lane, ticket, reply)
     except Refusal as refusal:
-        if refusal.reason not in (Reason.LIMIT_EXCEEDED, Reason.DATA_ALTERED, Reason.ENCRYPTION_KEY_MISSING):
+        if refusal.reason not in (Reason.DATA_ALTERED, Reason.ENCRYPTION_KEY_MISSING):
             raise
         if lane.waiting and lane.waiting[0] is ticket:
             lane.refuse_next(refusal)
@@ -35,14 +35,14 @@ async def _split(store: "Store", lane: Lane, ticket: Ticket, reply: BatchReply) 
     assert isinstance(write, Write)
     loaded = await Reader(store, lane.location, Nobody()).values([each.stored for each in reply.to_split], cached=True)
     sealer, values = store.sealer(lane.location.tag), []
-    for_split, for_write = (codec.Encoder(pieces.whole, sealer, store.options.limits) for _ in range(2))
+    for_split, for_write = (codec.Encoder(pieces.whole, sealer) for _ in range(2))
     for each, data in zip(reply.to_split, loaded, strict=True):
         own = pieces.joined(codec.piece_of(each.stored) or "", ticket.uploads or {}, sealer)
         if own or (data and each in asked_before):
             mutation = write.mutations[each.mutation]
             mutation.containers = (mutation.containers or {}) | {each.stored: for_write.container(own or data or b"")}
         elif data:
-            path = sealer.steps(list(map(str, codec.decoded_steps(sealer.open_steps(each.steps)))))
+            path = sealer.known_steps(codec.decoded_steps(sealer.open_steps(each.steps)))
             values.append(SplitValue(each.scope_key, each.name, path, {each.stored: for_split.container(data)}))
         elif each in asked_before and ticket in lane.waiting:
             # The first time, the value may just have been replaced and dropped. Now Redis has lost it.

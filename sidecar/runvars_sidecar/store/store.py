@@ -42,6 +42,7 @@ _LONGEST_BACKOFF = 0.25
 _LOOK_AT_LANES_EVERY = 0.02
 _SEALERS = 1024
 _DONE = Status.DONE
+_ABOUT_SEALING = (Status.OTHER_KEYS, Status.MISCOUNTED, Status.MET_ARRAYS, Status.MET_CLEAR_NAMES)
 _NOTHING = BatchReply(_DONE, "", [])
 
 
@@ -110,7 +111,7 @@ class Store:
         What was evaluated is often much like a value that is stored already, so only that is worth cutting up.
         """
         sealer = self.sealer(location.tag)
-        encoder = codec.Encoder(pieces.shared if command.evaluation else pieces.whole, sealer, self.options.limits)
+        encoder = codec.Encoder(pieces.shared if command.evaluation else pieces.whole, sealer)
         if len(mutations) == 1:
             command.mutations = [encoder.mutation(mutations[0])]
             command.adds = mutations[0].operation.creates
@@ -221,13 +222,9 @@ class Store:
             lane.refuse_next(Conflict())
             self.carry_on(lane)
             return lane, [], _NOTHING
-        elif status is Status.OTHER_KEYS:
-            self.batches.expect(lane, reply.keys)
-            self.carry_on(lane)
-        elif status is Status.MISCOUNTED:
-            tag = lane.location.tag
+        elif status in _ABOUT_SEALING:
             try:
-                self.batches.counters.correct(tag, lane.waiting[0], reply.miscounts, self.sealer(tag))
+                self.batches.take_in(lane, reply)
             except Refusal as refusal:
                 self.hand_out((lane, batch, reply))
                 lane.refuse_next(refusal)

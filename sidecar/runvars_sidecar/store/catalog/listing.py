@@ -173,7 +173,7 @@ class Listing:
     async def _more_live(self, places: deque[str]) -> str:
         """Add the next places in the live index, and return where to go on after them."""
         query, before = self._query, self._cursor.live
-        command = SearchLive(self._sought.terms or [[notices.EVERY_EXECUTION]], query.since_us, before, _PAGE)
+        command = SearchLive(self._sought.terms or [notices.EVERY_EXECUTION], query.since_us, before, _PAGE)
         hits, _ = await self._store.run(self._store.relay.catalog, command, self._caller)
         places += sorted([place for place in hits.places if place < before], reverse=True)
         return hits.go_on

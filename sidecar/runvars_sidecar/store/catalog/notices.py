@@ -59,7 +59,9 @@ def _term(text: str) -> str:
 
 
 _common_term = functools.lru_cache(maxsize=256)(_term)
-EVERY_EXECUTION = _term("")
+_HAS_CLEAR_LABELS, _HAS_NONE = _term(f"key {Form.NO_KEY}"), _term("")
+EVERY_EXECUTION = [_HAS_CLEAR_LABELS, _HAS_NONE]
+"""Each entry of the live index has one of these terms."""
 
 
 def label_keys(labels: Iterable[str]) -> list[str] | None:
@@ -78,20 +80,30 @@ def terms_of(state: int, workflow: str, labels: str) -> list[str]:
     """What to look for to find an execution like this one. A part that is empty has no term.
 
     A sealed label brings its own, and has another for its key, by which a sidecar that lacks that key meets it.
+    Likewise a sidecar that seals meets those in the clear by one term for them all.
     """
     lines = labels.split("\n")[1:-1]
     terms = [line.partition(Form.NAME_ENDS)[2] or _term(f"label {line}") for line in lines]
     terms += [_common_term(f"key {key_id}") for key_id in label_keys([labels]) or ()]
+    terms += [_HAS_CLEAR_LABELS] * (len(lines) > labels.count(Form.NAME_ENDS))
     return terms + _other_terms(state, workflow)
 
 
 def query_of(
     state: int, workflow: str, labels: Mapping[str, str], since_us: int, sealer: Sealer, label_keys: str
 ) -> ArchiveQuery:
-    """Labels may be in the clear, or sealed with any of the keys that the catalog has seen."""
+    """Labels may be in the clear, or sealed with any of the keys that the catalog has seen.
+
+    A sidecar that seals sends no unkeyed digest of a label, so it looks at each execution that has any in the clear.
+    """
     lacking = [_common_term(f"key {key_id}") for key_id in label_keys.split() if not sealer.has_key(key_id)]
     terms = [
-        [_term(f"label {key}={value}"), *sealer.label_terms(key, value), *lacking] for key, value in labels.items()
+        [
+            _HAS_CLEAR_LABELS if sealer.key_id else _term(f"label {key}={value}"),
+            *sealer.label_terms(key, value),
+            *lacking,
+        ]
+        for key, value in labels.items()
     ]
     is_clear = not (sealer.key_id or label_keys)
     needles = [(f"\n{key}=" + f"{value}\n" * is_clear).encode() for key, value in labels.items()]
@@ -107,7 +119,8 @@ def query_for(execution: str) -> ArchiveQuery:
 def index_entry(described: Description | Notice, created_us: int, due: int) -> str:
     """The live index's record of an execution, which is `due` to be looked at when its lifetime should end."""
     times = _THREE_TIMES % (created_us, described.changed_us, due)
-    return "".join([times, EVERY_EXECUTION, *terms_of(described.state, described.workflow, described.labels)])
+    terms = terms_of(described.state, described.workflow, described.labels)
+    return "".join([times, _HAS_NONE * (_HAS_CLEAR_LABELS not in terms), *terms])
 
 
 def updates_for(outbox: int, notices: Iterable[Notice], remember_ms: int) -> list[Update]:

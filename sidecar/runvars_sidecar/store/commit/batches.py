@@ -7,10 +7,12 @@ import msgspec
 from cachetools import LRUCache
 
 from runvars_sidecar.model.errors import Refusal
+from runvars_sidecar.store.commit import indexes
 from runvars_sidecar.store.commit.counters import Counters
 from runvars_sidecar.store.commit.lane import Lane
 from runvars_sidecar.store.format.constants import Form
 from runvars_sidecar.store.format.sealing import NAMES, Sealer
+from runvars_sidecar.store.outcomes import BatchReply, Status
 
 _encode = msgspec.msgpack.Encoder().encode
 _NAME = ord(Form.NAME)
@@ -23,8 +25,7 @@ class Batches:
     That is the key that seals, unless the script has said otherwise. A name may be stored under any of them, so the
     batch also has the other spellings of each name in it (lua/includes/sealing.lua).
 
-    One of those may be the name in the clear. That is sent only straight after the script has asked for it, since an
-    execution that once needed it may have given its id to one that is wholly sealed.
+    No name is sent in the clear unless the script has just shown it (lua/includes/clear_names.lua).
     """
 
     def __init__(self, sealer_for: Callable[[str], Sealer]) -> None:
@@ -32,8 +33,15 @@ class Batches:
         self._sealer_for = sealer_for
         self._key_ids: LRUCache[str, str] = LRUCache(_EXECUTIONS)
 
-    def expect(self, lane: Lane, key_ids: str) -> None:
-        self._key_ids[lane.name], lane.keys_just_told = key_ids, True
+    def take_in(self, lane: Lane, reply: BatchReply) -> None:
+        """Have the lane's next batch bring what the script has asked for. Raises a Refusal if that can't be opened."""
+        tag = lane.location.tag
+        if reply.status is Status.MISCOUNTED:
+            self.counters.correct(tag, lane.waiting[0], reply.miscounts, self._sealer_for(tag))
+        elif reply.status is Status.MET_ARRAYS:
+            indexes.reveal(lane, reply.arrays, self._sealer_for(tag))
+        else:
+            self._key_ids[lane.name], lane.clear_names = reply.keys, reply.clear_names
 
     def packed(self, lane: Lane) -> bytes:
         location, commands = lane.location, [each.command for each in lane.batch]
@@ -43,21 +51,23 @@ class Batches:
         if not (sealer.key_id or key_ids):
             return _encode((*place, "", False, commands))
         listed = key_ids.split() or [Form.NO_KEY]
-        lacks_a_key = not all(map(sealer.has_key, listed))
-        just_told, lane.keys_just_told = lane.keys_just_told, False
         self.counters.fill_in(location.tag, lane.batch, sealer)
         packed = _encode(commands)
-        if Form.NO_KEY in listed and not (just_told or lacks_a_key) and NAMES.search(packed):
-            del self._key_ids[lane.name]
-            key_ids, listed = sealer.key_id, [sealer.key_id]
-        return _encode((*place, key_ids, lacks_a_key or _respellings(packed, listed, sealer), msgspec.Raw(packed)))
+        if not all(map(sealer.has_key, listed)):
+            return _encode((*place, key_ids, True, msgspec.Raw(packed)))
+        respellings = _respellings(packed, [each for each in listed if each != Form.NO_KEY], sealer)
+        if Form.NO_KEY not in listed:
+            return _encode((*place, key_ids, respellings or False, msgspec.Raw(packed)))
+        respellings |= {name: sealer.spellings(name) for name in lane.clear_names}
+        lane.clear_names = ()
+        return _encode((*place, key_ids, respellings, msgspec.Raw(packed)))
 
 
-def _respellings(commands: bytes, key_ids: list[str], sealer: Sealer) -> dict[str, list[str]] | bool:
+def _respellings(commands: bytes, key_ids: list[str], sealer: Sealer) -> dict[str, list[str]]:
     respellings = {}
-    for match in NAMES.finditer(commands) if _NAME in commands else ():
+    for match in NAMES.finditer(commands) if key_ids and _NAME in commands else ():
         if key_ids != [own := match[1].decode()] and (name := match[0].decode()) not in respellings:
             with contextlib.suppress(Refusal):  # A scope or node may look like a sealed name.
                 text = sealer.open_name(name)
                 respellings[name] = [sealer.name(text, key_id) for key_id in key_ids if key_id != own]
-    return respellings or False
+    return respellings

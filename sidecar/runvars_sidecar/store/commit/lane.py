@@ -70,10 +70,10 @@ class Lane:
     __slots__ = (
         "batch",
         "cause",
+        "clear_names",
         "failures",
         "has_deferred",
         "has_uploads",
-        "keys_just_told",
         "lingers",
         "loads",
         "location",
@@ -88,7 +88,7 @@ class Lane:
         self.waiting: deque[Ticket] = deque()
         self.batch: list[Ticket] = []
         self.has_deferred = self.has_uploads = self.lingers = False
-        self.keys_just_told = False  # See batches.py.
+        self.clear_names: tuple[str, ...] = ()  # See batches.py.
         self.failures = 0
         self.cause = ""
 

@@ -15,7 +15,7 @@ from runvars_sidecar.model import json_tree, values
 from runvars_sidecar.model.errors import Reason, Refusal, passing
 from runvars_sidecar.model.executions import Lifecycle, Origin, State
 from runvars_sidecar.model.limits import KIB, MIB
-from runvars_sidecar.model.operations import EXTEND, MERGE, OPERATIONS, SET, Mutation, Where
+from runvars_sidecar.model.operations import EXTEND, MERGE, OPERATIONS, SET, Mutation, Operation, Where
 from runvars_sidecar.model.secrecy import Secrecy
 from runvars_sidecar.store import commands, outcomes, sealed_fields
 from runvars_sidecar.store.commit.lane import Nobody
@@ -55,7 +55,7 @@ class Destination:
     def _new_part(self, number: int) -> None:
         self._part, self._bytes = commands.Import(number, {}, [], [], [], [], [], edits=[], continuations=[]), 0
         self._part.key = self._sealer.key_id or None
-        self._encoder = codec.Encoder(pieces.shared, self._sealer, self._store.options.limits)
+        self._encoder = codec.Encoder(pieces.shared, self._sealer)
 
     async def check(self) -> tuple[outcomes.Description | None, str]:
         """Refuse if the id is taken."""
@@ -156,24 +156,30 @@ class Destination:
             self._part.edits.append(commands.ImportedEdit(scope, variable.revision, variable.node, mutation))
             await self._send_if_full()
 
-    def _edits(self, name: str, path: tuple[str, ...], data: bytes) -> Iterator[encoded.Mutation]:
+    def _edits(self, name: str, path: tuple[str | int, ...], data: bytes) -> Iterator[encoded.Mutation]:
         """What builds a value. One that is larger than a write could be is built up as edits would have done it."""
         is_whole = len(data) <= _LARGEST_WHOLE or data[:1] not in (b"[", b"{")
         self._bytes += len(data) if is_whole else 0
         first = data if is_whole else data[:1] + data[-1:]
-        yield self._encoder.mutation(Mutation(SET, name, first, Where.LOCAL, path=path))
+        yield self._edit(SET, name, path, first)
         for some, large_step, large in () if is_whole else _portions(json_tree.parts_of(data)):
             text = json_tree.json_of(some)
             self._bytes += len(text) + _KEY_BYTES * len(some) * isinstance(some, dict)
             if isinstance(some, dict):
-                mutation = self._encoder.mutation(Mutation(MERGE, name, text, Where.LOCAL, path=path))
+                mutation = self._edit(MERGE, name, path, text)
                 mutation.at_once = True
             else:
-                mutation = self._encoder.mutation(Mutation(EXTEND, name, b"[]", Where.LOCAL, path=path))
+                mutation = self._edit(EXTEND, name, path, b"[]")
                 mutation.elements = self._encoder.container(text)
             yield mutation
             if large:
-                yield from self._edits(name, (*path, large_step), large)
+                yield from self._edits(name, (*path, large_step if isinstance(some, dict) else int(large_step)), large)
+
+    def _edit(self, operation: Operation, name: str, path: tuple[str | int, ...], data: bytes) -> encoded.Mutation:
+        """A part can't be sent again, so the script must not have to ask for an index."""
+        mutation = self._encoder.mutation(Mutation(operation, name, data, Where.LOCAL, path=tuple(map(str, path))))
+        mutation.path = self._sealer.known_steps(path) or None
+        return mutation
 
     def _outcome(self, receipt: records.Receipt) -> outcomes.Written:
         results = [

@@ -18,11 +18,11 @@ from typing import NamedTuple
 import msgspec
 
 from runvars_sidecar.model import json_tree, operations, values
-from runvars_sidecar.model.limits import KIB, Limits
+from runvars_sidecar.model.limits import KIB
 from runvars_sidecar.model.operations import Mutation
 from runvars_sidecar.store.format import encoded, keys, pieces
 from runvars_sidecar.store.format.constants import Form, Format
-from runvars_sidecar.store.format.sealing import CLEAR, OVERHEAD, Sealer
+from runvars_sidecar.store.format.sealing import CLEAR, Sealer
 
 SMALL = Format.SMALL
 
@@ -56,15 +56,12 @@ def reference_to(piece: str, first_character: str, size: int) -> str:
 
 
 class Encoder:
-    """Encodes the values of one call. `uploads` must reach Redis with it, and `large` has the values that they make.
+    """Encodes the values of one call. `uploads` must reach Redis with it, and `large` has the values that they make."""
 
-    Sealing an array's members one by one can multiply its size, which is refused at once if that passes the `limits`.
-    """
+    __slots__ = ("_cut", "_sealer", "_small", "large", "uploads")
 
-    __slots__ = ("_cut", "_limits", "_sealer", "_small", "large", "uploads")
-
-    def __init__(self, cut: pieces.Cut, sealer: Sealer = CLEAR, limits: Limits | None = None) -> None:
-        self._sealer, self._limits = sealer, limits
+    def __init__(self, cut: pieces.Cut, sealer: Sealer = CLEAR) -> None:
+        self._sealer = sealer
         self.uploads: pieces.Uploads = {}
         self.large: dict[str, bytes] = {}
         self._cut = cut
@@ -150,8 +147,6 @@ class Encoder:
         parts, sealer = json_tree.parts_of(data), self._sealer
         if not sealer.key_id:
             return parts if isinstance(parts, list) else [b"%b\t%b" % (_encode_key(k), v) for k, v in parts.items()]
-        if self._limits and (least := OVERHEAD * len(parts)) > self._limits.max_variable_bytes:
-            raise self._limits.exceeded("max_variable_bytes", "With each of its members encrypted, the value", least)
         members = map(bytes, parts if isinstance(parts, list) else parts.values())
         lines = [sealer.value(each).encode() if len(each) <= SMALL else each for each in members]
         if isinstance(parts, list):

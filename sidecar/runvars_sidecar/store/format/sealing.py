@@ -4,7 +4,7 @@
     text    Likewise, for a reason or a message.
     name    Form.NAME, the key's id, base64, and Form.NAME_ENDS. It is always the same under one key, so the script can
             find an object's key or a receipt by it.
-    step    A name, and then the number that it spells, if that could be an array's index.
+    step    A name. Once the script has said that it meets an array, its index follows, or `x` if it is none.
     label   A name, and then the term by which the catalog finds it.
     piece   Bytes, under an id that starts with Form.SEALED_PIECE.
 
@@ -26,15 +26,11 @@ from runvars_sidecar.store.format.constants import Form, Format
 if TYPE_CHECKING:
     from runvars_sidecar.store.format.ciphers import Cipher
 
-OVERHEAD = 48
-"""The characters that a sealed value has besides four for every three bytes of its JSON."""
-
 NAMES = re.compile(f"{Form.NAME}([\\w+/]{{4}})([\\w+/=]{{23,}}){Form.NAME_ENDS}".encode())
 _SEALED_PARTS = re.compile(f"{Form.SEALED}.[\\w+/=]+|".encode() + NAMES.pattern)
 _TEXT, _ESCAPED_TEXT = Form.SEALED + "T", Form.SEALED + "="
 _SEALED = Form.SEALED.encode()
 _TYPES = {byte: bytes([byte]) for byte in b'[{"n'} | dict.fromkeys(b"tf", b"t") | dict.fromkeys(b"-0123456789", b"0")
-_LONGEST_INDEX = 8
 _check_json = msgspec.json.Decoder(msgspec.Raw).decode
 
 
@@ -137,7 +133,7 @@ class Sealer:
     def name(self, text: str, key_id: str = "") -> str:
         """As it is spelled under the key that seals, or under another."""
         key_id = key_id or self.key_id
-        if self._cipher is None or key_id == Form.NO_KEY or not text:
+        if self._cipher is None or not text:
             return text
         return Form.NAME + key_id + _base64(self._cipher.seal_name(text.encode(), key_id)) + Form.NAME_ENDS
 
@@ -158,7 +154,20 @@ class Sealer:
         """A path as the script takes it. In the clear, each step is a JSON string."""
         if self._cipher is None:
             return [values.string(step) for step in path]
-        return [self.name(values.string(step)) + _as_index(step) for step in path]
+        return [self.name(values.string(step)) for step in path]
+
+    def known_steps(self, path: Sequence[str | int]) -> list[str]:
+        """Likewise for a path whose indexes are known to be that."""
+        return [f'"{step}"' if isinstance(step, int) else self.name(values.string(step)) for step in path]
+
+    def with_index(self, step: str) -> str:
+        """A sealed step that meets an array."""
+        index = json_tree.index_of(msgspec.json.decode(self.open_name(step)))
+        return step + ("x" if index is None else str(index))
+
+    def spellings(self, text: str) -> list[str]:
+        """A name under each key, the one that seals first."""
+        return [self.name(text, key_id) for key_id in self._cipher.keyring.keys] if self._cipher else []
 
     def open_steps(self, steps: Iterable[str | int]) -> tuple[str | int, ...]:
         return tuple([step if isinstance(step, int) else self.open_name(step) for step in steps])
@@ -173,11 +182,6 @@ class Sealer:
         keyring = self._cipher.keyring if self._cipher else None
         terms = [keyring.term(f"{key}={value}", key_id) for key_id in keyring.keys] if keyring else []
         return [term.hex()[: Format.TERM_LENGTH] for term in terms]
-
-
-def _as_index(step: str) -> str:
-    index = json_tree.index_of(step)
-    return str(index) if index is not None and abs(index) < 10**_LONGEST_INDEX else ""
 
 
 CLEAR = Sealer()

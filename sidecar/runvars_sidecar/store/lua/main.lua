@@ -49,6 +49,7 @@ local function serve(index)
   local offset, id, slot, is_copy, keys, respellings = cmsgpack.unpack_limit(data, 5, 1)
   local execution = id and executions.open(id, (index - 1) * KEY.MARKER, slot, is_copy) or NO_EXECUTION
   if respellings and id then execution.respellings = respellings end
+  run.sealed = respellings or keys ~= '' or execution.head.keys ~= '' -- whether anything here may be
   local count, outcome
   count, offset = array_at(data, offset)
   for i = 1, count do
@@ -76,7 +77,10 @@ local function serve(index)
   if status == STATUS.MORE and run.read_only and execution.head.has_deferred then status = STATUS.CANNOT_WRITE end
   local head, has_notices = execution.head, execution.notices ~= nil
   if not status then return { STATUS.DONE, head.token, outcomes, has_notices } end
-  return { status, head.token, outcomes, has_notices, execution.to_split or {}, execution.miscounts or {}, head.keys }
+  return {
+    status, head.token, outcomes, has_notices, execution.to_split or {}, execution.miscounts or {}, head.keys or '',
+    execution.arrays or {}, execution.clear_names or {}
+  }
 end
 
 local replies = {}

@@ -95,9 +95,10 @@ return function(execution, command)
     admission.take_lease(execution, run.sidecar, command.lease_ms)
   end
   if not command.observer then executions.renew(execution) end
-  execution.left_nodes = nil
+  execution.left_nodes, execution.questions = nil, nil
   local ok, found, listed, size = pcall(read, execution, command)
   if not ok then return require('transaction').refusal_in(found) end
+  if execution.questions then return nil, require('sealing').ask(execution, command.targets) end
   local pinned = pin ~= nil and not (run.read_only or execution.is_copy)
     and (pin.always or execution.left_nodes or head.size > QUICKLY_READ)
   if pinned then require('pins').add(execution, pin.reader, pin.revision or head.revision) end

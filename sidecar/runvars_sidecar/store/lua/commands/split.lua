@@ -16,8 +16,7 @@ local function split(transaction, item)
   local old, place = variables.find(transaction, variables.place_of(item.scope), item.name, true)
   if not old then return end
   local found, steps = paths.find(transaction, old, item.path)
-  local is_whole = found and steps == #item.path and found.kind == ''
-  if not (is_whole and item.containers[splitting.whole(transaction, found)]) then return end
+  if not (found and steps == #item.path and item.containers[splitting.whole(transaction, found)]) then return end
   local site = { mutation = item, place = place }
   local new = paths.edit(transaction, site, old, unchanged, records.first_character(found))
   new.revision, new.node, new.secrecy = old.revision, old.node, old.secrecy

@@ -8,7 +8,10 @@ local run = require('run')
 
 local function decide(execution, command)
   local receipt, evaluation = command.receipt, command.evaluation
-  if execution.respellings == true and execution.live then return require('sealing').refusal(execution) end
+  if execution.respellings and execution.live then
+    local refusal, status = require('sealing').admit(execution, command)
+    if refusal or status then return refusal, status end
+  end
   local outcome = receipt and require('receipts').replay(execution, receipt)
   if outcome then return outcome end
   if command.lifecycle then return require('lifecycle').record(execution, command) end

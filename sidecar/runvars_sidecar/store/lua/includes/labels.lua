@@ -2,7 +2,9 @@
 
 local function is_same(execution, value, stored)
   local sealing = require('sealing')
-  return sealing.is_same(execution, (sealing.split(value)), (sealing.split(stored)))
+  value, stored = sealing.split(value), sealing.split(stored)
+  -- A value that is stored in the clear has respellings of its own (clear_names.lua).
+  return sealing.is_same(execution, value, stored) or sealing.is_same(execution, stored, value)
 end
 
 -- The labels after some changes, in which an empty value removes one. Returns nil if that makes too many.

@@ -53,9 +53,11 @@ end
 local function leave_for_later(transaction, site, start)
   local mutation, field = site.mutation, FORM.PATCH .. transactions.serial(transaction)
   local key = variables.key_of(site.place, mutation.name)
-  local bytes = require('nodes').measure(sub(mutation.value, start), 0)
+  local rest = sub(mutation.value, start)
+  local bytes = require('nodes').measure(rest, 0)
   local work = { task = 'merge', key = key, path = mutation.path, patch = field, start = start }
   transaction.writes[field] = mutation.value
+  if transaction.execution.respellings then require('merge_spellings').keep(transaction, work, rest) end
   require('deferred').add(transaction, work)
   transaction.pending = transaction.pending or {}
   local pending = transaction.pending[key] or { work = {}, bytes = 0 }
@@ -68,8 +70,7 @@ end
 function merging.merge(transaction, mutation, object, site)
   local patch, length_before, start, previous = mutation.value, object.count, FIRST_LINE, NOTHING
   if find(patch, '\2', 1, true) then require('pieces').each_in(transaction, patch, require('pieces').hold) end
-  -- Work that is deferred would lack this batch's respellings.
-  local at_once = mutation.at_once or transaction.execution.respellings
+  local at_once = mutation.at_once
   if not site.pending then
     start, previous = write_lines(transaction, object, patch, start, at_once and site.stop_at or BUDGET)
   end
@@ -106,7 +107,11 @@ function merging.work(transaction, work, changes)
       return object, '', previous, length_before
     end
     local site = { mutation = { name = name, path = work.path }, place = place }
+    local execution = transaction.execution
+    local of_the_batch = execution.respellings
+    execution.respellings = work.spellings and require('merge_spellings').of(transaction, work)
     local new, _, previous, length_before = require('paths').edit(transaction, site, old, carry_on, '{')
+    execution.respellings = of_the_batch
     new.node, new.secrecy = old.node, old.secrecy
     variables.store(transaction, place, name, old, new)
     changes[#changes + 1] = {
@@ -120,6 +125,7 @@ function merging.work(transaction, work, changes)
     end)
   end
   transaction.writes[work.patch] = false
+  if work.spellings then require('merge_spellings').drop(transaction, work) end
   return true
 end
 

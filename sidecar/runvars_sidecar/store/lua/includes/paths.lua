@@ -1,6 +1,7 @@
 -- Follows a path into a variable, to read a part of it or to have an operation edit one.
 --
--- A step is a JSON string, or a sealed one. It is a key in an object, and in an array it must spell an index.
+-- A step is a JSON string, or a sealed one. It is a key in an object, and in an array it must spell an index. A sealed
+-- one is followed by its index only once the script has said that it met an array (commit/indexes.py).
 --
 -- A site is where an edit is made: the `mutation`, its `number` in the call, the variable's `place`, and the `steps`
 -- so far, with each index as a number from the front. Afterwards it has how many steps `reached` something, or -1 with
@@ -8,6 +9,7 @@
 
 local members = require('members')
 local records = require('records')
+local run = require('run')
 
 local LONGEST_INDEX, NO_PATH = 15 + 2, {}
 
@@ -24,11 +26,26 @@ local function step_into(view, container, step)
   return members.by_index(view, container, index), index
 end
 
+-- Asks for the index if a path's step is sealed without one and has met an array. Returns whether it asked.
+local function asks_for_index(view, container, path, depth)
+  if container.kind ~= '[' or string.sub(path[depth], -1) ~= FORM.NAME_ENDS then return false end
+  require('sealing').note_array(view, path, depth)
+  return true
+end
+
+local function has_clear_keys(view, record)
+  return view.execution.respellings and require('clear_names').are_keys_of(view, record)
+end
+
 -- Goes as far as containers lead. Returns what is there, or nil if the path leads nowhere, and the steps taken.
 function paths.find(view, record, path)
   for depth, step in ipairs(path) do
     if record.kind == '' then return record, depth - 1 end
     if view.execution.respellings == true then error(require('sealing').refusal(view.execution)) end
+    if run.sealed then
+      if asks_for_index(view, record, path, depth) then return nil, depth end
+      if has_clear_keys(view, record) then return record, depth - 1 end
+    end
     local spot = step_into(view, record, step)
     if view.execution.head.keys ~= '' then
       if spot then members.check_count(record, spot) end
@@ -52,7 +69,10 @@ local function opened(transaction, site, record, kind)
   local found = records.first_character(record)
   kind = kind or (found == '[' and '[' or '{')
   if found ~= kind then error(records.mismatch(record, site.mutation, site.steps)) end
-  if record.kind == '' then return require('splitting').split(transaction, site, record, found) end
+  local needs_sealing = run.sealed and has_clear_keys(transaction, record)
+  if record.kind == '' or needs_sealing then
+    return require('splitting').split(transaction, site, record, found, needs_sealing)
+  end
   local container = records.copy(record)
   if transaction.unindexed then require('key_index').follow(transaction, container) end
   return container
@@ -89,13 +109,13 @@ end
 
 -- Runs an operation (operations.lua) at the mutation's path, in the variable whose record is `old`. If the operation
 -- needs a container of some `kind`, it gets one that it may change. Returns what the operation does, but with the
--- whole variable's record, or else nil if the sidecar has been asked to split something.
+-- whole variable's record, or else nil if the sidecar has been asked for something.
 function paths.edit(transaction, site, old, apply, kind)
   local mutation, steps, containers, spots, record = site.mutation, {}, {}, {}, old
   site.steps, site.reached = steps, old and 0 or -1
   for depth, step in ipairs(mutation.path or NO_PATH) do
     local container = opened(transaction, site, record)
-    if not container then return nil end
+    if not container or run.sealed and asks_for_index(transaction, container, mutation.path, depth) then return nil end
     local spot, resolved = step_into(transaction, container, step)
     if not resolved then error(records.mismatch(container, mutation, steps)) end
     containers[depth], spots[depth], steps[depth] = container, spot or false, resolved

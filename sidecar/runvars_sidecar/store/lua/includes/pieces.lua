@@ -92,8 +92,8 @@ function pieces.reference(first_character, size, id)
 end
 
 -- Makes a piece of text that is already here, and returns a reference that the caller holds.
-function pieces.make(transaction, id, text, first_character)
-  local reference = pieces.reference(first_character or '-', #text, id)
+function pieces.make(transaction, id, text, first_character, size)
+  local reference = pieces.reference(first_character or '-', size or #text, id)
   transaction.writes[id] = text
   pieces.hold(transaction, reference)
   run.spent = run.spent + #text / 200
@@ -104,7 +104,8 @@ end
 function pieces.make_plain(transaction, json)
   local key = KEYS[transaction.execution.keys + KEY.STATE]
   local digest = redis.sha1hex(string.format('%s %x %x', key, transactions.serial(transaction), run.microseconds))
-  return pieces.make(transaction, string.sub(FORM.PLAIN .. digest, 1, FORM.ID_LENGTH), json, records.type_of(json))
+  local id = string.sub(FORM.PLAIN .. digest, 1, FORM.ID_LENGTH)
+  return pieces.make(transaction, id, json, records.type_of(json), records.inline_size(json))
 end
 
 -- Calls `visit` with the transaction and each reference in some lines that the sidecar has sent.

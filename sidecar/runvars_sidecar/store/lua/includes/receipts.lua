@@ -1,12 +1,16 @@
 -- The first outcome under each idempotency key, in the field `r<digest of the key>`, for the execution's whole life.
 
+local run = require('run')
 local transactions = require('transaction')
 
 local receipts = {}
 
 -- The outcome for a repeat of the key, if this is one. `receipt` is a Receipt (commands.py).
 function receipts.replay(execution, receipt)
-  local function kept_under(key) return transactions.get(execution, 'r' .. key) end
+  local function kept_under(key)
+    return transactions.get(execution, 'r' .. key)
+      or execution.respellings and require('clear_names').receipt(execution, key)
+  end
   local packed = kept_under(receipt.key)
     or execution.respellings and require('sealing').find(execution, receipt.key, kept_under)
   if not packed then return nil end
@@ -25,6 +29,7 @@ function receipts.keep(transaction, receipt, outcome)
   local packed = cmsgpack.pack(receipt.shape, receipt.whole, outcome)
   transaction.writes['r' .. receipt.key] = packed
   transaction.size = transaction.size + #packed + FORMAT.FIELD_OVERHEAD
+  if run.sealed then transaction.size = transaction.size - require('sealed_sizes').overhead(packed) end
 end
 
 return receipts

@@ -25,7 +25,7 @@ end
 local function prepare(transaction, command, receipt, starts)
   local evaluation, size_before = command.evaluation, transaction.size
   local results, changes = mutations.run(transaction, command.scope, command.mutations, starts)
-  if transaction.asked or transaction.miscounts then return end
+  if transaction.asked or transaction.questions then return end
   if command.closes_scope then changes = require('close_scope').run(transaction, command.scope) end
   local outcome = { OUTCOME.WRITTEN, transaction.revision, false, results, evaluation and evaluation.memo }
   if transaction.has_secrets or evaluation and evaluation.reads_secrets then
@@ -53,7 +53,7 @@ return function(execution, command, receipt, extras)
   local ok, outcome, changes = pcall(prepare, transaction, command, receipt, starts)
   if not ok and (type(outcome) ~= 'table' or outcome.err) then error(outcome) end
   if transaction.asked then return nil, require('splitting').wait_for_the_sidecar(transaction) end
-  if transaction.miscounts then return nil, require('sealing').ask_for_sums(transaction) end
+  if transaction.questions then return nil, require('sealing').ask(transaction, command.mutations) end
   if not ok then return outcome end
   if command.closes_scope or transaction.continued or command.reason or command.identity then
     extras = extras or {}

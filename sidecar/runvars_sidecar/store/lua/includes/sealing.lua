@@ -2,8 +2,9 @@
 --
 -- The head's `keys` has the ids of the keys that the execution has been written under, with spaces between, and
 -- FORM.NO_KEY among them if it began in the clear. A sealed name is spelled differently under each. So a batch brings
--- the execution's `respellings`, which give for each name in it the other spellings. If its sidecar lacks one of the
--- keys, they are `true` instead, and nothing may be written or looked up by name.
+-- the execution's `respellings`, which give for each name in it the spellings under the other keys. If its sidecar
+-- lacks one of the keys, they are `true` instead, and nothing may be written or looked up by name. They never give a
+-- name in the clear: clear_names.lua deals with those.
 
 local run = require('run')
 
@@ -19,6 +20,12 @@ end
 
 function sealing.refusal(execution)
   return { OUTCOME.REFUSED, 'ENCRYPTION_KEY_MISSING', { found = execution.head.keys } }
+end
+
+-- For a write to a live execution that has respellings: its refusal, or else nil and any status that it must wait with.
+function sealing.admit(execution, command)
+  if execution.respellings == true then return sealing.refusal(execution) end
+  return nil, require('clear_names').prepare(execution, command)
 end
 
 local function respellings_of(execution, name)
@@ -43,17 +50,36 @@ function sealing.split(text)
   return string.sub(text, 1, stop), string.sub(text, stop + 1)
 end
 
--- Notes a Miscount (outcomes.py). The call goes on, though it won't commit, so that one reply has them all.
-function sealing.note_miscount(transaction, number, place, found)
-  transaction.miscounts = transaction.miscounts or {}
-  table.insert(transaction.miscounts, { number - 1, place.scope, found })
+-- What a command has to ask its sidecar. It goes on, though it won't be answered, so that one reply has it all.
+local function questions_of(view)
+  view.questions = view.questions or { miscounts = {}, arrays = {} }
+  return view.questions
 end
 
--- Puts a transaction's miscounts in the batch's reply, and keeps other sidecars off until the call has come again.
-function sealing.ask_for_sums(transaction)
-  local execution = transaction.execution
+-- Notes a Miscount (outcomes.py).
+function sealing.note_miscount(transaction, number, place, found)
+  table.insert(questions_of(transaction).miscounts, { number - 1, place.scope, found })
+end
+
+-- Notes that a sealed step has met an array, and does not say which index it is.
+function sealing.note_array(view, path, depth)
+  questions_of(view).arrays[path] = depth
+end
+
+-- Puts a view's questions in the batch's reply, and returns the status. `items` are the mutations or targets.
+function sealing.ask(view, items)
+  local execution, arrays = view.execution, {}
+  for number, item in ipairs(items) do
+    local depth = item.path and view.questions.arrays[item.path]
+    if depth then arrays[#arrays + 1] = { number - 1, depth - 1 } end
+  end
+  if #arrays > 0 then
+    execution.arrays = arrays
+    return STATUS.MET_ARRAYS
+  end
+  -- Other sidecars are kept off until the call has come again with its sums.
   require('admission').take_lease_if_free(execution, run.sidecar, LEASE_MS)
-  execution.miscounts = transaction.miscounts
+  execution.miscounts = view.questions.miscounts
   return STATUS.MISCOUNTED
 end
 

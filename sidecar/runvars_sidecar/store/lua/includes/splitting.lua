@@ -1,6 +1,6 @@
 -- Makes a container of an array or object that is stored whole, when a mutation is about to edit within it.
 --
--- A small one is split here, unless it is sealed.
+-- A small one is split here, unless it is sealed or its keys need sealing (clear_names.lua), as a container's may too.
 -- For any other the sidecar is asked: the call goes unanswered, the batch's reply carries
 -- the values, and the sidecar sends a Split first. Meanwhile a lease keeps other writers off. If the value is not in
 -- the stored state, as when the same call sets it, the mutation comes again and brings the container with it.
@@ -30,8 +30,9 @@ local function add_runs(transaction, container, runs)
 end
 splitting.add_runs = add_runs
 
--- The stored value of a record that is not a container. A small piece is given as its JSON.
+-- The stored value of a record. A small piece is given as its JSON.
 local function whole(view, record)
+  if record.kind ~= '' then return FORM.LINES .. record.kind .. record.text end
   if record.in_pieces == 0 or record.size > FORMAT.SMALL then return record.text end
   local _, id = records.referenced(record.text)
   return string.sub(id, 1, 2) == FORM.PLAIN and transactions.get(view, id) or record.text
@@ -64,17 +65,17 @@ local function ask(transaction, site, record, stored)
 end
 
 -- The container for the array or object at a site (paths.lua), or nil if the sidecar has to be asked.
-function splitting.split(transaction, site, record, kind)
+function splitting.split(transaction, site, record, kind, needs_sealing)
   local stored, brought = whole(transaction, record), site.mutation.containers
   local container = brought and brought[stored] and records.empty(kind)
   if container then
     add_runs(transaction, container, brought[stored].runs)
   else
-    container = split_here(transaction, kind, stored)
+    container = not needs_sealing and split_here(transaction, kind, stored)
     if not container then return ask(transaction, site, record, stored) end
   end
   -- The event that stored the value still shows it whole.
-  if record.in_pieces > 0 then require('retention').keep(transaction, 'past', record.text, record.revision) end
+  if record.kind ~= '' or record.in_pieces > 0 then require('retiring')(transaction, record) end
   return container
 end
 
