@@ -19,13 +19,19 @@ SCALARS = {
 }
 WELL_KNOWN = {"Timestamp": TEXT | {"format": "date-time"}, "Duration": TEXT | {"pattern": r"^-?[0-9]+(\.[0-9]+)?s$"}}
 GIVES = {"value_json": {}, "length": {"type": "integer"}}
+DESCRIPTION = (
+    "Written by `make generate`. See http.md. Percent-encode an id or a name, and give `scope` or `path` once for each "
+    "segment. An absent variable gives 404, even to DELETE, and a read that would mask a secret gives 403. A large "
+    "value comes in chunks, so read it again if the connection breaks. The header Connect-Timeout-Ms bounds a call. "
+    "Under /runvars.v1.VariableService/, use `ifRevision` instead of If-Match."
+)
 HEADERS = {
     "Runvars-State-Token": "From an earlier response. If Redis no longer has that state, the call gets STATE_LOST.",
     "traceparent": "The W3C trace to join.",
 }
 WRITE_HEADERS = HEADERS | {
     "Idempotency-Key": "Makes the write safe to send again: a repeat gets the first result.",
-    "If-Match": "Writes only if the variable still has this ETag.",
+    "If-Match": "Writes only if the variable still has this ETag, which is the whole variable's even for a path.",
     "If-None-Match": "With *, writes only if the variable is absent.",
 }
 RESPONSE_HEADERS = {
@@ -126,7 +132,7 @@ def document():
     schemas = dict(pair for name in sorted(files.keys() - {"pipeline"}) for pair in schemas_of(files[name]))
     return {
         "openapi": "3.1.0",
-        "info": {"title": "runvars", "version": "1", "description": "Written by `make generate`. See http.md."},
+        "info": {"title": "runvars", "version": "1", "description": DESCRIPTION},
         "servers": [{"url": "http://127.0.0.1:7413"}],
         "security": [{"caller": []}, {"token": []}],
         "paths": variable_paths(schemas) | dict(rpc_paths(files["service"])),

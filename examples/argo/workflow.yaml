@@ -1,4 +1,6 @@
-# Counts three orders in parallel pods. docs/other-languages.md explains it.
+# Counts three orders in parallel pods. Every step is a new process, so state tokens travel as
+# parameters, and a loss in Redis fails the workflow. `argo retry` keeps the execution, while
+# `argo resubmit` starts a new one, to which steps that `--memoized` skips will not have written.
 apiVersion: argoproj.io/v1alpha1
 kind: Workflow
 metadata:

@@ -12,6 +12,7 @@ openShift: false
 
 sidecar:
   # How a worker reaches it: `loopback`, or `socket` for a Unix socket on a shared volume.
+  # A pod with hostNetwork shares its loopback with the node, so it needs `socket`.
   transport: loopback
   port: 7411
   httpPort: 0  # Also serves plain HTTP on loopback at this port, such as 7413. 0 is off.
@@ -23,8 +24,8 @@ sidecar:
   volumes: []  # Further volumes, for every pod that has the sidecar.
   volumeMounts: []  # Where the sidecar mounts them.
   resources:
-    requests: {cpu: 100m, memory: 128Mi}
-    limits: {memory: 960Mi}  # Room for a sidecar under load, and four evaluations at their limit.
+    requests: {cpu: 100m, memory: 128Mi}  # A busy sidecar can use a whole core.
+    limits: {memory: 960Mi}  # 320Mi, and four times 32Mi plus maxEvaluationBytes. Raise them together.
   securityContext:
     runAsNonRoot: true
     runAsUser: 65532
@@ -38,7 +39,8 @@ sidecar:
   livenessProbe: {periodSeconds: 10, timeoutSeconds: 5, failureThreshold: 6}
   # Makes the pod unready while Redis is away. Turn it off for a pod that must go on serving.
   readinessProbe: {enabled: true, periodSeconds: 10, timeoutSeconds: 5, failureThreshold: 3}
-  # Limits who may reach the admin port. It covers every pod that has the sidecar.
+  # Limits who may reach the admin port. It covers every pod that has the sidecar, but not
+  # traffic that Linkerd or Istio's ambient mode tunnels: there, use the mesh's own policy.
   networkPolicy:
     enabled: false
     from: []  # NetworkPolicy peers, such as your Prometheus. Empty admits nobody.
@@ -114,10 +116,13 @@ worker:
   cronJob:  # Fields of the CronJob's spec. It needs a `schedule`.
     concurrencyPolicy: Forbid
 
-# Adds the sidecar to new pods with the label `runvars/sidecar: <release name>`.
+# Adds the sidecar to new pods with the label `runvars/sidecar: <release name>`. A container
+# keeps its own RUNVARS_ADDRESS or RUNVARS_TOKEN_FILE. Running pods change only when they are replaced.
 injection:
   enabled: false
-  namespaces: []  # Besides the release's own. Each gets access to the same Redis.
+  # Besides the release's own. They must exist, and each gets access to the same Redis. The chart
+  # copies a password that it generated into each. Copy a Secret of your own yourself.
+  namespaces: []
 
 # The bundled Redis, which is left out if externalRedis.secret is set.
 redis:
@@ -125,7 +130,9 @@ redis:
   confirmRemoval: false
   image: docker.io/library/redis:8.8-alpine
   port: 6379
-  passwordSecret: ""  # An existing Secret with the key `password`. Empty generates one.
+  # An existing Secret with the key `password`. Empty generates one, which upgrades keep. If the
+  # Secret changes, Redis restarts within a few minutes to take it up.
+  passwordSecret: ""
   # `always` syncs each write before it is acknowledged. `everysec` is faster, and loses the last
   # seconds of writes if the node fails.
   appendfsync: always
@@ -133,8 +140,9 @@ redis:
   resources:
     requests: {cpu: 100m, memory: 512Mi}
     limits: {memory: 1Gi}
+  # The volume outlasts `helm uninstall`. An upgrade can't change it; to grow it, edit its claim.
   persistence:
-    size: 4Gi
+    size: 4Gi  # Four times the memory limit.
     storageClass: ""  # Empty means the cluster's default.
   networkPolicy:
     enabled: true  # Admits only pods that have this release's sidecar.
@@ -154,7 +162,8 @@ redis:
 # Your own Redis, Sentinel or Cluster.
 externalRedis:
   secret: ""  # An existing Secret in the pod's namespace.
-  # Its keys. All but the URL are optional, and are mounted as files.
+  # Its keys. All but the URL are optional, and are mounted as files, which may be rotated
+  # while pods run. A password in the URL is read only when the sidecar starts.
   keys:
     url: url
     password: ""

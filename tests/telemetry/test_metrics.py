@@ -112,6 +112,6 @@ def test_the_docs_list_exactly_the_metrics(make_telemetry, collector):
         telemetry.metrics.observe(gauge, int)
     served = re.findall(r"^# TYPE (\S+) (\S+)", telemetry.metrics.render().decode(), re.MULTILINE)
     telemetry.close(30)
-    rows = re.findall(r"^\| `(runvars_\S+)` \| `(\S+)` \| (\S+)", (ROOT / "docs/telemetry.md").read_text(), re.M)
+    rows = re.findall(r"^\| `(runvars_\S+)` \| `(\S+)` \| (\S+)", (ROOT / "docs/reference.md").read_text(), re.M)
     assert set(served) == {(name, kind) for name, _, kind in rows}
     assert set(collector.metrics()[-1]) == {name for _, name, _ in rows}

@@ -59,6 +59,9 @@ def take(sidecar: Sidecar, as_json: bool, unquoted: bool, **params: Any) -> None
     A negative VALUE takes from the back. An empty or absent array gives []. If the output can't be written, the
     elements go to the error stream. With --key, a repeat prints the same elements and takes no more.
 
+    On the error stream, even secret elements are shown. A reader that accepts the output and drops it, as `head` may,
+    can't be noticed, so give a key.
+
     \b
       runvars take run-1 jobs --raw --key worker-1/turn-7
       runvars take run-1 jobs -2

@@ -1,4 +1,10 @@
-"""Printing. Users' text is shown and never obeyed, and JSON stays text, so that every digit stays too."""
+"""Printing. Users' text is shown and never obeyed, and JSON stays text, so that every digit stays too.
+
+Control characters, and those that reorder or hide text, are printed as escapes, except by `--raw` into a pipe or file.
+`NO_COLOR=1` turns colour off, and `FORCE_COLOR=1` gives a pipe the terminal's form. With `--json`, a failure is
+`{"error": {"reason", "message", "metadata"}}` on the error stream, and the notes `Created:`, `Skipped:` and `Replayed:`
+become the fields `created_execution`, `skipped` and `replayed`.
+"""
 
 import os
 import re

@@ -18,6 +18,9 @@ def set_variable(**params: Any) -> None:
     VALUE is JSON, or else a bare string, and - reads it from the standard input. It is evaluated only if a flag
     asks for that, and then the result is printed.
 
+    A VALUE that looks like broken JSON is refused unless you add --string. After `--`, nothing is an option. A write
+    that creates its execution says so on the error stream, in case the id was mistyped.
+
     \b
       runvars set run-1 user '{"email": "a@example.com"}'
       runvars set run-1 user.address.city Oslo

@@ -1,4 +1,13 @@
-"""Splits a template at its placeholders and decides its shape from the author's text alone, in linear time."""
+"""Splits a template at its placeholders and decides its shape from the author's text alone, in linear time.
+
+A template that is JSON, with each placeholder in the place of a value or inside a string, gives that structure. Any
+other gives a string. One that opens as an object or an array and has a slip, such as `{a: 1}` or `[1, 2`, gets
+INVALID_VALUE, while `[urgent]` and `[1, 2] are missing` are text. What a placeholder gives is never parsed again.
+
+Inside text, a string appears as itself and any other value as compact JSON. For two opening braces, write `{{ "{{" }}`.
+A templated name gets INVALID_NAME if a placeholder gives null, an array or an object, or is a path to an empty string,
+so that rows with a missing field don't pile up under one name.
+"""
 
 import re
 from collections.abc import Sequence

@@ -1,4 +1,8 @@
-"""The OTEL_* variables, checked. The SDK would log a wrong one and carry on without the telemetry."""
+"""The OTEL_* variables, checked. The SDK would log a wrong one and carry on without the telemetry.
+
+A wrong value stops the sidecar as it starts. A value that OpenTelemetry defines and the sidecar lacks only logs a
+warning, so that a pod's containers can share their settings. Times are in milliseconds.
+"""
 
 import logging
 import math
@@ -73,7 +77,17 @@ class Batching:
 
 
 def destination(signal: Signal) -> Destination | None:
-    """Where a signal is exported, or None if it is not."""
+    """Where a signal is exported, or None if it is not.
+
+    `OTEL_EXPORTER_OTLP_ENDPOINT` is the collector's URL. `http://` is plain text, and `https://` or a bare `HOST:PORT`
+    is TLS. The same prefix takes `PROTOCOL` (`grpc`, the default, or `http/protobuf`), `HEADERS`, `CERTIFICATE`,
+    `CLIENT_CERTIFICATE`, `CLIENT_KEY`, `INSECURE`, `COMPRESSION` (`gzip`, or over HTTP `deflate`) and `TIMEOUT` (10000,
+    or 0 for none). Each has a form for one signal, such as `OTEL_EXPORTER_OTLP_TRACES_ENDPOINT`, which wins.
+    `OTEL_BSP_EXPORT_TIMEOUT` and `OTEL_METRIC_EXPORT_TIMEOUT` can shorten the timeout.
+
+    `none` in `OTEL_TRACES_EXPORTER` or `OTEL_METRICS_EXPORTER` turns that export off, and `OTEL_SDK_DISABLED=true`
+    both.
+    """
     if _choice("OTEL_SDK_DISABLED", ("false", "true")) == "true":
         return None
     if not _text(_otlp(signal, "ENDPOINT")) or not _wants_otlp(signal):
@@ -99,7 +113,11 @@ def destination(signal: Signal) -> Destination | None:
 
 
 def sampling() -> Sampling:
-    """What OTEL_TRACES_SAMPLER asks for."""
+    """What OTEL_TRACES_SAMPLER asks for.
+
+    `OTEL_TRACES_SAMPLER` is `always_on`, `always_off` or `traceidratio`, each also with `parentbased_` before it. The
+    default is `parentbased_always_on`, and `OTEL_TRACES_SAMPLER_ARG` is the ratio.
+    """
     sampler = _choice("OTEL_TRACES_SAMPLER", _SAMPLERS, dict.fromkeys(_OTHER_SAMPLERS, _SAMPLERS[0]))
     if sampler.endswith("traceidratio"):
         ratio = _number("OTEL_TRACES_SAMPLER_ARG", 1, least=0, most=1)
@@ -109,7 +127,12 @@ def sampling() -> Sampling:
 
 
 def batching() -> Batching:
-    """What the OTEL_BSP_* variables ask for. The defaults are larger than the SDK's, as every mutation has a span."""
+    """What the OTEL_BSP_* variables ask for. The defaults are larger than the SDK's, as every mutation has a span.
+
+    `OTEL_BSP_MAX_QUEUE_SIZE` spans (32768) may wait, in at most 512 bytes a slot. An export has up to
+    `OTEL_BSP_MAX_EXPORT_BATCH_SIZE` of them (8192), and one that is not full waits for `OTEL_BSP_SCHEDULE_DELAY`
+    (1000).
+    """
     queue_size = int(_number("OTEL_BSP_MAX_QUEUE_SIZE", 32_768))
     # Waking the exporter only when the queue is full would drop the spans that come before it runs.
     batch_size = int(_number("OTEL_BSP_MAX_EXPORT_BATCH_SIZE", min(8192, (queue_size + 1) // 2), most=queue_size))
@@ -117,18 +140,28 @@ def batching() -> Batching:
 
 
 def metric_interval() -> float:
-    """The seconds between exports of metrics. With none, exporting would take a whole core, so 0 gives 1."""
+    """The seconds between exports of metrics. With none, exporting would take a whole core, so 0 gives 1.
+
+    `OTEL_METRIC_EXPORT_INTERVAL` (60000) is the time between exports of metrics.
+    """
     return _milliseconds("OTEL_METRIC_EXPORT_INTERVAL", 60_000) or 1
 
 
 def wants_deltas() -> bool:
-    """Whether exported metrics count from the last export, not from the start."""
+    """Whether exported metrics count from the last export, not from the start.
+
+    `OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE` is `cumulative`, the default, or `delta`.
+    """
     preferences = ("cumulative", "delta", "lowmemory")
     return _choice("OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE", preferences) != "cumulative"
 
 
 def resource(namespace: str) -> Resource:
-    """Who the telemetry is from. The environment overrides the sidecar's own attributes."""
+    """Who the telemetry is from. The environment overrides the sidecar's own attributes.
+
+    The resource has `service.name` (`runvars`), `service.version`, `service.instance.id` and `runvars.namespace`.
+    `OTEL_SERVICE_NAME` and `OTEL_RESOURCE_ATTRIBUTES` override and add to those.
+    """
     if any("=" not in pair for pair in _text("OTEL_RESOURCE_ATTRIBUTES").split(",") if pair.strip()):
         raise StartupError("OTEL_RESOURCE_ATTRIBUTES must be key=value pairs with commas between.")
     found = dict(Resource.create().attributes or {})

@@ -1,4 +1,8 @@
-"""Gets a batch of spans or data points to the collector, in requests that are small enough, with retries."""
+"""Gets a batch of spans or data points to the collector, in requests that are small enough, with retries.
+
+A request is under 1 MB before compression, which is the limit of some vendors. If the collector refuses one for its
+size, the sidecar sends it again in halves, and keeps its requests smaller for ten minutes.
+"""
 
 import logging
 import random

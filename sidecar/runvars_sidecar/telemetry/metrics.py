@@ -1,4 +1,9 @@
-"""What the sidecar counts. Counting is plain Python; the SDK is handed the totals when it collects."""
+"""What the sidecar counts. Counting is plain Python; the SDK is handed the totals when it collects.
+
+The label `outcome` is `ok`, `replayed`, `skipped` or a reason. Every reason is in `runvars_refusals_total` from the
+start, so alert on that: `increase()` misses the first count of a new series. One sidecar counts each lifecycle event,
+so sum over them all. Each gives its first 100 workflows their own series, and counts the rest under `(other)`.
+"""
 
 import time
 from bisect import bisect_left
@@ -31,14 +36,14 @@ _MOST_WORKFLOWS = 100
 _MOST_WORKFLOW_CHARACTERS = 128
 _OTHER_WORKFLOWS = "(other)"
 
-_CALLS = Instrument("counter", "runvars.calls", "{call}", "Calls answered, by method and outcome.")
+_CALLS = Instrument("counter", "runvars.calls", "{call}", "Calls answered, by rpc and outcome.")
 _REFUSALS = Instrument("counter", "runvars.refusals", "{call}", "Calls refused, by reason.")
 _LIFECYCLE = Instrument("counter", "runvars.lifecycle.events", "{event}", "Lifecycle events, by event and workflow.")
-_CALL_DURATION = Instrument("histogram", "runvars.call.duration", "s", "The time to answer a call.", _SECONDS)
+_CALL_DURATION = Instrument("histogram", "runvars.call.duration", "s", "The time to answer a call, by rpc.", _SECONDS)
 _ROUND_TRIP = Instrument("histogram", "runvars.redis.round_trip.duration", "s", "Round trips to Redis.", _SECONDS)
 _BATCH_SIZE = Instrument("histogram", "runvars.redis.batch.size", "{call}", "Calls in a round trip to Redis.", _SIZES)
-_MEMORY_USED = Instrument("gauge", "runvars.redis.memory.used", "By", "The memory that a primary uses.")
-_MEMORY_MAX = Instrument("gauge", "runvars.redis.memory.max", "By", "A primary's maxmemory, or 0 if it has none.")
+_MEMORY_USED = Instrument("gauge", "runvars.redis.memory.used", "By", "The memory that Redis uses, by primary.")
+_MEMORY_MAX = Instrument("gauge", "runvars.redis.memory.max", "By", "Redis's maxmemory or else 0, by primary.")
 _EXPORTED = Instrument("counter", "runvars.spans.exported", "{span}", "Spans that the collector took.")
 _DROPPED = Instrument("counter", "runvars.spans.dropped", "{span}", "Sampled spans that were lost, by cause.")
 _GAUGES: dict[GaugeName, Instrument] = {

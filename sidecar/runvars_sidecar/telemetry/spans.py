@@ -1,4 +1,20 @@
-"""One span for each step of a call. This runs for every mutation, so it makes bytes and no SDK objects."""
+"""One span for each step of a call. This runs for every mutation, so it makes bytes and no SDK objects.
+
+An `Apply` has a span for each mutation, and a `Define` or `RunTask` one for each variable that it writes or row that
+fails (`row_error`). History keeps their ids, even if they were not sampled. In all but their names, spans follow
+version 1.45.0 of the semantic conventions for a gRPC server, with `rpc.system.name`, `rpc.method` and
+`rpc.status_code`. If the status is `UNAVAILABLE`, `UNKNOWN`, `DATA_LOSS`, `INTERNAL` or, except on a wait,
+`DEADLINE_EXCEEDED`, the span is an error and has it in `error.type`.
+
+`runvars.execution.id`, `runvars.scope`, `runvars.node`, `runvars.idempotency_key` and `runvars.authenticated_as` say
+who called. `runvars.operation`, `runvars.variable.name` and `runvars.revision` say what was done, and `runvars.outcome`
+is `ok`, `replayed`, `skipped` or a refusal's reason. If your variables' names come from data, make metrics from spans
+by `runvars.operation` and not by their names.
+
+Names are cut at 512 characters, and a scope at 64 segments. A path could name a secret's keys, so it is left out if the
+call has a secret or is refused, and from a read of the past, of descendants or of a very large value. With
+`--trace-values`, `runvars.variable.value` has the first 1,024 characters of the JSON, or a mask for a secret.
+"""
 
 import os
 import re

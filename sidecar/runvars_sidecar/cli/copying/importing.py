@@ -35,6 +35,9 @@ def import_executions(sidecar: Sidecar, as_json: bool, file: str, new_id: str | 
     Each execution appears whole or not at all, in the state that it had, and none is ever overwritten. A file of
     several is checked to its end first, so one that was cut off or edited, or that has a taken id, leaves nothing.
 
+    For that check, piped input is kept in a temporary file under TMPDIR. --skip-existing looks only at ids, so it also
+    skips an id that another run has.
+
     \b
       runvars import run-1.jsonl --as run-1-from-ada
       runvars import all.jsonl --skip-existing

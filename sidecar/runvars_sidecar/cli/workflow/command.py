@@ -52,6 +52,13 @@ def run_workflow(
     directive, is refused before anything is written. If no sidecar listens and no address was given, one is started
     for this run.
 
+    Tasks run in order, each with the output of the one before as its `.`. Scalars follow YAML's core schema, so `no`
+    and `2027-01-02` are strings, and numbers keep their digits. Anchors work, and a repeated key is refused. Put single
+    quotes around a program that has `: ` or ` #`; one that YAML would misread is refused with its line.
+
+    With --execution, you can mend a task that failed and run the document again. To change the input or a task that has
+    succeeded, use a new id.
+
     \b
       runvars run workflow.yaml --input '{"userId": 3}'
       ZIGGY_ZONE=eu runvars run workflow.yaml --env-prefix ZIGGY --execution trial-1

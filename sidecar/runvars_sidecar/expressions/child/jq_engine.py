@@ -1,4 +1,19 @@
-"""Evaluates programs with libjq. Values go in and out as text, which keeps their digits."""
+"""Evaluates programs with libjq. Values go in and out as text, which keeps their digits.
+
+`$data` is the variables that the caller's scope sees, and `$data.name` fetches only that one. `$input`, `$context` and
+`$output` are null until they are set. The last two are written in the caller's scope and read from the nearest. jq's
+own `env` and `$ENV` are empty. `uuid` is a new random UUID at each use. `timestamp`, `timestamp_iso8601` and `now` are
+the task's time, in whole Unix seconds, as text, and with a fraction.
+
+A program with no result gives EXPRESSION_FAILED, and so do `input`, `halt`, `import`, `include`, NaN and infinity. jq
+computes with doubles, so arithmetic on an integer of 2^53 or more, or that gives one, fails instead of rounding.
+Scaling a time works, as in `timestamp * 1000000000`. A number with an exponent is a float, and may round.
+
+`fromdate` reads RFC 3339 to the microsecond, and `mktime` and `todate` drop the fraction. `strptime` applies the zone
+that it reads and gives UTC. Its `%z` reads `Z`, `+02`, `+0200` or `+02:00`. Its `%Z` reads `UTC`, `GMT` or an offset,
+and fails on other names unless there is also a `%z`. A date such as February 30 fails in `fromdate` and in a format
+with a zone, and otherwise runs over into the next month, as in stock jq.
+"""
 
 import importlib.resources
 import json

@@ -1,4 +1,8 @@
-"""The `date` filter."""
+"""The `date` filter.
+
+`date(format, tz="UTC")` takes Unix seconds or RFC 3339, and a `strftime` format. With no format it gives RFC 3339. Text
+with no offset is a time in `tz`.
+"""
 
 import functools
 import io

@@ -1,4 +1,11 @@
-"""The filters, functions and tests. Jinja2's own serve for text; its others let undefined pass, or use doubles."""
+"""The filters, functions and tests. Jinja2's own serve for text; its others let undefined pass, or use doubles.
+
+Filters and tests give what Jinja2's do, with these differences. `<` and `>` fail on values of different types, so
+convert first, as in `data.amount | float > 100`. `int` and `float` fail on what is not a number unless they have a
+default. `sort` puts null first, `tojson` keeps the order of keys and escapes nothing for HTML, and only an array `is
+sequence`. `*` repeats only a string or array that is written out. `first` of an empty array and a false `if` with no
+`else` are undefined. `null` means `none`, and a tuple is an array that needs its parentheses.
+"""
 
 import contextlib
 import functools

@@ -1,4 +1,12 @@
-"""Exact decimal arithmetic. A number is an int, or a Number if it has a point or an exponent."""
+"""Exact decimal arithmetic. A number is an int, or a Number if it has a point or an exponent.
+
+Sums, differences and products are exact decimals within a double's range. A result has no exponent and no zeros at the
+end of its fraction, so use `format` for a fixed number of places. A number that only passes through keeps its digits.
+
+A result that does not end within 700 digits, such as `2 / 3`, is rounded to 16 significant digits, or to a whole number
+if it has more than that before its point. There, and in `round` and `format`, a half goes to the even digit. Within one
+expression, arithmetic goes on from the unrounded quotient, so `100 / 3 * 3` is `100`.
+"""
 
 import contextlib
 import decimal

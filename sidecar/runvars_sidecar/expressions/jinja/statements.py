@@ -1,4 +1,9 @@
-"""Turns `{% if %}` and `{% for %}` into functions that write text."""
+"""Turns `{% if %}` and `{% for %}` into functions that write text.
+
+`{% if %}` and `{% for %}` work as in Jinja2 and give text, so they may stand in a text template, a bare string or one
+string of a JSON template. Every other `{%`, and `{#`, is ordinary text. Within a block, `break`, `continue` and a
+misspelt `elif` are refused.
+"""
 
 from collections.abc import Callable, Iterable
 from typing import Any

@@ -1,4 +1,10 @@
-"""Has Jinja2 parse code into its syntax tree. A node's `lineno` holds its offset in the source instead of its line."""
+"""Has Jinja2 parse code into its syntax tree. A node's `lineno` holds its offset in the source instead of its line.
+
+A hyphen with no spaces around it is part of a name, as in `vars.retry-count`, unless a call, a number or a root follows
+it. The roots are `vars`, `exec`, `data`, `row`, `input` and a loop's variables. So `vars.n-1` and `vars.total-data.fee`
+are differences. In a placeholder that is only a path, `{{ vars.step-1 }}` is the variable `step-1`, and `{{
+vars.user-data.age }}` is a path into `user-data` if that leads to a value. `vars["step-1"]` is never in doubt.
+"""
 
 import contextlib
 import re

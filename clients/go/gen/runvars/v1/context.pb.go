@@ -32,21 +32,28 @@ type CallContext struct {
 	Node string `protobuf:"bytes,3,opt,name=node,proto3" json:"node,omitempty"`
 	// The worker and attempt, for history. The clients default it to host and process.
 	Caller string `protobuf:"bytes,4,opt,name=caller,proto3" json:"caller,omitempty"`
-	// Makes a write safe to run again. The same request with the same scope, node and key returns
-	// the first result and changes nothing. Another request gets IDEMPOTENCY_KEY_REUSED.
+	// Makes a write safe to run again. The same request with the same scope, node and key returns the first
+	// result and changes nothing. Another request gets IDEMPOTENCY_KEY_REUSED. Only `caller`, the tokens and
+	// `jq.env` may differ. A refused call uses up no key. A receipt takes about 120 bytes, plus any value that
+	// was evaluated or taken, and outlives CloseScope.
 	IdempotencyKey string `protobuf:"bytes,5,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
 	// Lets a repeat of the key carry other operands and data. It still gets the first result.
 	FirstWins bool `protobuf:"varint,6,opt,name=first_wins,json=firstWins,proto3" json:"first_wins,omitempty"`
 	// Refuses with EXECUTION_NOT_FOUND when the execution does not exist.
 	MustExist bool `protobuf:"varint,7,opt,name=must_exist,json=mustExist,proto3" json:"must_exist,omitempty"`
 	// From any earlier reply, and best the newest. If Redis no longer has that state, the call gets STATE_LOST.
+	// If calls overlap, replace your token with a reply's non-empty one only if yours is still the one that the
+	// call carried, or if the two have the same text before the first dot and the reply's sorts later. Drop it
+	// after DeleteExecution.
 	StateToken string `protobuf:"bytes,8,opt,name=state_token,json=stateToken,proto3" json:"state_token,omitempty"`
 	// What `data` and `row` mean in templates and expressions.
 	DataJson string `protobuf:"bytes,9,opt,name=data_json,json=dataJson,proto3" json:"data_json,omitempty"`
 	// What jq programs see besides the execution's state.
 	Jq *JqInputs `protobuf:"bytes,10,opt,name=jq,proto3" json:"jq,omitempty"`
-	// A token that the caller's process has seen under this id, perhaps from an earlier run. A loss
-	// gives STATE_LOST, but a run that was deleted, or may have ended and been forgotten, does not.
+	// A token that the caller's process has seen under this id, perhaps from an earlier run. A loss gives
+	// STATE_LOST, but a run that was deleted, or may have ended and been forgotten, does not. The clients keep
+	// one for each of their last 10,000 executions, from all replies but those to peeks, watches and waits. It
+	// shows a loss if the run changed in the last hour.
 	RememberedToken string `protobuf:"bytes,11,opt,name=remembered_token,json=rememberedToken,proto3" json:"remembered_token,omitempty"`
 	// Why a write is made, for people to read in history. Only the first 4,096 characters are kept.
 	Reason string `protobuf:"bytes,12,opt,name=reason,proto3" json:"reason,omitempty"`

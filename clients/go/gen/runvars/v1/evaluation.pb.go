@@ -608,7 +608,8 @@ type DefineResponse struct {
 	Errors []*RowError `protobuf:"bytes,3,rep,name=errors,proto3" json:"errors,omitempty"`
 	// Whether this is the result of an earlier pass, or of an earlier call with the same key.
 	Replayed bool `protobuf:"varint,4,opt,name=replayed,proto3" json:"replayed,omitempty"`
-	// The other node whose value this call replaced, if any.
+	// The other node whose value this call replaced, if any. A later pass of a once-only node still gets its
+	// own first value, and does not write it again.
 	OverwroteNode string `protobuf:"bytes,5,opt,name=overwrote_node,json=overwroteNode,proto3" json:"overwrote_node,omitempty"`
 	// The revision that defined or failed.
 	Revision uint64 `protobuf:"varint,6,opt,name=revision,proto3" json:"revision,omitempty"`

@@ -178,7 +178,9 @@ type Event struct {
 	SpanId string `protobuf:"bytes,7,opt,name=span_id,json=spanId,proto3" json:"span_id,omitempty"`
 	// What changed, in order.
 	Changes []*Change `protobuf:"bytes,8,rep,name=changes,proto3" json:"changes,omitempty"`
-	// Whether some values, or the changes of a very large scope, were too large to keep or send.
+	// Whether some values, or the changes of a very large scope, were too large to keep or send. That covers
+	// large old values that have been dropped, a closed scope with over 1,000 variables, and what a very large
+	// merge replaced.
 	ValuesOmitted bool `protobuf:"varint,9,opt,name=values_omitted,json=valuesOmitted,proto3" json:"values_omitted,omitempty"`
 	// The lifecycle event, if this is one.
 	Lifecycle Lifecycle `protobuf:"varint,10,opt,name=lifecycle,proto3,enum=runvars.v1.Lifecycle" json:"lifecycle,omitempty"`

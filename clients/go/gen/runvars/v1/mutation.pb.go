@@ -29,7 +29,7 @@ const (
 	Operation_OPERATION_UNSPECIFIED Operation = 0
 	// Replaces the value.
 	Operation_OPERATION_SET Operation = 1
-	// Adds a number.
+	// Adds a number. The total has as many decimal places as the longer operand.
 	Operation_OPERATION_INCREMENT Operation = 2
 	// Adds one element to an array.
 	Operation_OPERATION_APPEND Operation = 3
@@ -39,8 +39,8 @@ const (
 	Operation_OPERATION_DELETE Operation = 5
 	// Adds an array's elements to an array.
 	Operation_OPERATION_EXTEND Operation = 6
-	// Removes up to n elements from an array's front, or from its back if n is negative, and returns
-	// them in the array's order. It creates nothing.
+	// Removes up to n elements from an array's front, or from its back if n is negative, and returns them in
+	// the array's order. It creates nothing. If they would not fit a reply, it is refused and removes nothing.
 	Operation_OPERATION_TAKE Operation = 7
 	// Keeps an array's last n elements. It creates nothing.
 	Operation_OPERATION_TRIM Operation = 8
@@ -112,7 +112,8 @@ type Target struct {
 	// Writes in the caller's own scope. Otherwise the write goes to the nearest scope that holds
 	// the name, or else to the run.
 	Local bool `protobuf:"varint,3,opt,name=local,proto3" json:"local,omitempty"`
-	// Writes only if the variable last changed at this revision, or with 0 only if it is absent.
+	// Writes only if the variable last changed at this revision, or with 0 only if it is absent. That is the
+	// whole variable's revision, even with a path.
 	IfRevision *uint64 `protobuf:"varint,4,opt,name=if_revision,json=ifRevision,proto3,oneof" json:"if_revision,omitempty"`
 	// Further steps, taken exactly, for keys that hold dots. A step is a key in an object and an index
 	// in an array, from the end if negative. Missing objects on the way are created. A step through
@@ -332,7 +333,8 @@ type isOperand_Source interface {
 }
 
 type Operand_Json struct {
-	// JSON text, stored exactly and never evaluated.
+	// JSON text, stored exactly and never evaluated. NaN, a number beyond a double's range and an object that
+	// repeats one of its own top-level keys are refused.
 	Json string `protobuf:"bytes,1,opt,name=json,proto3,oneof"`
 }
 

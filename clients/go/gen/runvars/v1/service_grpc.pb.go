@@ -63,13 +63,22 @@ type VariableServiceClient interface {
 	Merge(ctx context.Context, in *MergeRequest, opts ...grpc.CallOption) (*MergeResponse, error)
 	// Removes a variable or a part of one, as one revision. It succeeds if there is none.
 	Delete(ctx context.Context, in *DeleteRequest, opts ...grpc.CallOption) (*DeleteResponse, error)
-	// Runs mutations in order as one revision, all or nothing.
+	// Runs mutations in order as one revision, all or nothing. It gets LIMIT_EXCEEDED if its edits at paths
+	// would keep Redis busy for too long, as a thousand edits deep in very large values would.
 	Apply(ctx context.Context, in *ApplyRequest, opts ...grpc.CallOption) (*ApplyResponse, error)
 	// Returns one snapshot of the variables that the caller's scope sees. It makes no revision.
+	//
+	// Send `next_page_token` back until it is empty, each time within a minute. Even one variable may take
+	// several pages, so while `continues` is set, join the text and parse only the whole. On HISTORY_TRIMMED,
+	// drop the pages and start again, unless you gave `at_revision`.
 	Read(ctx context.Context, in *ReadRequest, opts ...grpc.CallOption) (*ReadResponse, error)
 	// Deletes what a scope and those below it hold, except receipts, as one revision.
 	CloseScope(ctx context.Context, in *CloseScopeRequest, opts ...grpc.CallOption) (*CloseScopeResponse, error)
 	// Records that the execution started, paused, resumed, failed, was cancelled or completed, as one revision.
+	//
+	// A replay shows the state at its first call. So the clients' run helper follows a STARTED that was
+	// replayed, or that is not RUNNING, with RESUMED under `if_state`. It ends with COMPLETED under `if_state`,
+	// or with FAILED or CANCELLED, unless its work deleted the run.
 	RecordLifecycle(ctx context.Context, in *RecordLifecycleRequest, opts ...grpc.CallOption) (*RecordLifecycleResponse, error)
 	// Describes an execution without renewing its lifetime.
 	GetExecution(ctx context.Context, in *GetExecutionRequest, opts ...grpc.CallOption) (*GetExecutionResponse, error)
@@ -77,11 +86,15 @@ type VariableServiceClient interface {
 	DeleteExecution(ctx context.Context, in *DeleteExecutionRequest, opts ...grpc.CallOption) (*DeleteExecutionResponse, error)
 	// Computes a value from one snapshot. It stores nothing and makes no revision.
 	Evaluate(ctx context.Context, in *EvaluateRequest, opts ...grpc.CallOption) (*EvaluateResponse, error)
-	// Runs a pipeline's variable node. A call that defines or fails is one revision.
+	// Runs a pipeline's variable node. A call that defines or fails is one revision. Per row, an evaluation
+	// that passes a limit is that row's error, until the rows have used ten evaluations' time and the call gets
+	// LIMIT_EXCEEDED. Split a longer list of rows the same way in every attempt, with a key for each part.
 	Define(ctx context.Context, in *DefineRequest, opts ...grpc.CallOption) (*DefineResponse, error)
 	// Tells whether a pipeline's sources may be dispatched in parallel. It touches no execution.
 	CheckGraph(ctx context.Context, in *CheckGraphRequest, opts ...grpc.CallOption) (*CheckGraphResponse, error)
-	// Runs a set task, or another task's `output.as` and `export.as`, as one revision.
+	// Runs a set task, or another task's `output.as` and `export.as`, as one revision. In `output.as` and
+	// `export.as`, `.` is the task's result, `$data` has the new variables, and a string that starts with `.`
+	// or `$` is a program even without `${ ... }`. `export.as` sees the new `$output`.
 	RunTask(ctx context.Context, in *RunTaskRequest, opts ...grpc.CallOption) (*RunTaskResponse, error)
 	// Lists the namespace's executions, ended ones included, without renewing any.
 	ListExecutions(ctx context.Context, in *ListExecutionsRequest, opts ...grpc.CallOption) (*ListExecutionsResponse, error)
@@ -90,19 +103,34 @@ type VariableServiceClient interface {
 	// Checks the sidecar, Redis and the collector.
 	Diagnose(ctx context.Context, in *DiagnoseRequest, opts ...grpc.CallOption) (*DiagnoseResponse, error)
 	// Sends events in order, once and with no gap. It ends after COMPLETED or EXPIRED.
+	//
+	// Every write after the first reply is seen. To resume after a break, send the last reply's `revision` as
+	// `after_revision`, with its `state_token`. On HISTORY_TRIMMED, read the variables and watch from that
+	// reply's revision.
 	Watch(ctx context.Context, in *WatchRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchResponse], error)
 	// Ends at the first revision at which an expression is true, or with EXECUTION_COMPLETED or
-	// EXECUTION_EXPIRED. It makes no revision and does not renew the lifetime.
+	// EXECUTION_EXPIRED. It makes no revision and does not renew the lifetime. It resumes as Watch does, and
+	// its request may take 32 KiB. Each side of an `or` counts by itself, and any error other than something
+	// missing ends the wait.
 	WaitUntil(ctx context.Context, in *WaitUntilRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WaitUntilResponse], error)
 	// Sends the lifecycle events of all the namespace's executions, once each and with no gap. It never ends.
+	// EXPIRED comes a few seconds late. A first write, a deletion and an import are not lifecycle events.
 	WatchAll(ctx context.Context, in *WatchAllRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchAllResponse], error)
-	// Makes a new execution with the variables, input, receipts and history that another had at some
-	// revision, and then a RESUMED of its own. It appears whole or not at all, and the source is left alone.
+	// Makes a new execution with the variables, input, receipts and history that another had at some revision,
+	// and then a RESUMED of its own. It appears whole or not at all, and the source is left alone.
+	//
+	// It has the source's present workflow, labels and lifetime. For `before_node`, the run's start must still
+	// be in history. After a break, send the same request again. A sidecar makes two copies of each kind at
+	// once, and gives one up if its caller moves no data for 50 seconds.
 	Fork(ctx context.Context, in *ForkRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ForkResponse], error)
 	// Writes an execution as a file, from one snapshot, without renewing its lifetime.
 	Export(ctx context.Context, in *ExportRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ExportResponse], error)
-	// Makes an execution from such a file, in the state that it had. It appears whole or not at all.
-	// A file that was cut off or edited gets INVALID_REQUEST, and an id in use EXECUTION_EXISTS.
+	// Makes an execution from such a file, in the state that it had. It appears whole or not at all. A file
+	// that was cut off or edited gets INVALID_REQUEST, and an id in use EXECUTION_EXISTS.
+	//
+	// It starts a new lifetime, and keeps its state tokens if it keeps its id. It is not resumed after a break,
+	// which leaves its outcome unknown if the last part had been sent. To give it up, hold back the end of the
+	// file, since some gRPC libraries end a stream normally just before they cancel it.
 	Import(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[ImportRequest, ImportResponse], error)
 }
 
@@ -420,13 +448,22 @@ type VariableServiceServer interface {
 	Merge(context.Context, *MergeRequest) (*MergeResponse, error)
 	// Removes a variable or a part of one, as one revision. It succeeds if there is none.
 	Delete(context.Context, *DeleteRequest) (*DeleteResponse, error)
-	// Runs mutations in order as one revision, all or nothing.
+	// Runs mutations in order as one revision, all or nothing. It gets LIMIT_EXCEEDED if its edits at paths
+	// would keep Redis busy for too long, as a thousand edits deep in very large values would.
 	Apply(context.Context, *ApplyRequest) (*ApplyResponse, error)
 	// Returns one snapshot of the variables that the caller's scope sees. It makes no revision.
+	//
+	// Send `next_page_token` back until it is empty, each time within a minute. Even one variable may take
+	// several pages, so while `continues` is set, join the text and parse only the whole. On HISTORY_TRIMMED,
+	// drop the pages and start again, unless you gave `at_revision`.
 	Read(context.Context, *ReadRequest) (*ReadResponse, error)
 	// Deletes what a scope and those below it hold, except receipts, as one revision.
 	CloseScope(context.Context, *CloseScopeRequest) (*CloseScopeResponse, error)
 	// Records that the execution started, paused, resumed, failed, was cancelled or completed, as one revision.
+	//
+	// A replay shows the state at its first call. So the clients' run helper follows a STARTED that was
+	// replayed, or that is not RUNNING, with RESUMED under `if_state`. It ends with COMPLETED under `if_state`,
+	// or with FAILED or CANCELLED, unless its work deleted the run.
 	RecordLifecycle(context.Context, *RecordLifecycleRequest) (*RecordLifecycleResponse, error)
 	// Describes an execution without renewing its lifetime.
 	GetExecution(context.Context, *GetExecutionRequest) (*GetExecutionResponse, error)
@@ -434,11 +471,15 @@ type VariableServiceServer interface {
 	DeleteExecution(context.Context, *DeleteExecutionRequest) (*DeleteExecutionResponse, error)
 	// Computes a value from one snapshot. It stores nothing and makes no revision.
 	Evaluate(context.Context, *EvaluateRequest) (*EvaluateResponse, error)
-	// Runs a pipeline's variable node. A call that defines or fails is one revision.
+	// Runs a pipeline's variable node. A call that defines or fails is one revision. Per row, an evaluation
+	// that passes a limit is that row's error, until the rows have used ten evaluations' time and the call gets
+	// LIMIT_EXCEEDED. Split a longer list of rows the same way in every attempt, with a key for each part.
 	Define(context.Context, *DefineRequest) (*DefineResponse, error)
 	// Tells whether a pipeline's sources may be dispatched in parallel. It touches no execution.
 	CheckGraph(context.Context, *CheckGraphRequest) (*CheckGraphResponse, error)
-	// Runs a set task, or another task's `output.as` and `export.as`, as one revision.
+	// Runs a set task, or another task's `output.as` and `export.as`, as one revision. In `output.as` and
+	// `export.as`, `.` is the task's result, `$data` has the new variables, and a string that starts with `.`
+	// or `$` is a program even without `${ ... }`. `export.as` sees the new `$output`.
 	RunTask(context.Context, *RunTaskRequest) (*RunTaskResponse, error)
 	// Lists the namespace's executions, ended ones included, without renewing any.
 	ListExecutions(context.Context, *ListExecutionsRequest) (*ListExecutionsResponse, error)
@@ -447,19 +488,34 @@ type VariableServiceServer interface {
 	// Checks the sidecar, Redis and the collector.
 	Diagnose(context.Context, *DiagnoseRequest) (*DiagnoseResponse, error)
 	// Sends events in order, once and with no gap. It ends after COMPLETED or EXPIRED.
+	//
+	// Every write after the first reply is seen. To resume after a break, send the last reply's `revision` as
+	// `after_revision`, with its `state_token`. On HISTORY_TRIMMED, read the variables and watch from that
+	// reply's revision.
 	Watch(*WatchRequest, grpc.ServerStreamingServer[WatchResponse]) error
 	// Ends at the first revision at which an expression is true, or with EXECUTION_COMPLETED or
-	// EXECUTION_EXPIRED. It makes no revision and does not renew the lifetime.
+	// EXECUTION_EXPIRED. It makes no revision and does not renew the lifetime. It resumes as Watch does, and
+	// its request may take 32 KiB. Each side of an `or` counts by itself, and any error other than something
+	// missing ends the wait.
 	WaitUntil(*WaitUntilRequest, grpc.ServerStreamingServer[WaitUntilResponse]) error
 	// Sends the lifecycle events of all the namespace's executions, once each and with no gap. It never ends.
+	// EXPIRED comes a few seconds late. A first write, a deletion and an import are not lifecycle events.
 	WatchAll(*WatchAllRequest, grpc.ServerStreamingServer[WatchAllResponse]) error
-	// Makes a new execution with the variables, input, receipts and history that another had at some
-	// revision, and then a RESUMED of its own. It appears whole or not at all, and the source is left alone.
+	// Makes a new execution with the variables, input, receipts and history that another had at some revision,
+	// and then a RESUMED of its own. It appears whole or not at all, and the source is left alone.
+	//
+	// It has the source's present workflow, labels and lifetime. For `before_node`, the run's start must still
+	// be in history. After a break, send the same request again. A sidecar makes two copies of each kind at
+	// once, and gives one up if its caller moves no data for 50 seconds.
 	Fork(*ForkRequest, grpc.ServerStreamingServer[ForkResponse]) error
 	// Writes an execution as a file, from one snapshot, without renewing its lifetime.
 	Export(*ExportRequest, grpc.ServerStreamingServer[ExportResponse]) error
-	// Makes an execution from such a file, in the state that it had. It appears whole or not at all.
-	// A file that was cut off or edited gets INVALID_REQUEST, and an id in use EXECUTION_EXISTS.
+	// Makes an execution from such a file, in the state that it had. It appears whole or not at all. A file
+	// that was cut off or edited gets INVALID_REQUEST, and an id in use EXECUTION_EXISTS.
+	//
+	// It starts a new lifetime, and keeps its state tokens if it keeps its id. It is not resumed after a break,
+	// which leaves its outcome unknown if the last part had been sent. To give it up, hold back the end of the
+	// file, since some gRPC libraries end a stream normally just before they cancel it.
 	Import(grpc.ClientStreamingServer[ImportRequest, ImportResponse]) error
 	mustEmbedUnimplementedVariableServiceServer()
 }

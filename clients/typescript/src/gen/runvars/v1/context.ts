@@ -15,15 +15,22 @@ export interface CallContext {
   /** The worker and attempt, for history. The clients default it to host and process. */
   caller: string;
   /**
-   * Makes a write safe to run again. The same request with the same scope, node and key returns
-   * the first result and changes nothing. Another request gets IDEMPOTENCY_KEY_REUSED.
+   * Makes a write safe to run again. The same request with the same scope, node and key returns the first
+   * result and changes nothing. Another request gets IDEMPOTENCY_KEY_REUSED. Only `caller`, the tokens and
+   * `jq.env` may differ. A refused call uses up no key. A receipt takes about 120 bytes, plus any value that
+   * was evaluated or taken, and outlives CloseScope.
    */
   idempotencyKey: string;
   /** Lets a repeat of the key carry other operands and data. It still gets the first result. */
   firstWins: boolean;
   /** Refuses with EXECUTION_NOT_FOUND when the execution does not exist. */
   mustExist: boolean;
-  /** From any earlier reply, and best the newest. If Redis no longer has that state, the call gets STATE_LOST. */
+  /**
+   * From any earlier reply, and best the newest. If Redis no longer has that state, the call gets STATE_LOST.
+   * If calls overlap, replace your token with a reply's non-empty one only if yours is still the one that the
+   * call carried, or if the two have the same text before the first dot and the reply's sorts later. Drop it
+   * after DeleteExecution.
+   */
   stateToken: string;
   /** What `data` and `row` mean in templates and expressions. */
   dataJson: string;
@@ -32,8 +39,10 @@ export interface CallContext {
     | JqInputs
     | undefined;
   /**
-   * A token that the caller's process has seen under this id, perhaps from an earlier run. A loss
-   * gives STATE_LOST, but a run that was deleted, or may have ended and been forgotten, does not.
+   * A token that the caller's process has seen under this id, perhaps from an earlier run. A loss gives
+   * STATE_LOST, but a run that was deleted, or may have ended and been forgotten, does not. The clients keep
+   * one for each of their last 10,000 executions, from all replies but those to peeks, watches and waits. It
+   * shows a loss if the run changed in the last hour.
    */
   rememberedToken: string;
   /** Why a write is made, for people to read in history. Only the first 4,096 characters are kept. */

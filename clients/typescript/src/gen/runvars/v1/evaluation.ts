@@ -124,7 +124,10 @@ export interface DefineResponse {
   errors: RowError[];
   /** Whether this is the result of an earlier pass, or of an earlier call with the same key. */
   replayed: boolean;
-  /** The other node whose value this call replaced, if any. */
+  /**
+   * The other node whose value this call replaced, if any. A later pass of a once-only node still gets its
+   * own first value, and does not write it again.
+   */
   overwroteNode: string;
   /** The revision that defined or failed. */
   revision: number;

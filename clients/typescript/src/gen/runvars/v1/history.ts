@@ -57,7 +57,11 @@ export interface Event {
   spanId: string;
   /** What changed, in order. */
   changes: Change[];
-  /** Whether some values, or the changes of a very large scope, were too large to keep or send. */
+  /**
+   * Whether some values, or the changes of a very large scope, were too large to keep or send. That covers
+   * large old values that have been dropped, a closed scope with over 1,000 variables, and what a very large
+   * merge replaced.
+   */
   valuesOmitted: boolean;
   /** The lifecycle event, if this is one. */
   lifecycle: Lifecycle;

@@ -11,7 +11,7 @@ export enum Operation {
   UNSPECIFIED = 0,
   /** SET - Replaces the value. */
   SET = 1,
-  /** INCREMENT - Adds a number. */
+  /** INCREMENT - Adds a number. The total has as many decimal places as the longer operand. */
   INCREMENT = 2,
   /** APPEND - Adds one element to an array. */
   APPEND = 3,
@@ -22,8 +22,8 @@ export enum Operation {
   /** EXTEND - Adds an array's elements to an array. */
   EXTEND = 6,
   /**
-   * TAKE - Removes up to n elements from an array's front, or from its back if n is negative, and returns
-   * them in the array's order. It creates nothing.
+   * TAKE - Removes up to n elements from an array's front, or from its back if n is negative, and returns them in
+   * the array's order. It creates nothing. If they would not fit a reply, it is refused and removes nothing.
    */
   TAKE = 7,
   /** TRIM - Keeps an array's last n elements. It creates nothing. */
@@ -51,7 +51,10 @@ export interface Target {
    * the name, or else to the run.
    */
   local: boolean;
-  /** Writes only if the variable last changed at this revision, or with 0 only if it is absent. */
+  /**
+   * Writes only if the variable last changed at this revision, or with 0 only if it is absent. That is the
+   * whole variable's revision, even with a path.
+   */
   ifRevision?:
     | number
     | undefined;
@@ -65,7 +68,10 @@ export interface Target {
 
 /** A value, or the way to compute it. */
 export interface Operand {
-  /** JSON text, stored exactly and never evaluated. */
+  /**
+   * JSON text, stored exactly and never evaluated. NaN, a number beyond a double's range and an object that
+   * repeats one of its own top-level keys are refused.
+   */
   json?:
     | string
     | undefined;

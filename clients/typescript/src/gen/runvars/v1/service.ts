@@ -120,7 +120,10 @@ export const VariableServiceService = {
     responseSerialize: (value: DeleteResponse): Buffer => Buffer.from(DeleteResponse.encode(value).finish()),
     responseDeserialize: (value: Buffer): DeleteResponse => DeleteResponse.decode(value),
   },
-  /** Runs mutations in order as one revision, all or nothing. */
+  /**
+   * Runs mutations in order as one revision, all or nothing. It gets LIMIT_EXCEEDED if its edits at paths
+   * would keep Redis busy for too long, as a thousand edits deep in very large values would.
+   */
   apply: {
     path: "/runvars.v1.VariableService/Apply" as const,
     requestStream: false as const,
@@ -130,7 +133,13 @@ export const VariableServiceService = {
     responseSerialize: (value: ApplyResponse): Buffer => Buffer.from(ApplyResponse.encode(value).finish()),
     responseDeserialize: (value: Buffer): ApplyResponse => ApplyResponse.decode(value),
   },
-  /** Returns one snapshot of the variables that the caller's scope sees. It makes no revision. */
+  /**
+   * Returns one snapshot of the variables that the caller's scope sees. It makes no revision.
+   *
+   * Send `next_page_token` back until it is empty, each time within a minute. Even one variable may take
+   * several pages, so while `continues` is set, join the text and parse only the whole. On HISTORY_TRIMMED,
+   * drop the pages and start again, unless you gave `at_revision`.
+   */
   read: {
     path: "/runvars.v1.VariableService/Read" as const,
     requestStream: false as const,
@@ -150,7 +159,13 @@ export const VariableServiceService = {
     responseSerialize: (value: CloseScopeResponse): Buffer => Buffer.from(CloseScopeResponse.encode(value).finish()),
     responseDeserialize: (value: Buffer): CloseScopeResponse => CloseScopeResponse.decode(value),
   },
-  /** Records that the execution started, paused, resumed, failed, was cancelled or completed, as one revision. */
+  /**
+   * Records that the execution started, paused, resumed, failed, was cancelled or completed, as one revision.
+   *
+   * A replay shows the state at its first call. So the clients' run helper follows a STARTED that was
+   * replayed, or that is not RUNNING, with RESUMED under `if_state`. It ends with COMPLETED under `if_state`,
+   * or with FAILED or CANCELLED, unless its work deleted the run.
+   */
   recordLifecycle: {
     path: "/runvars.v1.VariableService/RecordLifecycle" as const,
     requestStream: false as const,
@@ -195,7 +210,11 @@ export const VariableServiceService = {
     responseSerialize: (value: EvaluateResponse): Buffer => Buffer.from(EvaluateResponse.encode(value).finish()),
     responseDeserialize: (value: Buffer): EvaluateResponse => EvaluateResponse.decode(value),
   },
-  /** Runs a pipeline's variable node. A call that defines or fails is one revision. */
+  /**
+   * Runs a pipeline's variable node. A call that defines or fails is one revision. Per row, an evaluation
+   * that passes a limit is that row's error, until the rows have used ten evaluations' time and the call gets
+   * LIMIT_EXCEEDED. Split a longer list of rows the same way in every attempt, with a key for each part.
+   */
   define: {
     path: "/runvars.v1.VariableService/Define" as const,
     requestStream: false as const,
@@ -215,7 +234,11 @@ export const VariableServiceService = {
     responseSerialize: (value: CheckGraphResponse): Buffer => Buffer.from(CheckGraphResponse.encode(value).finish()),
     responseDeserialize: (value: Buffer): CheckGraphResponse => CheckGraphResponse.decode(value),
   },
-  /** Runs a set task, or another task's `output.as` and `export.as`, as one revision. */
+  /**
+   * Runs a set task, or another task's `output.as` and `export.as`, as one revision. In `output.as` and
+   * `export.as`, `.` is the task's result, `$data` has the new variables, and a string that starts with `.`
+   * or `$` is a program even without `${ ... }`. `export.as` sees the new `$output`.
+   */
   runTask: {
     path: "/runvars.v1.VariableService/RunTask" as const,
     requestStream: false as const,
@@ -257,7 +280,13 @@ export const VariableServiceService = {
     responseSerialize: (value: DiagnoseResponse): Buffer => Buffer.from(DiagnoseResponse.encode(value).finish()),
     responseDeserialize: (value: Buffer): DiagnoseResponse => DiagnoseResponse.decode(value),
   },
-  /** Sends events in order, once and with no gap. It ends after COMPLETED or EXPIRED. */
+  /**
+   * Sends events in order, once and with no gap. It ends after COMPLETED or EXPIRED.
+   *
+   * Every write after the first reply is seen. To resume after a break, send the last reply's `revision` as
+   * `after_revision`, with its `state_token`. On HISTORY_TRIMMED, read the variables and watch from that
+   * reply's revision.
+   */
   watch: {
     path: "/runvars.v1.VariableService/Watch" as const,
     requestStream: false as const,
@@ -269,7 +298,9 @@ export const VariableServiceService = {
   },
   /**
    * Ends at the first revision at which an expression is true, or with EXECUTION_COMPLETED or
-   * EXECUTION_EXPIRED. It makes no revision and does not renew the lifetime.
+   * EXECUTION_EXPIRED. It makes no revision and does not renew the lifetime. It resumes as Watch does, and
+   * its request may take 32 KiB. Each side of an `or` counts by itself, and any error other than something
+   * missing ends the wait.
    */
   waitUntil: {
     path: "/runvars.v1.VariableService/WaitUntil" as const,
@@ -280,7 +311,10 @@ export const VariableServiceService = {
     responseSerialize: (value: WaitUntilResponse): Buffer => Buffer.from(WaitUntilResponse.encode(value).finish()),
     responseDeserialize: (value: Buffer): WaitUntilResponse => WaitUntilResponse.decode(value),
   },
-  /** Sends the lifecycle events of all the namespace's executions, once each and with no gap. It never ends. */
+  /**
+   * Sends the lifecycle events of all the namespace's executions, once each and with no gap. It never ends.
+   * EXPIRED comes a few seconds late. A first write, a deletion and an import are not lifecycle events.
+   */
   watchAll: {
     path: "/runvars.v1.VariableService/WatchAll" as const,
     requestStream: false as const,
@@ -291,8 +325,12 @@ export const VariableServiceService = {
     responseDeserialize: (value: Buffer): WatchAllResponse => WatchAllResponse.decode(value),
   },
   /**
-   * Makes a new execution with the variables, input, receipts and history that another had at some
-   * revision, and then a RESUMED of its own. It appears whole or not at all, and the source is left alone.
+   * Makes a new execution with the variables, input, receipts and history that another had at some revision,
+   * and then a RESUMED of its own. It appears whole or not at all, and the source is left alone.
+   *
+   * It has the source's present workflow, labels and lifetime. For `before_node`, the run's start must still
+   * be in history. After a break, send the same request again. A sidecar makes two copies of each kind at
+   * once, and gives one up if its caller moves no data for 50 seconds.
    */
   fork: {
     path: "/runvars.v1.VariableService/Fork" as const,
@@ -314,8 +352,12 @@ export const VariableServiceService = {
     responseDeserialize: (value: Buffer): ExportResponse => ExportResponse.decode(value),
   },
   /**
-   * Makes an execution from such a file, in the state that it had. It appears whole or not at all.
-   * A file that was cut off or edited gets INVALID_REQUEST, and an id in use EXECUTION_EXISTS.
+   * Makes an execution from such a file, in the state that it had. It appears whole or not at all. A file
+   * that was cut off or edited gets INVALID_REQUEST, and an id in use EXECUTION_EXISTS.
+   *
+   * It starts a new lifetime, and keeps its state tokens if it keeps its id. It is not resumed after a break,
+   * which leaves its outcome unknown if the last part had been sent. To give it up, hold back the end of the
+   * file, since some gRPC libraries end a stream normally just before they cancel it.
    */
   import: {
     path: "/runvars.v1.VariableService/Import" as const,
@@ -339,13 +381,28 @@ export interface VariableServiceServer extends UntypedServiceImplementation {
   merge: handleUnaryCall<MergeRequest, MergeResponse>;
   /** Removes a variable or a part of one, as one revision. It succeeds if there is none. */
   delete: handleUnaryCall<DeleteRequest, DeleteResponse>;
-  /** Runs mutations in order as one revision, all or nothing. */
+  /**
+   * Runs mutations in order as one revision, all or nothing. It gets LIMIT_EXCEEDED if its edits at paths
+   * would keep Redis busy for too long, as a thousand edits deep in very large values would.
+   */
   apply: handleUnaryCall<ApplyRequest, ApplyResponse>;
-  /** Returns one snapshot of the variables that the caller's scope sees. It makes no revision. */
+  /**
+   * Returns one snapshot of the variables that the caller's scope sees. It makes no revision.
+   *
+   * Send `next_page_token` back until it is empty, each time within a minute. Even one variable may take
+   * several pages, so while `continues` is set, join the text and parse only the whole. On HISTORY_TRIMMED,
+   * drop the pages and start again, unless you gave `at_revision`.
+   */
   read: handleUnaryCall<ReadRequest, ReadResponse>;
   /** Deletes what a scope and those below it hold, except receipts, as one revision. */
   closeScope: handleUnaryCall<CloseScopeRequest, CloseScopeResponse>;
-  /** Records that the execution started, paused, resumed, failed, was cancelled or completed, as one revision. */
+  /**
+   * Records that the execution started, paused, resumed, failed, was cancelled or completed, as one revision.
+   *
+   * A replay shows the state at its first call. So the clients' run helper follows a STARTED that was
+   * replayed, or that is not RUNNING, with RESUMED under `if_state`. It ends with COMPLETED under `if_state`,
+   * or with FAILED or CANCELLED, unless its work deleted the run.
+   */
   recordLifecycle: handleUnaryCall<RecordLifecycleRequest, RecordLifecycleResponse>;
   /** Describes an execution without renewing its lifetime. */
   getExecution: handleUnaryCall<GetExecutionRequest, GetExecutionResponse>;
@@ -353,11 +410,19 @@ export interface VariableServiceServer extends UntypedServiceImplementation {
   deleteExecution: handleUnaryCall<DeleteExecutionRequest, DeleteExecutionResponse>;
   /** Computes a value from one snapshot. It stores nothing and makes no revision. */
   evaluate: handleUnaryCall<EvaluateRequest, EvaluateResponse>;
-  /** Runs a pipeline's variable node. A call that defines or fails is one revision. */
+  /**
+   * Runs a pipeline's variable node. A call that defines or fails is one revision. Per row, an evaluation
+   * that passes a limit is that row's error, until the rows have used ten evaluations' time and the call gets
+   * LIMIT_EXCEEDED. Split a longer list of rows the same way in every attempt, with a key for each part.
+   */
   define: handleUnaryCall<DefineRequest, DefineResponse>;
   /** Tells whether a pipeline's sources may be dispatched in parallel. It touches no execution. */
   checkGraph: handleUnaryCall<CheckGraphRequest, CheckGraphResponse>;
-  /** Runs a set task, or another task's `output.as` and `export.as`, as one revision. */
+  /**
+   * Runs a set task, or another task's `output.as` and `export.as`, as one revision. In `output.as` and
+   * `export.as`, `.` is the task's result, `$data` has the new variables, and a string that starts with `.`
+   * or `$` is a program even without `${ ... }`. `export.as` sees the new `$output`.
+   */
   runTask: handleUnaryCall<RunTaskRequest, RunTaskResponse>;
   /** Lists the namespace's executions, ended ones included, without renewing any. */
   listExecutions: handleUnaryCall<ListExecutionsRequest, ListExecutionsResponse>;
@@ -365,25 +430,44 @@ export interface VariableServiceServer extends UntypedServiceImplementation {
   getHistory: handleUnaryCall<GetHistoryRequest, GetHistoryResponse>;
   /** Checks the sidecar, Redis and the collector. */
   diagnose: handleUnaryCall<DiagnoseRequest, DiagnoseResponse>;
-  /** Sends events in order, once and with no gap. It ends after COMPLETED or EXPIRED. */
+  /**
+   * Sends events in order, once and with no gap. It ends after COMPLETED or EXPIRED.
+   *
+   * Every write after the first reply is seen. To resume after a break, send the last reply's `revision` as
+   * `after_revision`, with its `state_token`. On HISTORY_TRIMMED, read the variables and watch from that
+   * reply's revision.
+   */
   watch: handleServerStreamingCall<WatchRequest, WatchResponse>;
   /**
    * Ends at the first revision at which an expression is true, or with EXECUTION_COMPLETED or
-   * EXECUTION_EXPIRED. It makes no revision and does not renew the lifetime.
+   * EXECUTION_EXPIRED. It makes no revision and does not renew the lifetime. It resumes as Watch does, and
+   * its request may take 32 KiB. Each side of an `or` counts by itself, and any error other than something
+   * missing ends the wait.
    */
   waitUntil: handleServerStreamingCall<WaitUntilRequest, WaitUntilResponse>;
-  /** Sends the lifecycle events of all the namespace's executions, once each and with no gap. It never ends. */
+  /**
+   * Sends the lifecycle events of all the namespace's executions, once each and with no gap. It never ends.
+   * EXPIRED comes a few seconds late. A first write, a deletion and an import are not lifecycle events.
+   */
   watchAll: handleServerStreamingCall<WatchAllRequest, WatchAllResponse>;
   /**
-   * Makes a new execution with the variables, input, receipts and history that another had at some
-   * revision, and then a RESUMED of its own. It appears whole or not at all, and the source is left alone.
+   * Makes a new execution with the variables, input, receipts and history that another had at some revision,
+   * and then a RESUMED of its own. It appears whole or not at all, and the source is left alone.
+   *
+   * It has the source's present workflow, labels and lifetime. For `before_node`, the run's start must still
+   * be in history. After a break, send the same request again. A sidecar makes two copies of each kind at
+   * once, and gives one up if its caller moves no data for 50 seconds.
    */
   fork: handleServerStreamingCall<ForkRequest, ForkResponse>;
   /** Writes an execution as a file, from one snapshot, without renewing its lifetime. */
   export: handleServerStreamingCall<ExportRequest, ExportResponse>;
   /**
-   * Makes an execution from such a file, in the state that it had. It appears whole or not at all.
-   * A file that was cut off or edited gets INVALID_REQUEST, and an id in use EXECUTION_EXISTS.
+   * Makes an execution from such a file, in the state that it had. It appears whole or not at all. A file
+   * that was cut off or edited gets INVALID_REQUEST, and an id in use EXECUTION_EXISTS.
+   *
+   * It starts a new lifetime, and keeps its state tokens if it keeps its id. It is not resumed after a break,
+   * which leaves its outcome unknown if the last part had been sent. To give it up, hold back the end of the
+   * file, since some gRPC libraries end a stream normally just before they cancel it.
    */
   import: handleClientStreamingCall<ImportRequest, ImportResponse>;
 }
@@ -466,7 +550,10 @@ export interface VariableServiceClient extends Client {
     options: Partial<CallOptions>,
     callback: (error: ServiceError | null, response: DeleteResponse) => void,
   ): ClientUnaryCall;
-  /** Runs mutations in order as one revision, all or nothing. */
+  /**
+   * Runs mutations in order as one revision, all or nothing. It gets LIMIT_EXCEEDED if its edits at paths
+   * would keep Redis busy for too long, as a thousand edits deep in very large values would.
+   */
   apply(
     request: ApplyRequest,
     callback: (error: ServiceError | null, response: ApplyResponse) => void,
@@ -482,7 +569,13 @@ export interface VariableServiceClient extends Client {
     options: Partial<CallOptions>,
     callback: (error: ServiceError | null, response: ApplyResponse) => void,
   ): ClientUnaryCall;
-  /** Returns one snapshot of the variables that the caller's scope sees. It makes no revision. */
+  /**
+   * Returns one snapshot of the variables that the caller's scope sees. It makes no revision.
+   *
+   * Send `next_page_token` back until it is empty, each time within a minute. Even one variable may take
+   * several pages, so while `continues` is set, join the text and parse only the whole. On HISTORY_TRIMMED,
+   * drop the pages and start again, unless you gave `at_revision`.
+   */
   read(request: ReadRequest, callback: (error: ServiceError | null, response: ReadResponse) => void): ClientUnaryCall;
   read(
     request: ReadRequest,
@@ -511,7 +604,13 @@ export interface VariableServiceClient extends Client {
     options: Partial<CallOptions>,
     callback: (error: ServiceError | null, response: CloseScopeResponse) => void,
   ): ClientUnaryCall;
-  /** Records that the execution started, paused, resumed, failed, was cancelled or completed, as one revision. */
+  /**
+   * Records that the execution started, paused, resumed, failed, was cancelled or completed, as one revision.
+   *
+   * A replay shows the state at its first call. So the clients' run helper follows a STARTED that was
+   * replayed, or that is not RUNNING, with RESUMED under `if_state`. It ends with COMPLETED under `if_state`,
+   * or with FAILED or CANCELLED, unless its work deleted the run.
+   */
   recordLifecycle(
     request: RecordLifecycleRequest,
     callback: (error: ServiceError | null, response: RecordLifecycleResponse) => void,
@@ -575,7 +674,11 @@ export interface VariableServiceClient extends Client {
     options: Partial<CallOptions>,
     callback: (error: ServiceError | null, response: EvaluateResponse) => void,
   ): ClientUnaryCall;
-  /** Runs a pipeline's variable node. A call that defines or fails is one revision. */
+  /**
+   * Runs a pipeline's variable node. A call that defines or fails is one revision. Per row, an evaluation
+   * that passes a limit is that row's error, until the rows have used ten evaluations' time and the call gets
+   * LIMIT_EXCEEDED. Split a longer list of rows the same way in every attempt, with a key for each part.
+   */
   define(
     request: DefineRequest,
     callback: (error: ServiceError | null, response: DefineResponse) => void,
@@ -607,7 +710,11 @@ export interface VariableServiceClient extends Client {
     options: Partial<CallOptions>,
     callback: (error: ServiceError | null, response: CheckGraphResponse) => void,
   ): ClientUnaryCall;
-  /** Runs a set task, or another task's `output.as` and `export.as`, as one revision. */
+  /**
+   * Runs a set task, or another task's `output.as` and `export.as`, as one revision. In `output.as` and
+   * `export.as`, `.` is the task's result, `$data` has the new variables, and a string that starts with `.`
+   * or `$` is a program even without `${ ... }`. `export.as` sees the new `$output`.
+   */
   runTask(
     request: RunTaskRequest,
     callback: (error: ServiceError | null, response: RunTaskResponse) => void,
@@ -671,7 +778,13 @@ export interface VariableServiceClient extends Client {
     options: Partial<CallOptions>,
     callback: (error: ServiceError | null, response: DiagnoseResponse) => void,
   ): ClientUnaryCall;
-  /** Sends events in order, once and with no gap. It ends after COMPLETED or EXPIRED. */
+  /**
+   * Sends events in order, once and with no gap. It ends after COMPLETED or EXPIRED.
+   *
+   * Every write after the first reply is seen. To resume after a break, send the last reply's `revision` as
+   * `after_revision`, with its `state_token`. On HISTORY_TRIMMED, read the variables and watch from that
+   * reply's revision.
+   */
   watch(request: WatchRequest, options?: Partial<CallOptions>): ClientReadableStream<WatchResponse>;
   watch(
     request: WatchRequest,
@@ -680,7 +793,9 @@ export interface VariableServiceClient extends Client {
   ): ClientReadableStream<WatchResponse>;
   /**
    * Ends at the first revision at which an expression is true, or with EXECUTION_COMPLETED or
-   * EXECUTION_EXPIRED. It makes no revision and does not renew the lifetime.
+   * EXECUTION_EXPIRED. It makes no revision and does not renew the lifetime. It resumes as Watch does, and
+   * its request may take 32 KiB. Each side of an `or` counts by itself, and any error other than something
+   * missing ends the wait.
    */
   waitUntil(request: WaitUntilRequest, options?: Partial<CallOptions>): ClientReadableStream<WaitUntilResponse>;
   waitUntil(
@@ -688,7 +803,10 @@ export interface VariableServiceClient extends Client {
     metadata?: Metadata,
     options?: Partial<CallOptions>,
   ): ClientReadableStream<WaitUntilResponse>;
-  /** Sends the lifecycle events of all the namespace's executions, once each and with no gap. It never ends. */
+  /**
+   * Sends the lifecycle events of all the namespace's executions, once each and with no gap. It never ends.
+   * EXPIRED comes a few seconds late. A first write, a deletion and an import are not lifecycle events.
+   */
   watchAll(request: WatchAllRequest, options?: Partial<CallOptions>): ClientReadableStream<WatchAllResponse>;
   watchAll(
     request: WatchAllRequest,
@@ -696,8 +814,12 @@ export interface VariableServiceClient extends Client {
     options?: Partial<CallOptions>,
   ): ClientReadableStream<WatchAllResponse>;
   /**
-   * Makes a new execution with the variables, input, receipts and history that another had at some
-   * revision, and then a RESUMED of its own. It appears whole or not at all, and the source is left alone.
+   * Makes a new execution with the variables, input, receipts and history that another had at some revision,
+   * and then a RESUMED of its own. It appears whole or not at all, and the source is left alone.
+   *
+   * It has the source's present workflow, labels and lifetime. For `before_node`, the run's start must still
+   * be in history. After a break, send the same request again. A sidecar makes two copies of each kind at
+   * once, and gives one up if its caller moves no data for 50 seconds.
    */
   fork(request: ForkRequest, options?: Partial<CallOptions>): ClientReadableStream<ForkResponse>;
   fork(request: ForkRequest, metadata?: Metadata, options?: Partial<CallOptions>): ClientReadableStream<ForkResponse>;
@@ -709,8 +831,12 @@ export interface VariableServiceClient extends Client {
     options?: Partial<CallOptions>,
   ): ClientReadableStream<ExportResponse>;
   /**
-   * Makes an execution from such a file, in the state that it had. It appears whole or not at all.
-   * A file that was cut off or edited gets INVALID_REQUEST, and an id in use EXECUTION_EXISTS.
+   * Makes an execution from such a file, in the state that it had. It appears whole or not at all. A file
+   * that was cut off or edited gets INVALID_REQUEST, and an id in use EXECUTION_EXISTS.
+   *
+   * It starts a new lifetime, and keeps its state tokens if it keeps its id. It is not resumed after a break,
+   * which leaves its outcome unknown if the last part had been sent. To give it up, hold back the end of the
+   * file, since some gRPC libraries end a stream normally just before they cancel it.
    */
   import(callback: (error: ServiceError | null, response: ImportResponse) => void): ClientWritableStream<ImportRequest>;
   import(
