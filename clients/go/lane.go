@@ -6,7 +6,7 @@ import (
 )
 
 // lane has one execution's unanswered calls, and decides when the next of them may be sent. It
-// follows docs/client-rules.md. The pipeline's lock guards it.
+// follows pipeline.proto. The pipeline's lock guards it.
 type lane struct {
 	// calls is in sequence order. Outside a pause, those before next are on the stream and no others.
 	calls    list.List

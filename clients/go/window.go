@@ -9,7 +9,7 @@ const (
 	smallCallBytes = 16 << 10
 )
 
-// window shares the room on the stream among executions, by "The window" in docs/client-rules.md.
+// window shares the room on the stream among executions, by "The window" in pipeline.proto.
 // The pipeline's lock guards it.
 type window struct {
 	used, usedInReserve int

@@ -6,7 +6,7 @@ from tests.harness.processes import ROOT, clean_environment
 from tests.scenarios.drivers.go import go
 
 CLIENT = ROOT / "clients/go"
-EXAMPLE_EXECUTIONS = [["order-1042"], ["invoice-7", "invoice-7-again", "invoice-7-moved"]]
+EXAMPLE_EXECUTIONS = [["order-1042"]]
 
 
 def readme_blocks(language):

@@ -1,6 +1,5 @@
 """The client as a worker's project gets it: built alone, and installed outside the checkout."""
 
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.clients.python_projects import build_wheel, install, new_environment, oldest_allowed
-from tests.docs.pages import blocks_of
+from tests.docs.pages import examples
 from tests.harness.processes import ROOT, RUNVARS, clean_environment, tool
 
 CLIENT = ROOT / "clients/python"
@@ -25,6 +24,7 @@ def test_own_client_starts_clean(runvars_client, attempt):
 def test_handle(runvars_execution):
     assert runvars_execution.append("list", 1) == 1
 """
+GUIDES = ["concepts.md", "nested-state.md", "set-variable.md", "variable-nodes.md", "finding.md", "rerunning.md"]
 STOCK_STUBS = """
 import os, grpc
 from runvars.v1 import mutation_pb2, pipeline_pb2_grpc, service_pb2_grpc
@@ -52,19 +52,19 @@ def newest(wheel, tmp_path_factory):
 
 @pytest.fixture
 def check_examples(start_sidecar, start_redis, tmp_path):
-    """Checks that the README's example, the manual's tour of every call and the stock stubs work with no warning."""
+    """Checks that the examples of the README and the guides, and the stock stubs, work with no warning."""
     redis = start_redis()
     address = start_sidecar(redis_url=redis.url).address
-    example, expected = re.findall(r"```(?:python|text)\n(.*?)```", (CLIENT / "README.md").read_text(), re.S)
-    tour = [block for block in blocks_of("clients.md") if block["language"] == "python" and not block["excuse"]]
-    program = "".join([example, *(block["code"] for block in tour), STOCK_STUBS])
+    pages = [CLIENT / "README.md", *(ROOT / "docs" / name for name in GUIDES)]
+    blocks = [block for page in pages for block in examples(page.read_text("utf-8"), ["python"])]
+    program = "".join([*(block["code"] for block in blocks), STOCK_STUBS])
+    expected = "".join(block["output"] or "" for block in blocks)
 
     def check(python, **env):
         redis.client.flushall()
         done = run(python, "-W", "always", "-c", program, cwd=tmp_path, RUNVARS_ADDRESS=address, **env)
         assert (done.returncode, done.stderr) == (0, ""), env
         assert done.stdout.startswith(expected)
-        assert set("".join(block["output"] or "" for block in tour).splitlines()) <= set(done.stdout.splitlines())
 
     return check
 

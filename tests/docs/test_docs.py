@@ -1,7 +1,6 @@
-"""Runs the manual's examples, and follows its links.
+"""Runs the manual's examples, each page against a sidecar of its own, and follows its links.
 
-A page's blocks of one language run in order as one script, in an empty folder, against a sidecar of the page's own.
-The language of the page's first block goes first. The runbook needs more than a sidecar, and has its own tests.
+The runbook needs more than a sidecar, and has its own tests.
 """
 
 import re
@@ -11,44 +10,26 @@ from pathlib import Path
 
 import pytest
 
-from tests.docs.pages import BLOCK, PAGES, RUNBOOK
+from tests.docs.pages import PAGES, RUNBOOK, check_examples, examples
 from tests.harness.processes import ROOT, clean_environment
 from tests.harness.redis_server import redis_program
 
-INTERPRETERS = {"python": [sys.executable], "sh": ["bash", "-e"]}
+EXAMPLES = {page: examples(page.read_text("utf-8")) for page in PAGES if page != RUNBOOK}
 
 
-def examples(page):
-    return [
-        block
-        for block in BLOCK.finditer(page.read_text("utf-8"))
-        if block["language"] in INTERPRETERS and not block["excuse"]
-    ]
-
-
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if examples(page) and page != RUNBOOK], ids=lambda page: page.name
-)
+@pytest.mark.parametrize("page", [page for page in EXAMPLES if EXAMPLES[page]], ids=lambda page: page.name)
 def test_the_examples_run_and_print_what_the_page_says(page, start_sidecar, execution, tmp_path):
     sidecar = start_sidecar("--namespace", execution, http=True)
     environment = clean_environment(RUNVARS_ADDRESS=sidecar.address, RUNVARS_HTTP_URL=f"http://{sidecar.http.address}")
     environment["PATH"] = f"{Path(sys.executable).parent}:{environment['PATH']}:{Path(redis_program()).parent}"
-    (tmp_path / "empty").mkdir()
-    for language in dict.fromkeys(block["language"] for block in examples(page)):
-        blocks = [block for block in examples(page) if block["language"] == language]
-        (tmp_path / "example").write_text("".join(block["code"] for block in blocks), "utf-8")
-        ran = subprocess.run(
-            [*INTERPRETERS[language], tmp_path / "example"],
-            cwd=tmp_path / "empty",
-            env=environment,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            encoding="utf-8",
-        )
-        assert ran.returncode == 0, ran.stdout
-        for line in "".join(block["output"] or "" for block in blocks).splitlines():
-            assert line.strip() in ran.stdout
+    check_examples(EXAMPLES[page], sys.executable, tmp_path, environment)
+
+
+@pytest.mark.parametrize("shown", ["1\n2\n", "2\n10\n", "10\n", "10\n2\n2\n"])
+def test_output_that_is_shown_in_part_or_out_of_order_fails(shown, tmp_path):
+    blocks = examples(f"```sh\necho 10; echo 2\n```\n\n```text\n{shown}```\n")
+    with pytest.raises(AssertionError, match="printed"):
+        check_examples(blocks, sys.executable, tmp_path, clean_environment())
 
 
 def anchors(page):

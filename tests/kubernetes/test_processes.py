@@ -9,7 +9,7 @@ import yaml
 from runvars import Client
 from runvars.errors import RunvarsError
 from tests.harness.collector import Collector
-from tests.harness.processes import free_port, wait_until
+from tests.harness.processes import ROOT, free_port, wait_until
 from tests.kubernetes.chart import documented, only, parent_chart, pod_of, sidecar_of
 from tests.kubernetes.node import POD_IP, on_free_ports, secret
 from tests.kubernetes.webhook import self_signed
@@ -130,8 +130,8 @@ def test_another_chart_gets_the_sidecar_as_the_docs_show(helm, node, tmp_path):
 
 
 @pytest.mark.xdist_group("kubernetes")
-def test_the_docs_pod_works_without_helm_and_matches_the_charts(release, helm, node, redis_server):
-    text = documented("kind: Pod")
+def test_the_example_pod_works_without_helm_and_matches_the_charts(release, helm, node, redis_server):
+    text = (ROOT / "examples/kubernetes/pod.yaml").read_text()
     pod = yaml.safe_load(text)
     values = {"image": {"repository": "registry.example.com/runvars"}, "externalRedis": {"secret": "orders-redis"}}
     charts = pod_of(only(helm.render(values), kind="Deployment"))

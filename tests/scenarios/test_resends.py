@@ -1,4 +1,4 @@
-"""The rules of docs/client-rules.md for calls that are refused, seen on the wire."""
+"""The rules of pipeline.proto for calls that are refused, seen on the wire."""
 
 import json
 import time

@@ -1,4 +1,4 @@
-"""What a client does when its stream ends with a status, by the rules of docs/client-rules.md."""
+"""What a client does when its stream ends with a status, by the rules of pipeline.proto."""
 
 import grpc
 import pytest

@@ -1,4 +1,4 @@
-"""How executions and watches share a client, by "The window" and "Watches" in docs/client-rules.md."""
+"""How executions and watches share a client, by the rules in pipeline.proto."""
 
 import collections
 import itertools

@@ -1,4 +1,4 @@
-/** What watches, waits, forks, exports and imports share. See "When a stream ends" in docs/client-rules.md. */
+/** What watches, waits, forks, exports and imports share. See "When a stream ends" in pipeline.proto. */
 
 import { setTimeout as sleep } from "node:timers/promises";
 

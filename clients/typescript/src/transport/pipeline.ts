@@ -45,7 +45,7 @@ const EFFECTS: Record<Rpc, Effect> = {
   diagnose: "read",
 };
 
-/** Batches calls into frames, and resends them so that each is applied at most once. See docs/client-rules.md. */
+/** Batches calls into frames, and resends them so that each is applied at most once. See pipeline.proto. */
 export class Pipeline {
   readonly #clientId = randomUUID();
   readonly #link: Link;

@@ -30,7 +30,7 @@ export class Line {
   }
 }
 
-/** Shares the room on the stream among executions, by "The window" in docs/client-rules.md. */
+/** Shares the room on the stream among executions, by "The window" in pipeline.proto. */
 export class Window {
   #free = WINDOW_BYTES;
   #freeInReserve = RESERVE_BYTES;

@@ -7,7 +7,7 @@ import java.util.Set;
 import java.util.concurrent.Future;
 import java.util.function.LongFunction;
 
-/** One execution's unanswered calls, and when the next of them may be sent. It follows docs/client-rules.md. */
+/** One execution's unanswered calls, and when the next of them may be sent. It follows pipeline.proto. */
 final class Lane {
   private static final int NO_LIMIT = Integer.MAX_VALUE;
 

@@ -3,7 +3,7 @@ package runvars;
 import java.util.LinkedHashSet;
 import java.util.Set;
 
-/** Shares the room on the stream among executions, by "The window" in docs/client-rules.md. */
+/** Shares the room on the stream among executions, by "The window" in pipeline.proto. */
 final class Window {
   private static final int WINDOW_BYTES = 8 << 20;
   private static final int RESERVE_BYTES = 8 << 20;
