@@ -17,9 +17,9 @@ class Certificates:
         self.server_cert, self.server_key = self.issue("server", "localhost", "127.0.0.1", "::1")
         self.client_cert, self.client_key = self.issue("client", "worker.example")
 
-    def issue(self, stem, *names):
+    def issue(self, stem, *names, not_after=None):
         """Write, or rotate, a certificate for these names and its key. Either end of a connection may use it."""
-        leaf = self._authority.issue_cert(*names)
+        leaf = self._authority.issue_cert(*names, not_after=not_after)
         # PKCS #8 is the one form that every language's TLS library reads.
         key = serialization.load_pem_private_key(leaf.private_key_pem.bytes(), None).private_bytes(
             serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()

@@ -1,10 +1,12 @@
 """Who may call the sidecar."""
 
+from datetime import UTC, datetime
 from pathlib import Path
 
 import grpc
 import pytest
 
+from runvars.v1.diagnosis_pb2 import VERDICT_PROBLEM
 from tests.harness.certificates import Certificates
 from tests.harness.processes import free_port, wait_until
 from tests.harness.sidecar import refusal_to_start
@@ -75,6 +77,28 @@ def test_client_certificates_are_required_and_all_the_files_rotate(start_sidecar
     assert reason_of(Stub(address).Diagnose, timeout=0.5) == "DEADLINE_EXCEEDED"
     files = Certificates(tmp_path / "ours")
     assert reaches(address, files.ca, files.client_key, files.client_cert)
+
+
+@pytest.mark.parametrize("fault", ["other key", "garbage", "missing", "bad authority", "expired"])
+def test_doctor_reports_a_bad_certificate_after_a_rotation(start_sidecar, tmp_path, fault):
+    files, socket = Certificates(tmp_path), f"unix:{tmp_path}/s"
+    flags = ["--tls-cert-file", files.server_cert, "--tls-key-file", files.server_key, "--tls-client-ca-file", files.ca]
+    start_sidecar(*flags, "--listen", f"{socket},127.0.0.1:0")
+
+    def problems():
+        return [each.subject for each in Stub(socket).Diagnose().findings if each.verdict == VERDICT_PROBLEM]
+
+    assert problems() == []
+    if fault == "expired":
+        files.issue("server", "localhost", not_after=datetime(2001, 1, 1, tzinfo=UTC))
+    elif fault == "missing":
+        Path(files.server_key).unlink()
+    else:
+        text = Path(files.client_cert).read_text() if fault == "other key" else "garbage"
+        Path(files.ca if fault == "bad authority" else files.server_cert).write_text(text)
+    assert problems() == ["tls"]
+    Certificates(tmp_path)
+    assert problems() == []
 
 
 def test_a_key_that_is_not_the_certificates_is_refused(redis_server, tmp_path):

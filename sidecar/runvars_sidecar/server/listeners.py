@@ -11,6 +11,7 @@ import grpc
 
 from runvars_sidecar.model.errors import StartupError, quoted
 from runvars_sidecar.server.settings import Settings
+from runvars_sidecar.server.tls_files import TlsFiles
 from runvars_sidecar.service.doors.access import is_loopback
 
 
@@ -33,7 +34,8 @@ def check_guarded(address: str, host: str, settings: Settings) -> None:
 
 def bind(server: grpc.aio.Server, settings: Settings) -> list[str]:
     """Take every address in --listen, and return them with the ports that were chosen."""
-    credentials = _credentials(settings)
+    files = tls_files(settings)
+    credentials = _credentials(files) if files else None
     bound = []
     for address in map(str.strip, settings.listen.split(",")):
         if address.startswith("unix:"):
@@ -73,21 +75,25 @@ def _bind_socket(server: grpc.aio.Server, path: Path) -> str:
     return f"unix:{path}"
 
 
-def _credentials(settings: Settings) -> grpc.ServerCredentials | None:
+def tls_files(settings: Settings) -> TlsFiles | None:
     cert_file, key_file, ca_file = settings.tls_cert_file, settings.tls_key_file, settings.tls_client_ca_file
     if not (cert_file or key_file or ca_file):
         return None
     if not (cert_file and key_file):
         raise StartupError("TLS needs both --tls-cert-file and --tls-key-file.")
-    loaded: list[bytes | None] = []
+    return TlsFiles(cert_file, key_file, ca_file)
+
+
+def _credentials(files: TlsFiles) -> grpc.ServerCredentials:
+    loaded: list[bytes] = []
 
     def fetch() -> Any:
         """The files' configuration if they have changed. gRPC asks before each handshake."""
-        cert, key, ca = now = [path.read_bytes() if path else None for path in (cert_file, key_file, ca_file)]
+        cert, key, *ca = now = files.contents()
         if now == loaded:
             return None
         loaded[:] = now
-        return grpc.ssl_server_certificate_configuration([(key or b"", cert or b"")], ca)
+        return grpc.ssl_server_certificate_configuration([(key, cert)], *ca)
 
     def fetch_quietly() -> Any:
         try:
@@ -96,6 +102,8 @@ def _credentials(settings: Settings) -> grpc.ServerCredentials | None:
             return None  # In the middle of a rotation; the last files stay in use.
 
     try:
-        return grpc.dynamic_ssl_server_credentials(fetch(), fetch_quietly, require_client_authentication=bool(ca_file))
+        return grpc.dynamic_ssl_server_credentials(
+            fetch(), fetch_quietly, require_client_authentication=bool(files.client_ca)
+        )
     except OSError as error:
         raise StartupError(f"The TLS file {error.filename} cannot be read: {error.strerror}.") from None

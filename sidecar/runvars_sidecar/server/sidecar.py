@@ -33,7 +33,7 @@ from runvars_sidecar.service.doors.streams import Streams
 from runvars_sidecar.service.doors.unary import UnaryDoor
 from runvars_sidecar.service.handlers.feeds import Feeds
 from runvars_sidecar.service.handlers.paging import Pager
-from runvars_sidecar.service.rereading import RereadFile
+from runvars_sidecar.service.rereading import CredentialFile, RereadFile
 from runvars_sidecar.service.turns import Turns
 from runvars_sidecar.store.options import StoreOptions
 from runvars_sidecar.store.redis.connection import Connector, Credentials, address_text, parse_url
@@ -131,7 +131,8 @@ async def _serve(settings: Settings, options: StoreOptions, telemetry: Telemetry
         store, evaluator = Store(options, key_file.contents() if key_file else None), Evaluator(limits)
         stack.push_async_callback(store.close)
         stack.push_async_callback(evaluator.close)
-        files = {"encryption": key_file, "tokens": tokens.file}
+        files: dict[str, CredentialFile | None] = {"encryption": key_file, "tokens": tokens.file}
+        files["tls"] = listeners.tls_files(settings)
         runtime = Runtime(store, limits, evaluator, telemetry, Pager(store), Budget(limits), Turns(), files)
         dispatcher, feeds = Dispatcher(runtime), Feeds(runtime)
         pipelines, watch_streams = Streams(limits.max_streams, tokens), Streams(limits.max_streams, tokens)

@@ -16,7 +16,7 @@ from runvars_sidecar.model.names import Scope
 from runvars_sidecar.model.secrecy import MASK
 from runvars_sidecar.service.backlog import Backlog
 from runvars_sidecar.service.budget import Budget, Grant
-from runvars_sidecar.service.rereading import RereadFile
+from runvars_sidecar.service.rereading import CredentialFile
 from runvars_sidecar.service.turns import Turns
 from runvars_sidecar.store.format.sealing import Sealer
 from runvars_sidecar.store.store import Store
@@ -46,7 +46,7 @@ class Runtime:
     pager: "Pager"
     budget: Budget
     turns: Turns
-    credential_files: dict[str, RereadFile[Any] | None]
+    credential_files: dict[str, CredentialFile | None]
     """By the subject that Diagnose reports each under."""
 
 

@@ -5,7 +5,7 @@ import re
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from runvars_sidecar.model.errors import StartupError
 
@@ -15,6 +15,11 @@ _EVERY = 1.0
 _COMMENT = re.compile(r"(?:^|\s)#")
 
 _T = TypeVar("_T")
+
+
+class CredentialFile(Protocol):
+    def problem(self) -> str:
+        """What is wrong with the file, if anything, and what is used instead."""
 
 
 class Line(NamedTuple):

@@ -14,7 +14,7 @@ from runvars_sidecar.store.redis.connection import address_text
 from runvars_sidecar.store.redis.failures import FAILURES, describe
 
 _VERDICTS = {"ok": VERDICT_OK, "warning": VERDICT_WARNING, "problem": VERDICT_PROBLEM}
-_MEND_FILE = "Mend the file, which is read again every second. The sidecar would not start with it as it is."
+_MEND_FILE = "Mend the file, which needs no restart. A new sidecar could not serve with it as it is."
 _REACH = "Check that Redis runs, and the sidecar's --redis-url, password and TLS files."
 
 
