@@ -155,6 +155,14 @@ def test_no_error_quotes_what_was_given_with_secret(cli, execution, typed):
     assert SECRET not in failed.output
 
 
+@pytest.mark.parametrize("typed", [['{"a": s3cret}'], ["'s3cret' | float", "--expression"]], ids=str)
+def test_no_error_quotes_what_was_given_for_a_variable_that_is_secret_already(cli, run, typed):
+    failed = cli.result("set", run, "key", *typed)
+    assert failed.exit_code in (1, 2)
+    assert "Usage" not in failed.output
+    assert SECRET not in failed.output
+
+
 def test_a_read_only_token_is_denied_and_history_names_the_writers_token(start_sidecar, execution, tmp_path):
     (tmp_path / "all").write_text("writes billing full\nlooks support read-only\n")
     for token in ("writes", "looks"):

@@ -206,6 +206,45 @@ def test_a_secret_calls_own_value_is_not_quoted(run, value):
     assert "sk-live" not in refused.value.message
 
 
+def _set(**value):
+    return lambda name: ("Set", {"variable": {"name": name}, "value": value})
+
+
+TWICE = '{"sk-live":1,"sk-live":2}'
+FAILING_WRITES = {
+    "literal": _set(json=TWICE),
+    "slip": _set(template="{'sk-live': {{ 1 }}}"),
+    "expression": _set(expression="'sk-live' | float"),
+    "jq": _set(jq_json=json.dumps('${ "sk-live" | tonumber }')),
+    "node": lambda name: ("Define", {"node": "n", "name": name, "value": {"json": TWICE}}),
+    "task": lambda name: (
+        "RunTask",
+        {"idempotency_key": name, "set_json": json.dumps({name: '${ error("sk-live") }'})},
+    ),
+    "computed name": lambda name: (
+        "Set",
+        {"variable": {"name_template": f"{{{{ '{name}' }}}}"}, "value": {"expression": "'sk-live' | float"}},
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", FAILING_WRITES)
+def test_a_failed_write_to_what_is_secret_already_does_not_quote_its_value(run, kind):
+    def refusal(name):
+        rpc, fields = FAILING_WRITES[kind](name)
+        with pytest.raises(Refused) as refused:
+            run.call(rpc, scope=["inner"], **fields)
+        return refused.value
+
+    usual = refusal("open")
+    assert "sk-live" in usual.message
+    run.set("token", KEY, secret=True)
+    hidden = refusal("token")
+    assert hidden.reason == usual.reason
+    assert "sk-live" not in hidden.message + str(hidden.error.trailing_metadata())
+    assert kind in ("node", "computed name") or refusal("open").message == usual.message
+
+
 def prepare_to_copy(run):
     run.set("open", "1", node="first")
     run.set("token", KEY, secret=True, idempotency_key="set")

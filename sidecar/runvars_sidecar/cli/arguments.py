@@ -61,17 +61,17 @@ def placed(slip: json_slips.Slip, text: str) -> str:
     if not after:
         return slip.cause
     line = " on line " + str(before.count("\n") + 1) if "\n" in text.strip() else ""
-    if _writes_a_secret():
+    if _may_write_a_secret():
         column = len(before.rpartition("\n")[2]) + 1
         return f"{slip.cause} at character {column}{line}"
     near = before.rpartition("\n")[2][-12:] + after.partition("\n")[0][:12]
     return f"{slip.cause} near {quoted(near)}{line}"
 
 
-def _writes_a_secret() -> bool:
-    """Whether the command has --secret, so that no message may quote what it was given."""
+def _may_write_a_secret() -> bool:
+    """Whether no message may quote what the command was given. Without --secret, its variable may be one already."""
     ctx = click.get_current_context(silent=True)
-    return bool(ctx and ctx.params.get("secret"))
+    return bool(ctx and "secret" in ctx.params)
 
 
 def json_argument(typed: str, what: str) -> RawJson:
@@ -112,7 +112,7 @@ def read_as(text: str, reading: str | None, *, is_piped: bool = False) -> object
     if fault and is_piped and not text:
         raise bad_input("The standard input is empty. To store the empty string, add --string.")
     if fault and json_slips.slip_in(text):
-        what = "The secret" if _writes_a_secret() else quoted(text)
+        what = "The value" if _may_write_a_secret() else quoted(text)
         raise bad_input(
             f"{what} looks like JSON, but {fault}. Mend it, and keep it in single quotes for the shell. Or "
             "add --template if it has placeholders, or --string to store it as text."
@@ -225,7 +225,7 @@ def scope_option(meaning: str) -> Callable[[_F], _F]:
 
 
 def secret_option(meaning: str) -> Callable[[_F], _F]:
-    """--secret. The commands' messages then quote no value."""
+    """--secret. The messages of a command that takes it quote no value."""
     return click.option("--secret", is_flag=True, help=meaning)
 
 

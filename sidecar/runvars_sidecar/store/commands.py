@@ -105,6 +105,10 @@ class Evaluation(msgspec.Struct, omit_defaults=True, gc=False):
     refusal: tuple[str, str, list[tuple[str, str]]] | None = None
     abstain: bool = False
     reads_secrets: bool = False
+    if_secret: tuple[str, str, list[tuple[str, str]]] | None = None
+    """The refusal to give instead if one of the `targets` is secret. With None for those, any secret counts."""
+    targets: list[tuple[str, bool]] | None = None
+    """The name of each variable that the call would have written, and whether it is local."""
 
 
 class Write(Command[outcomes.Written], tag=1):

@@ -59,6 +59,7 @@ def seal_write(command: Write, sealer: Sealer) -> None:
     if evaluation := command.evaluation:
         evaluation.errors = evaluation.errors and _errors(evaluation.errors, sealer.text)
         evaluation.refusal = evaluation.refusal and _refusal(evaluation.refusal, sealer.text)
+        evaluation.if_secret = evaluation.if_secret and _refusal(evaluation.if_secret, sealer.text)
 
 
 def opened_details(details: Details, sealer: Sealer) -> Details:

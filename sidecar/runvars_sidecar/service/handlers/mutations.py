@@ -27,6 +27,10 @@ def mutate(runtime: Runtime, call: Call) -> Work | None:
             mutation = writes.prepared(operation, target, name.split("."), value, limits)
             mutations.append(mutation)
             steps.append(writes.span_step(mutation))
+    except Refusal as refusal:
+        if call.context.secret or not refusal.unquoted:
+            raise
+        return evaluated.mutate(runtime, call, asked)  # It fails again there, where Redis picks the words.
     finally:
         call.steps = steps if len(steps) == len(asked) else [(each.name, target.name, b"") for each, target, _ in asked]
     command = writes.write_command(call, limits)

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 
 from runvars_sidecar.expressions.inputs import Inputs, Source
 from runvars_sidecar.expressions.jobs import Job
+from runvars_sidecar.model import secrecy
 from runvars_sidecar.model.errors import Refusal
 from runvars_sidecar.service.call import Call, Runtime, Work
 from runvars_sidecar.service.handlers.evaluated import requests
@@ -56,6 +57,11 @@ class BatchedWrite(Transaction):
     async def take_in(self, evaluator: ViewEvaluator, taint: Taint) -> None:
         """Note that some of the sources read a secret, before `plan` is called."""
         raise NotImplementedError
+
+    def for_a_secret(self, refusal: Refusal) -> Refusal:
+        if refusal.unquoted:
+            return super().for_a_secret(refusal)
+        return secrecy.without_details(refusal, (), [source.text for source in self.sources])
 
     def start(self) -> Work | None:
         """Begin, as a handler does."""

@@ -23,6 +23,7 @@ from runvars_sidecar.service.handlers.evaluated.requests import callers_inputs, 
 from runvars_sidecar.service.handlers.evaluated.state import ViewEvaluator
 from runvars_sidecar.service.handlers.evaluated.transaction import Plan, Transaction
 from runvars_sidecar.service.handlers.evaluated.view import View
+from runvars_sidecar.store.commands import Evaluation
 from runvars_sidecar.store.format import keys
 from runvars_sidecar.store.outcomes import Written
 from runvars_sidecar.store.reads.targets import ReadTarget
@@ -62,7 +63,13 @@ async def define(runtime: Runtime, call: Call) -> None:
     data = [values.compact(text, f"Row {i}", limits) if (text := row.json) else None for i, row in enumerate(rows)]
     callers = callers_inputs(request.context, limits)
     operand = source_of(request.value)
-    source = operand if isinstance(operand, Source) else SET.checked(name, operand, limits).decode()
+    try:
+        source = operand if isinstance(operand, Source) else SET.checked(name, operand, limits).decode()
+    except Refusal as refusal:
+        if call.context.secret or not refusal.unquoted:
+            raise
+        _Definition(runtime, call, scopes).fail(refusal, Evaluation())
+        return
     first_pass = keys.HIDDEN + "once" + msgspec.json.encode([call.node, name]).decode()
 
     async def compute(view: View) -> Plan:

@@ -34,6 +34,12 @@ class _Mutations(BatchedWrite):
     def job(self) -> Job:
         return Run(self.sources, self.inputs)
 
+    def targets(self) -> list[tuple[str, bool]] | None:
+        names = [(target.name_template or target.name).partition(".")[0] for _, target, _ in self._asked]
+        if any("{" in name for name in names):
+            return None
+        return [(name, target.local) for name, (_, target, _) in zip(names, self._asked, strict=True)]
+
     async def take_in(self, evaluator: ViewEvaluator, taint: Taint) -> None:
         if any(naming in taint.secrets for naming, _ in self._forms):
             raise secrecy.name_from_a_secret()

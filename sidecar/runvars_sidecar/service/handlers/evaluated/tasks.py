@@ -60,6 +60,14 @@ class _Task(BatchedWrite):
     def job(self) -> Job:
         return Task(self.sources, self.inputs, self._parts)
 
+    def targets(self) -> list[tuple[str, bool]] | None:
+        request = self.call.request
+        try:
+            names = list(json_tree.members_of(request.set_json)) if "set" in self._parts else []
+        except (msgspec.MsgspecError, RecursionError):
+            return None
+        return [(name, request.local) for name in names] if len(names) <= self.runtime.limits.max_mutations else None
+
     async def take_in(self, evaluator: ViewEvaluator, taint: Taint) -> None:
         # Each part sees what those before it gave.
         first = min(index for index, source in enumerate(self.sources) if source in taint.secrets)

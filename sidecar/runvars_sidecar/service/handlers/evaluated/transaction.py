@@ -78,8 +78,18 @@ class Transaction:
         if _leaves_no_outcome(refusal):
             self.reject(refusal)
         else:
-            evaluation.refusal = refusal.reason.value, refusal.message, list(refusal.metadata.items())
+            evaluation.refusal = _for_the_script(refusal)
+            if not self.call.context.secret and (discreet := self.for_a_secret(refusal)) is not refusal:
+                evaluation.if_secret, evaluation.targets = _for_the_script(discreet), self.targets()
             self.commit(Plan([], []), evaluation)
+
+    def for_a_secret(self, refusal: Refusal) -> Refusal:
+        """What to say instead if the write is to a variable that is secret already, which only Redis knows."""
+        return Refusal(refusal.reason, refusal.unquoted) if refusal.unquoted else refusal
+
+    def targets(self) -> list[tuple[str, bool]] | None:
+        """The name of each variable that it writes and whether that is local, if this can be told beforehand."""
+        return None
 
     def commit(self, plan: Plan, evaluation: Evaluation, more_is_coming: bool = False) -> None:
         """Queue the write, and let later calls follow it. Raises a Refusal if its reply might not fit."""
@@ -131,6 +141,10 @@ class Transaction:
             store = self.runtime.store
             store.submit(store.locate(self.call.execution), Fetch("", "", False, True, [], lease_ms=0), Nobody())
         self.call.reject(refusal)
+
+
+def _for_the_script(refusal: Refusal) -> tuple[str, str, list[tuple[str, str]]]:
+    return refusal.reason.value, refusal.message, list(refusal.metadata.items())
 
 
 def _leaves_no_outcome(refusal: Refusal) -> bool:

@@ -17,7 +17,7 @@ local function decide(execution, command)
   if command.lifecycle then return require('lifecycle').record(execution, command) end
   if evaluation then
     if evaluation.guards and not require('guards')(execution, evaluation) then return nil, STATUS.CONFLICT end
-    if evaluation.refusal then return { OUTCOME.REFUSED, 'EVALUATION_FAILED', { refusal = evaluation.refusal } } end
+    if evaluation.refusal then return require('secrets').evaluation_failed(execution, command) end
     if evaluation.abstain then
       local secrecy = evaluation.reads_secrets and SECRECY.SECRET
       return { OUTCOME.WRITTEN, evaluation.revision, true, {}, evaluation.memo, secrecy }

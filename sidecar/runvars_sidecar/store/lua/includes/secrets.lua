@@ -1,4 +1,5 @@
 -- A variable's Secrecy (model/secrecy.py) is in its record, and in each Change to it. Without one it is absent.
+-- The field `has_secrets` is there once any variable has been secret.
 
 local NO_STEPS = {}
 
@@ -30,10 +31,29 @@ function secrets.follow(transaction, mutation, old, new, change)
   local inherits = is_hidden and transaction.wrote_a_secret or not is_hidden and before
   local after = mutation.secrecy or inherits and SECRECY.SECRET
   if new and after then new.secrecy, transaction.wrote_a_secret = after, true end
+  if new and after and not before then transaction.writes.has_secrets = '1' end
   if before or after then
     secrets.mark(change, math.max(before or 0, after or 0))
     transaction.has_secrets = true
   end
+end
+
+local function may_be_secret(execution, scope, targets)
+  if not (execution.live and require('transaction').get(execution, 'has_secrets')) then return false end
+  local variables = require('variables')
+  for _, target in ipairs(targets or {}) do
+    local record = variables.find(execution, variables.place_of(scope), unpack(target))
+    if record and record.secrecy then return true end
+  end
+  return not targets
+end
+
+-- The refusal for a Write whose Evaluation (commands.py) failed. Its usual words may quote what it would have written.
+function secrets.evaluation_failed(execution, command)
+  local evaluation = command.evaluation
+  local is_hidden = evaluation.if_secret and may_be_secret(execution, command.scope, evaluation.targets)
+  local refusal = is_hidden and evaluation.if_secret or evaluation.refusal
+  return { OUTCOME.REFUSED, 'EVALUATION_FAILED', { refusal = refusal } }
 end
 
 return secrets
