@@ -168,3 +168,27 @@ def test_streams_and_connections_are_bounded_and_end_at_shutdown(start_sidecar, 
         sidecar.stop()
         assert list(events_of(kept))[-1]["data"]["reason"] == "STORE_UNAVAILABLE"
     assert '"error"' not in sidecar.log()
+
+
+def answer_after_half_closing(sidecar, request):
+    with connect(sidecar) as connection, connection.makefile("rb") as reader:
+        connection.sendall(request)
+        connection.shutdown(socket.SHUT_WR)
+        return reader.read()
+
+
+def test_a_caller_who_closes_its_half_gets_every_answer(sidecar, execution):
+    request = head(f"POST {variable_path(execution, 'n', 'increment')}", "Content-Length: 2") + b"21"
+    answer = answer_after_half_closing(sidecar, request * 2)
+    assert answer.count(b"HTTP/1.1 200") == 2
+    assert answer.endswith(b"\r\n\r\n42")
+
+
+def test_a_watch_whose_caller_closes_its_half_ends_with_a_reason(sidecar):
+    assert b"DEADLINE_EXCEEDED" in answer_after_half_closing(sidecar, head(f"GET {rpc_path('WatchAll')}"))
+
+
+def test_nothing_behind_a_request_that_closes_the_connection_is_applied(sidecar, execution):
+    line = f"POST {variable_path(execution, 'n', 'increment')}"
+    assert answer_to(sidecar, head(line, "Connection: close") + head(line)).endswith(b"\r\n\r\n1")
+    assert sidecar.http.ask("GET", variable_path(execution, "n")).text == "1"

@@ -87,3 +87,17 @@ def test_a_request_that_never_ends_is_dropped(monkeypatch):
 def test_a_port_in_use_is_an_os_error():
     with pytest.raises(OSError, match="in use"):
         with_admin(lambda server: admin_server(bool, bytes).listen("127.0.0.1", server.port))
+
+
+def test_a_head_that_trickles_is_dropped(monkeypatch):
+    monkeypatch.setattr("runvars_sidecar.service.doors.http.connections._PATIENCE_SECONDS", 0.1)
+
+    async def scenario(server):
+        reader, writer = await asyncio.open_connection("127.0.0.1", server.port)
+        with contextlib.closing(writer), contextlib.suppress(ConnectionError):
+            writer.write(b"GET /")
+            while not (reader.at_eof() or writer.is_closing()):
+                writer.write(b"x")
+                await asyncio.sleep(0.02)
+
+    with_admin(scenario)

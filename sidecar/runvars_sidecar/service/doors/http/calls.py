@@ -13,6 +13,7 @@ from runvars_sidecar.service.backlog import LARGE_REPLY, Backlog
 from runvars_sidecar.service.call import Call, Rpc
 from runvars_sidecar.service.dispatcher import Dispatcher
 from runvars_sidecar.service.doors.http.exchange import Exchange
+from runvars_sidecar.service.doors.http.problems import caller_left
 from runvars_sidecar.service.doors.intake import Intake
 from runvars_sidecar.service.doors.protobuf import encoded
 from runvars_sidecar.service.messages import request_class
@@ -21,23 +22,26 @@ from runvars_sidecar.service.turns import LARGE_REQUEST
 _PAGE = request_class(read_pb2.ReadResponse.DESCRIPTOR)
 
 
-class _Answer(asyncio.Future[Message | Refusal]):
+class _Answer:
     """One call's door."""
+
+    __slots__ = ("backlog", "data", "future", "identity")
 
     identity: Identity
     backlog: Backlog
+    future: asyncio.Future[Any]
     data: bytes
 
     def answer(self, call: Call, response: Message) -> None:
         self.data = encoded(call, response)
         if (size := len(self.data)) > LARGE_REPLY:
             self.backlog.resize(self.backlog.size + size)  # Until the exchange has written it.
-        if not self.done():
-            self.set_result(response)
+        if not self.future.done():
+            self.future.set_result(response)
 
     def refuse(self, call: Call, refusal: Refusal) -> None:
-        if not self.done():
-            self.set_result(refusal)
+        if not self.future.done():
+            self.future.set_result(refusal)
 
 
 class Calls:
@@ -48,16 +52,20 @@ class Calls:
 
     async def with_body(self, exchange: Exchange, rpc: Rpc, request_of: Callable[[bytes], Any]) -> Any:
         """The response to the request that `request_of` makes of the body."""
+        if (body := exchange.small_body()) is not None:
+            call = self._accept(exchange, rpc, request_of(body))
+        else:
+            call = await self._receive(exchange, rpc, request_of)
+        return await _response(exchange, call)
 
+    async def _receive(self, exchange: Exchange, rpc: Rpc, request_of: Callable[[bytes], Any]) -> Call:
         def accept(body: bytes) -> Call:
             return self._accept(exchange, rpc, request_of(body))
 
         length = exchange.stated_length()
         if length is not None and length <= LARGE_REQUEST:
-            call = accept(await exchange.read())
-        else:
-            call = await self._intake.receive(exchange, accept)
-        return await _response(exchange, call)
+            return accept(await exchange.read())
+        return await self._intake.receive(exchange, accept)
 
     async def read(self, exchange: Exchange, rpc: Rpc, request: Any) -> Any:
         """The response to a Read, with its values as bytes."""
@@ -67,22 +75,29 @@ class Calls:
         return _PAGE.FromString(answer.data)
 
     def _accept(self, exchange: Exchange, rpc: Rpc, request: Any) -> Call:
-        answer = _Answer()
-        answer.identity, answer.backlog = exchange.identity, exchange.connection.backlog
+        connection, headers, answer = exchange.connection, exchange.headers, _Answer()
+        if connection.has_left and not exchange.has_begun:
+            raise caller_left()
+        answer.identity, answer.backlog = exchange.identity, connection.backlog
+        answer.future = self._loop.create_future()
         call = Call(rpc, request, request.ByteSize(), answer)
-        if (timeout := exchange.timeout()) is not None:
-            call.deadline = self._loop.time() + timeout
-        self._dispatcher.accept(call, *exchange.trace_headers())
+        if b"connect-timeout-ms" in headers:
+            call.deadline = self._loop.time() + (exchange.timeout() or 0)
+        if parent := headers.get(b"traceparent"):  # A malformed one is ignored further on, as W3C's rules say.
+            self._dispatcher.accept(call, parent.decode("latin-1"), headers.get(b"tracestate", b"").decode("latin-1"))
+        else:
+            self._dispatcher.accept(call, "", "")
         return call
 
 
 async def _response(exchange: Exchange, call: Call) -> Any:
     answer: Any = call.door
-    exchange.connection.on_lost = lambda: setattr(call, "deadline", 0)
+    if not exchange.has_begun:
+        exchange.connection.on_left = lambda: call.withdraw(caller_left())
     try:
-        response = await answer
+        response = await answer.future
     finally:
-        exchange.connection.on_lost = None
+        exchange.connection.on_left = None
     if isinstance(response, Refusal):
         # Raising the one that the call holds would tie the two in a cycle, and keep the request in memory.
         raise Refusal(response.reason, response.message, response.metadata)

@@ -4,6 +4,7 @@ import asyncio
 import math
 import socket
 import ssl
+from collections import deque
 from collections.abc import Callable, Coroutine
 from time import monotonic
 from typing import Any
@@ -21,6 +22,8 @@ _LONGEST_UNFINISHED_HEAD = 64 * KIB
 _MOST_PIPELINED = 64
 _PATIENCE_SECONDS = 10.0
 """How long a request's head may take, and how long its body may pause."""
+_HALF_CLOSED_SECONDS = 1.0
+"""A caller who closes its half to await the answer looks like one who gives up. It gets this long after sending."""
 _UNREAD_SECONDS = 60.0
 _IDLE_SECONDS = 120
 """Longer than most clients keep an idle connection, so that they close it and no write races our closing."""
@@ -28,28 +31,54 @@ _IDLE_SECONDS = 120
 App = Callable[[Any, Any, Any], Coroutine[Any, Any, None]]
 
 
+class _Pipeline(deque[Any]):
+    """The requests that wait for an earlier one's response."""
+
+    def appendleft(self, request: Any) -> None:
+        if len(self) >= _MOST_PIPELINED:
+            raise httptools.HttpParserError
+        super().appendleft(request)
+
+
 class Connection(HttpToolsProtocol):
     """The app finds it in its scope, as `scope["state"]["connection"]`."""
 
     def __init__(self, server: "HttpServer") -> None:
         super().__init__(server.config, server.state, {"connection": self})
+        self.pipeline = _Pipeline()
         self.backlog = Backlog(server.replies, id(self))
-        self.on_lost: Callable[[], object] | None = None
+        self.running: RequestResponseCycle = self.cycle
+        """The request that the app has now. `cycle` is the last one that has arrived."""
+        self.task: asyncio.Task[None] | None = None
+        self.has_left = False
+        """Whether the caller seems to have given up. Unless the transport is closing, it may yet read an answer."""
+        self.on_left: Callable[[], object] | None = None
         self._open = server.open
         self._make_room = server.make_room
-        self._read_by = monotonic() + _PATIENCE_SECONDS
+        self._unparsed = self._progress = 0
+        self._heard_at = self._seen_since = monotonic()
+        self._last_seen = _PATIENCE_SECONDS, 0
         self._written_by = math.inf
-        self._unparsed = 0
-        self._running: RequestResponseCycle | None = None
 
     @property
     def is_idle(self) -> bool:
         return self.cycle is None or self.cycle.response_complete
 
     def is_late(self, now: float) -> bool:
-        if self.flow.read_paused and self._read_by < math.inf:  # It is we who keep the caller waiting.
-            self._read_by = now + _PATIENCE_SECONDS
-        return min(self._read_by, self._written_by) < now
+        """Whether it has stood still for too long. Looking now and then spares each request a timer."""
+        patience = self._patience()
+        if (patience, self._progress) != self._last_seen:
+            self._last_seen, self._seen_since = (patience, self._progress), now
+        return min(self._seen_since + patience, self._written_by) < now
+
+    def _patience(self) -> float:
+        if self.flow.read_paused:  # It is we who keep the caller waiting.
+            return math.inf
+        if self.cycle is None or self.cycle.scope is not self.scope:  # A head has yet to end.
+            return _PATIENCE_SECONDS
+        if self.cycle.response_complete:
+            return _IDLE_SECONDS
+        return _PATIENCE_SECONDS if self.cycle.more_body else math.inf
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -58,24 +87,43 @@ class Connection(HttpToolsProtocol):
         else:
             transport.abort()
 
+    def eof_received(self) -> bool:  # type: ignore[override]
+        """Whether to stay open for the answers to whole requests. TLS cannot."""
+        if self.is_idle or self.cycle.more_body or self.scheme == "https":
+            return False
+        self.cycle.keep_alive = False
+        self.loop.call_later(self._heard_at + _HALF_CLOSED_SECONDS - monotonic(), self._note_leaving)
+        return True
+
+    def _note_leaving(self) -> None:
+        self.has_left = True
+        if self.on_left:
+            self.on_left()
+
     def connection_lost(self, exc: Exception | None) -> None:
-        self.cycle = self._running or self.cycle  # uvicorn tells only this one, which may have been waiting its turn.
+        self.cycle = self.running  # uvicorn tells only this one, which may have been waiting its turn.
         super().connection_lost(exc)
         self._open.pop(self, None)
         self.backlog.taken(0)
-        if self.on_lost:
-            self.on_lost()
+        self._note_leaving()
 
     def data_received(self, data: bytes | memoryview) -> None:
         self._unparsed += len(data)
+        earlier, self._heard_at = self.cycle, monotonic()
         try:
             self.parser.feed_data(data)
         except httptools.HttpParserUpgrade as upgrade:
             self._go_on_without_upgrade(bytes(data[upgrade.args[0] :]))
         except httptools.HttpParserError:
             self._give_up("The request is not HTTP/1.1. For gRPC, use the address in --listen.")
-        if self._unparsed > _LONGEST_UNFINISHED_HEAD:
+        if self.cycle is not earlier:
+            self._unparsed, self._progress = 0, self._progress + 1
+        elif self._unparsed > _LONGEST_UNFINISHED_HEAD:
             self._give_up("The request's URL and headers are over 64 KiB.")
+
+    def _should_upgrade(self) -> bool:
+        """Has uvicorn leave alone a request that offers any upgrade."""
+        return True
 
     def _go_on_without_upgrade(self, rest: bytes) -> None:
         """Java's own client offers HTTP/2 unasked. The parser skips the body of such a request, so it starts again."""
@@ -93,37 +141,20 @@ class Connection(HttpToolsProtocol):
         elif not self.transport.is_closing():
             self.send_400_response(message)
 
-    def on_message_begin(self) -> None:
-        self._read_by = monotonic() + _PATIENCE_SECONDS
-        super().on_message_begin()
-
-    def on_headers_complete(self) -> None:
-        if len(self.pipeline) >= _MOST_PIPELINED:
-            raise httptools.HttpParserError
-        self._unparsed = 0
-        if not self.parser.should_upgrade():
-            super().on_headers_complete()
-
     def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
-        self._running = cycle
-        super()._start_asgi_task(cycle, app)
+        """The connection holds the task, which costs less than uvicorn's set and its callback."""
+        self.running, self.task = cycle, self.loop.create_task(cycle.run_asgi(app))
 
     def on_body(self, body: bytes) -> None:
-        self._unparsed, self._read_by = 0, monotonic() + _PATIENCE_SECONDS
-        super().on_body(body)
-
-    def on_message_complete(self) -> None:
-        if not self.parser.should_upgrade():
-            self._read_by = monotonic() + _IDLE_SECONDS if self.cycle.response_complete else math.inf
-            super().on_message_complete()
+        self._unparsed, self._progress = 0, self._progress + 1
+        HttpToolsProtocol.on_body(self, body)
 
     def on_response_complete(self) -> None:
         """Where uvicorn would start a timer for each request, this leaves the idle connection to the server's one."""
         if self.pipeline:
             super().on_response_complete()
-            return
-        self.flow.resume_reading()
-        self._read_by = min(self._read_by, monotonic() + _IDLE_SECONDS)
+        elif self.flow.read_paused:
+            self.flow.resume_reading()
 
     def pause_writing(self) -> None:
         super().pause_writing()
@@ -184,7 +215,7 @@ class HttpServer:
         return len(self.open) < self._most
 
     def _drop_the_late(self) -> None:
-        self._timer = self._loop.call_later(_PATIENCE_SECONDS / 5, self._drop_the_late)
+        self._timer = self._loop.call_later(_PATIENCE_SECONDS / 10, self._drop_the_late)
         now = monotonic()
         for connection in [each for each in self.open if each.is_late(now)]:
             connection.transport.abort()
@@ -193,7 +224,7 @@ class HttpServer:
         """Stop listening, give the last answers a second to go out, and drop the connections."""
         self._server.close()
         self._timer.cancel()
-        if self.state.tasks:
-            await asyncio.wait(self.state.tasks, timeout=1)
+        if tasks := [each.task for each in self.open if each.task]:
+            await asyncio.wait(tasks, timeout=1)
         for connection in list(self.open):
             connection.transport.abort()

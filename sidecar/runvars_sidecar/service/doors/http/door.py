@@ -26,8 +26,8 @@ class HttpDoor:
         self._streaming, self._tokens = streaming, tokens
         self._uploads = Account(2 * max(self._limits.max_pending_bytes, 2 * self._limits.max_request_bytes))
 
-    async def serve(self, scope: Any, receive: Any, send: Any) -> None:
-        exchange, path = Exchange(scope, receive, send, self._limits, self._uploads), scope["raw_path"]
+    async def serve(self, scope: Any, _receive: Any, _send: Any) -> None:
+        exchange, path = Exchange(scope, self._limits, self._uploads), scope["raw_path"]
         try:
             exchange.identity = guard.identity_of(exchange, self._tokens)
             if variable := variables.PATH.fullmatch(path):

@@ -8,7 +8,7 @@ from google.protobuf.message_factory import GetMessageClass
 from runvars_sidecar.model.errors import Reason, Refusal
 from runvars_sidecar.service.doors.http import connect
 from runvars_sidecar.service.doors.http.exchange import Exchange
-from runvars_sidecar.service.doors.http.problems import invalid, problem_of, wrong_method
+from runvars_sidecar.service.doors.http.problems import caller_left, invalid, problem_of, wrong_method
 from runvars_sidecar.service.doors.streaming import StreamingDoor
 from runvars_sidecar.service.handlers.rpcs import SERVICE
 
@@ -21,21 +21,28 @@ async def serve(exchange: Exchange, door: StreamingDoor, rpc: str) -> None:
     assert task
     exchange.most *= 2
     request = b"" if stream.method.client_streaming else await _request(exchange, rpc)
-    if connection.transport.is_closing():
-        await exchange.break_off()
-        return
-    connection.on_lost = task.cancel
+    exchange.check_still_there()
+    time_limit = asyncio.timeout(exchange.timeout())
+
+    def on_left() -> None:
+        if connection.transport.is_closing():
+            task.cancel()
+        elif rpc in WATCHES and not time_limit.expired():  # Other streams end by themselves.
+            time_limit.reschedule(0)
+
+    connection.on_left = on_left
     try:
-        async with asyncio.timeout(exchange.timeout()):
+        async with time_limit:
             refusal = await door.serve(rpc, request, stream)
     except TimeoutError:
-        refusal = Refusal(Reason.DEADLINE_EXCEEDED, "The time that Connect-Timeout-Ms allows has run out.")
+        ran_out = Refusal(Reason.DEADLINE_EXCEEDED, "The time that Connect-Timeout-Ms allows has run out.")
+        refusal = caller_left() if connection.has_left else ran_out
     except asyncio.CancelledError:
         if not connection.transport.is_closing():
             raise
         return
     finally:
-        connection.on_lost = None
+        connection.on_left = None
     if refusal and not exchange.has_begun:
         raise refusal
     if stream.method.server_streaming:

@@ -7,29 +7,39 @@ from typing import Any
 from runvars_sidecar.model.errors import quoted
 from runvars_sidecar.model.identities import Identity
 from runvars_sidecar.model.limits import Limits
+from runvars_sidecar.service.backlog import LARGE_REPLY
 from runvars_sidecar.service.budget import Account
 from runvars_sidecar.service.call import overloaded
 from runvars_sidecar.service.doors.http.connections import Connection
-from runvars_sidecar.service.doors.http.problems import Headers, Problem, invalid, problem_of
+from runvars_sidecar.service.doors.http.problems import Headers, Problem, caller_left, invalid, problem_of
 from runvars_sidecar.service.turns import LARGE_REQUEST
 
 JSON = b"application/json"
 _NEVER_CACHED = (b"cache-control", b"no-store")
-_CONTEXT_HEADERS = {
-    b"runvars-caller": "caller",
-    b"idempotency-key": "idempotency_key",
-    b"runvars-state-token": "state_token",
-}
+_CONTEXT_HEADERS = (
+    (b"runvars-caller", "caller"),
+    (b"idempotency-key", "idempotency_key"),
+    (b"runvars-state-token", "state_token"),
+)
+
+
+class _Packet(list[bytes]):
+    """Stands in for the transport, to join the head and the body that uvicorn writes apart."""
+
+    write = list.append
 
 
 class Exchange:
     """It has `peer` and `read` as a gRPC call does, so that the two wait their turn to be received in one way."""
 
+    __slots__ = ("_cycle", "_limits", "_uploads", "connection", "has_begun", "headers", "identity", "most", "scope")
+
     identity: Identity
 
-    def __init__(self, scope: Any, receive: Any, send: Any, limits: Limits, uploads: Account) -> None:
-        self.scope, self._receive, self._send, self._limits = scope, receive, send, limits
+    def __init__(self, scope: Any, limits: Limits, uploads: Account) -> None:
+        self.scope, self._limits = scope, limits
         self.connection: Connection = scope["state"]["connection"]
+        self._cycle: Any = self.connection.running
         self.headers: dict[bytes, bytes] = dict(scope["headers"])
         self.most = limits.max_request_bytes
         """The longest body."""
@@ -45,11 +55,6 @@ class Exchange:
             return self.headers.get(name, b"").decode()
         except UnicodeDecodeError:
             raise invalid(f"The header {name.decode().title()} is not UTF-8.") from None
-
-    def trace_headers(self) -> tuple[str, str]:
-        """traceparent and tracestate. Malformed ones are ignored further on, as W3C's rules say."""
-        headers = self.headers
-        return headers.get(b"traceparent", b"").decode("latin-1"), headers.get(b"tracestate", b"").decode("latin-1")
 
     def timeout(self) -> float | None:
         """The seconds that the caller allows."""
@@ -67,10 +72,11 @@ class Exchange:
 
     def fill(self, message: Any) -> None:
         """Set the fields of a request or its context that headers stand for, where it has them and they are empty."""
-        for header, field in _CONTEXT_HEADERS.items():
-            if header in self.headers and getattr(message, field, None) == "":
+        headers = self.headers
+        for header, field in _CONTEXT_HEADERS:
+            if header in headers and getattr(message, field, None) == "":
                 setattr(message, field, self.header(header))
-        if self.headers.get(b"idempotency-key") == b"":
+        if headers.get(b"idempotency-key") == b"":
             raise invalid("Idempotency-Key is empty, so a repeat would be applied again. Give a key, or leave it out.")
 
     def stated_length(self) -> int | None:
@@ -81,10 +87,19 @@ class Exchange:
         """Some of the body, and whether more follows."""
         if b"content-encoding" in self.headers and (encoding := self.header(b"content-encoding")) != "identity":
             raise problem_of(invalid(f"The body is compressed with {quoted(encoding)}; send it as it is."), 415)
-        message = await self._receive()
+        message = await self._cycle.receive()
         if message["type"] != "http.request":
             raise invalid("The connection closed before the end of the body.")
         return message["body"], message["more_body"]
+
+    def small_body(self) -> bytes | None:
+        """The body, if it is small and has all arrived, as most have by now. Otherwise it must be `read`."""
+        body = self._cycle.body
+        if self._cycle.more_body or len(body) > LARGE_REQUEST or b"content-encoding" in self.headers:
+            return None
+        self.check_size(len(body))
+        self._cycle.body = bytearray()
+        return bytes(body).removeprefix(codecs.BOM_UTF8)
 
     async def read(self) -> bytes:
         """The whole body."""
@@ -117,6 +132,10 @@ class Exchange:
         if self.stated_length() != 0:
             raise invalid(f"A {self.scope['method']} takes no body; use query parameters.")
 
+    def check_still_there(self) -> None:
+        if self.connection.has_left:
+            raise caller_left()
+
     def check_size(self, size: int) -> None:
         if size > self.most:
             raise problem_of(self._limits.exceeded("max_request_bytes", "The request"), 413)
@@ -127,10 +146,10 @@ class Exchange:
             raise problem_of(invalid("The response has to go in chunks, so ask with HTTP/1.1."), 426)
         self.has_begun = True
         headers = [(b"content-type", content_type), _NEVER_CACHED, *headers]
-        await self._send({"type": "http.response.start", "status": 200, "headers": headers})
+        await self._cycle.send({"type": "http.response.start", "status": 200, "headers": headers})
 
     async def write(self, data: bytes, *, is_last: bool = False) -> None:
-        await self._send({"type": "http.response.body", "body": data, "more_body": not is_last})
+        await self._cycle.send({"type": "http.response.body", "body": data, "more_body": not is_last})
         if self.connection.backlog.size:
             self.connection.count_unread()
 
@@ -138,21 +157,33 @@ class Exchange:
         """Send the whole response, which is 204 if it has no body."""
         if body:
             headers = [(b"content-type", content_type), (b"content-length", b"%d" % len(body)), _NEVER_CACHED, *headers]
-        self.has_begun = True
-        await self._send({"type": "http.response.start", "status": status if body else 204, "headers": headers})
-        await self.write(body, is_last=True)
+        self.has_begun, cycle = True, self._cycle
+        head = {"type": "http.response.start", "status": status if body else 204, "headers": headers}
+        transport, packet = cycle.transport, None
+        # Only where uvicorn will neither wait nor close the connection.
+        if 0 < len(body) <= LARGE_REPLY and status == 200 and cycle.keep_alive and not cycle.flow.write_paused:
+            cycle.transport = packet = _Packet()
+        try:
+            await cycle.send(head)
+            await cycle.send({"type": "http.response.body", "body": body})
+        finally:
+            cycle.transport = transport
+        if packet:
+            transport.write(b"".join(packet))
+        if self.connection.backlog.size:
+            self.connection.count_unread()
 
     async def break_off(self) -> None:
         """Only a broken connection tells the caller that the body is not whole."""
         self.connection.transport.abort()
-        while (await self._receive())["type"] != "http.disconnect":
+        while (await self._cycle.receive())["type"] != "http.disconnect":
             pass
 
     async def refuse(self, problem: Problem) -> None:
         if self.has_begun:
             await self.break_off()
             return
-        if self.connection.cycle.waiting_for_100_continue:  # The next request would be taken for the unsent body.
+        if self._cycle.waiting_for_100_continue:  # The next request would be taken for the unsent body.
             problem.headers.append((b"connection", b"close"))
         # Connect's clients read an error only under the plain type.
         content_type = JSON if b"connect-protocol-version" in self.headers else b"application/problem+json"

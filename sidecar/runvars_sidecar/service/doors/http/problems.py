@@ -57,6 +57,13 @@ def invalid(message: str) -> Refusal:
     return Refusal(Reason.INVALID_REQUEST, message)
 
 
+def caller_left() -> Refusal:
+    """The refusal for a caller who has closed its half of the connection, in case it still reads."""
+    return Refusal(
+        Reason.DEADLINE_EXCEEDED, "The caller closed its half of the connection; keep it open to wait longer."
+    )
+
+
 def wrong_method(allowed: Sequence[str]) -> Problem:
     """The problem for a method that the path does not have."""
     methods = ", ".join(allowed)
