@@ -16,7 +16,7 @@ PIECE_OVERHEAD = 160
 HAS_DEFERRED_AT = 3
 LONG_LEAD = 64
 REFERENCE = re.compile(rb"\x02(.)(?:(\d+)(#[^\n\x02]+)|(#N.{16})(.{8})(.{8})(.{8})(.{10}))")
-SEALED = re.compile(rb"\x06.([\w+/=]+)|\x07....([\w+/=]+)\x08")
+SEALED = re.compile(rb"\x06.{9}([\w+/=]+)|\x07....([\w+/=]+)\x08")
 
 
 def faults_in(client):

@@ -1,9 +1,13 @@
 """Encryption at rest: it changes no result, its keys rotate, and what can't be opened is said."""
 
+import contextlib
+import functools
 import itertools
 import json
 import random
+import re
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -17,9 +21,11 @@ from tests.core.run import Run
 from tests.harness.audit import size_of_state
 from tests.harness.keys import key_file
 from tests.harness.processes import wait_until
-from tests.harness.sidecar import refusal_to_start
+from tests.harness.redis_server import RedisServer
+from tests.harness.sidecar import Sidecar, refusal_to_start
 from tests.harness.stub import Refused, reason_of
 from tests.security.test_canaries import monitoring
+from tests.storage import test_formats as formats
 
 pytestmark = pytest.mark.xdist_group("encryption")
 
@@ -188,6 +194,99 @@ def test_what_is_sealed_opens_in_no_other_execution(sealing, redis_server, execu
     for source, target in zip(keys_of(run), keys_of(other), strict=True):
         redis_server.client.copy(source, target)
     assert {reason_of(other.get, name) for name in names} == {"DATA_ALTERED"}
+
+
+def uses_of(run, name):
+    """Ways to be given a variable's value."""
+    return [
+        lambda: run.get(name),
+        lambda: run.get(name, max_variables=5),
+        run.read,
+        run.export,
+        lambda: run.call("Evaluate", value={"expression": f"vars.{name}"}),
+        lambda: run.call("Set", variable={"name": "copy"}, value={"expression": f"vars.{name}"}),
+    ]
+
+
+def plant_fields(redis, source, target, names):
+    """Gives variables of one run the records of another's, by their names, and all that those refer to."""
+    for field, data in redis.hgetall(keys_of(source)[3]).items():
+        redis.hset(keys_of(target)[3], field, data)
+    for old, new in names.items():
+        redis.hset(keys_of(target)[0], f"v\0{new}", redis.hget(keys_of(source)[0], f"v\0{old}"))
+
+
+@pytest.fixture(scope="module")
+def tampered(tmp_path_factory):
+    """A Redis that need not be left in order, and stubs with no key, with one, and that require encryption."""
+    folder = tmp_path_factory.mktemp("tampered")
+    with RedisServer(folder / "redis") as redis, contextlib.ExitStack() as stack:
+        key = key_file(folder, "old")
+        sidecars = [
+            Sidecar(folder / str(number), redis.url, "--namespace", "sealed", *flags)
+            for number, flags in enumerate([(), key, (*key, "--require-encryption")])
+        ]
+        yield redis.client, *[stack.enter_context(each).stub for each in sidecars]
+
+
+FILLED = ["small", "large", "n", "object", "computed", "list"]
+
+
+@pytest.mark.parametrize("name", FILLED)
+@pytest.mark.parametrize("origin", ["the clear", "another variable"])
+def test_a_planted_value_is_not_served(tampered, execution, origin, name):
+    redis, keyless, sealing, _ = tampered
+    run = Run(sealing, execution)
+    source = Run(keyless, f"{execution}-clear") if origin == "the clear" else run
+    run.set("victim", "0")
+    fill(source)
+    plant_fields(redis, source, run, {name: "victim"})
+    uses = uses_of(run, "victim") + [lambda: run.increment("victim")] * (name == "n")
+    uses += [lambda: run.append("victim", "0")] * (name == "large" and source is run)
+    assert {reason_of(use) for use in uses} == {"DATA_ALTERED"}
+    if name == "list":
+        assert reason_of(run.apply, ("take", "victim")) == "OUTCOME_UNKNOWN"
+    revision = run.set("victim", "1").result.revision
+    assert reason_of(run.get, "victim", at_revision=revision - 1) == "DATA_ALTERED"
+    assert run.get("victim") == "1"
+
+
+def test_a_result_that_is_planted_in_a_receipt_is_not_served(tampered, execution):
+    redis, _, sealing, _ = tampered
+    run = Run(sealing, execution)
+    run.increment("n", idempotency_key="k")
+    ((field, packed),) = redis.hscan_iter(keys_of(run)[0], match="r*")
+    redis.hset(keys_of(run)[0], field, re.sub(rb"\x060[\w+/=]{50,}", lambda total: b"7" * len(total[0]), packed))
+    assert reason_of(run.increment, "n", idempotency_key="k") == "DATA_ALTERED"
+
+
+def test_requiring_encryption_refuses_a_run_that_claims_to_be_from_before(tampered, execution):
+    _, keyless, sealing, requiring = tampered
+    want = fill(Run(keyless, execution))
+    for name in FILLED:
+        assert Run(sealing, execution).get(name) == want[name]
+        assert {reason_of(use) for use in uses_of(Run(requiring, execution), name)} == {"DATA_ALTERED"}
+    assert fill(Run(requiring, f"{execution}-new")) == want
+
+
+def test_a_sealed_run_serves_no_clear_value_under_the_id_of_a_clear_one(tampered, execution):
+    redis, keyless, sealing, _ = tampered
+    run, other = Run(sealing, execution), Run(keyless, f"{execution}-clear")
+    for each in (Run(keyless, execution), other):
+        each.set("v", "1")
+    assert run.get("v") == "1"
+    sealing.DeleteExecution(execution=execution)
+    run.set("v", "2")
+    plant_fields(redis, other, run, {"v": "v"})
+    assert reason_of(run.get, "v") == "DATA_ALTERED"
+
+
+def test_a_run_of_format_1_opens_whole_with_a_key(start_redis, start_sidecar, tmp_path):
+    formats.test_a_released_format_opens_whole(
+        Path(formats.__file__).with_name("format-1.json"),
+        start_redis,
+        functools.partial(start_sidecar, *key_file(tmp_path, "old")),
+    )
 
 
 def test_an_altered_byte_never_gives_a_wrong_value(start_redis, start_sidecar, tmp_path):

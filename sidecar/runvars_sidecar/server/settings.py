@@ -68,6 +68,9 @@ class Settings:
     encryption_key_file: Path | None = _setting(
         None, "Encrypt values in Redis. A line is a key of 64 hex digits; the first seals, all open. It may be rotated."
     )
+    require_encryption: bool = _setting(
+        False, "Serve no value that Redis holds in the clear, even in a run from before encryption was turned on."
+    )
 
     trace_values: bool = _setting(False, "Put the values that are written into spans.")
     log_level: Literal["debug", "info", "warning", "error"] = _setting("info", "The least that is logged.")

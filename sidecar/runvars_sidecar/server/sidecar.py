@@ -58,6 +58,8 @@ def run(settings: Settings) -> None:
         raise StartupError("--ttl and --redis-timeout must be more than 0.")
     if settings.remember_completed.total_seconds() < 1:
         raise StartupError("--remember-completed must be a second or more.")
+    if settings.require_encryption and not settings.encryption_key_file:
+        raise StartupError("--require-encryption needs --encryption-key-file.")
     with contextlib.ExitStack() as stack:
         url = settings.redis_url or stack.enter_context(private_redis(settings.data_dir or default_data_dir()))
         telemetry = Telemetry(settings.namespace, settings.trace_values)
@@ -87,6 +89,7 @@ def _store_options(settings: Settings, redis_url: str, telemetry: Telemetry) -> 
         settings.redis_timeout.total_seconds(),
         settings.durability,
         settings.allow_eviction,
+        settings.require_encryption,
         telemetry.metrics.count_round_trip,
         telemetry.metrics.count_lifecycle,
     )

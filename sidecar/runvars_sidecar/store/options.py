@@ -21,6 +21,7 @@ class StoreOptions:
     timeout: float
     durability: Literal["auto", "replicated", "fsync", "none"]
     allow_eviction: bool
+    require_encryption: bool
     on_round_trip: Callable[[float, int], None]
     on_lifecycle: Callable[[str, str], None]
     """Is told each lifecycle event and its workflow, in just one of the namespace's sidecars."""

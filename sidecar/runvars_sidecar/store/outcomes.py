@@ -145,6 +145,8 @@ class EventPage(Outcome, tag=4):
     expires_in_ms: int
     events: list[msgspec.Raw]
     size: int
+    outlasts_state: bool = False
+    """Only the history of a run that completed in format 1 does, so it is in the clear."""
 
 
 class Described(Outcome, tag=5):

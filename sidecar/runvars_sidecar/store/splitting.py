@@ -33,17 +33,20 @@ async def split_for(store: "Store", lane: Lane, ticket: Ticket, reply: BatchRepl
 async def _split(store: "Store", lane: Lane, ticket: Ticket, reply: BatchReply) -> None:
     write, asked_before, ticket.asked = ticket.command, ticket.asked, ticket.asked | set(reply.to_split)
     assert isinstance(write, Write)
-    loaded = await Reader(store, lane.location, Nobody()).values([each.stored for each in reply.to_split], cached=True)
+    stored = [each.stored for each in reply.to_split]
+    loaded = await Reader(store, lane.location, Nobody()).values(stored, reply.to_split, cached=True)
     sealer, values = store.sealer(lane.location.tag), []
     for_split, for_write = (codec.Encoder(pieces.whole, sealer) for _ in range(2))
     for each, data in zip(reply.to_split, loaded, strict=True):
         own = pieces.joined(codec.piece_of(each.stored) or "", ticket.uploads or {}, sealer)
         if own or (data and each in asked_before):
             mutation = write.mutations[each.mutation]
-            mutation.containers = (mutation.containers or {}) | {each.stored: for_write.container(own or data or b"")}
+            container = for_write.of(each.name).container(own or data or b"")
+            mutation.containers = (mutation.containers or {}) | {each.stored: container}
         elif data:
             path = sealer.known_steps(codec.decoded_steps(sealer.open_steps(each.steps)))
-            values.append(SplitValue(each.scope_key, each.name, path, {each.stored: for_split.container(data)}))
+            container = for_split.of(each.name).container(data)
+            values.append(SplitValue(each.scope_key, each.name, path, {each.stored: container}))
         elif each in asked_before and ticket in lane.waiting:
             # The first time, the value may just have been replaced and dropped. Now Redis has lost it.
             lane.waiting.remove(ticket)

@@ -24,7 +24,7 @@ from runvars_sidecar.store.format.keys import Location
 from runvars_sidecar.store.format.sealing import CLEAR, Sealer, altered
 from runvars_sidecar.store.migration.migrator import Migrator
 from runvars_sidecar.store.options import StoreOptions
-from runvars_sidecar.store.outcomes import BatchReply, Description, OldFormat, Refused, Status, Written
+from runvars_sidecar.store.outcomes import BatchReply, Description, OldFormat, Refused, Status
 from runvars_sidecar.store.reads.cache import ValueCache
 from runvars_sidecar.store.reads.wakeups import Wakeups
 from runvars_sidecar.store.redis.failures import describe
@@ -89,7 +89,10 @@ class Store:
     def _new_sealer(self, tag: str) -> Sealer:
         if self.keyring is None:
             return CLEAR
-        return Sealer(self.keyring.cipher(f"{self.options.namespace}:{tag}"), tag + "".join(self.keyring.keys))
+        cipher, scope = self.keyring.cipher(f"{self.options.namespace}:{tag}"), tag + "".join(self.keyring.keys)
+        return Sealer(
+            cipher, scope, lambda: not self.options.require_encryption and self.batches.began_in_the_clear(tag)
+        )
 
     def use_keys(self, keyring: "Keyring") -> None:
         if self.keyring is None or list(keyring.keys) != list(self.keyring.keys):
@@ -121,6 +124,8 @@ class Store:
         if encoder.large:
             self.cache.of(sealer).add_written(encoder.large)
         if command.evaluation:
+            if sealer.key_id:
+                encoder.of(None)
             command.evaluation.memo = tuple([encoder.value(value) for value in memo])
             command.adds |= bool(encoder.uploads)
         sealed_fields.seal_write(command, sealer)
@@ -199,9 +204,7 @@ class Store:
         lane.put_back(len(reply.outcomes))
         status = reply.status
         if self.keyring:
-            for ticket, outcome in zip(batch, reply.outcomes, strict=False):
-                if ticket.sums and type(outcome) is Written and not outcome.replayed:
-                    self.batches.counters.applied(lane.location.tag, ticket, outcome)
+            self.batches.answered(lane, batch, reply)
         if reply.has_notices:
             self.relay.expect(lane.location.slot)
         if status is _DONE and not lane.cause:

@@ -15,6 +15,7 @@ from runvars_sidecar.service.handlers.page_tokens import PAGE_BYTES
 from runvars_sidecar.store.commands import LARGEST_NUMBER
 from runvars_sidecar.store.format import codec, keys
 from runvars_sidecar.store.format.events import Change, Event
+from runvars_sidecar.store.format.sealing import Unsealed
 from runvars_sidecar.store.reads import history
 from runvars_sidecar.store.reads.reader import Reader
 
@@ -88,9 +89,10 @@ def _visible(changes: Sequence[Change]) -> list[Change]:
 
 def _masked(change: Change) -> Change:
     """The change with nothing of its variable's contents, of which its path is a part."""
-    mask, code = MASK.decode(), change.operation
-    masked = Change(code, change.distance, change.name, change.previous_revision, mask * (code != DELETE.code), mask)
-    masked.total, masked.below, masked.growth = mask * (code == INCREMENT.code), change.below, 0
+    mask, code = Unsealed(MASK.decode()), change.operation
+    value = "" if code == DELETE.code else mask
+    masked = Change(code, change.distance, change.name, change.previous_revision, value, mask)
+    masked.total, masked.below, masked.growth = mask if code == INCREMENT.code else "", change.below, 0
     masked.reached, masked.secrecy = 0 if change.existed else -1, change.secrecy
     return masked
 
@@ -105,10 +107,10 @@ def _previous(change: Change) -> str | None:
 async def _values(reader: Reader, changes: Sequence[Change]) -> list[list[bytes | None]]:
     """The changes' values, and their previous ones. None stands for one that is not kept, or that no page would fit."""
     columns, room = [], PAGE_BYTES
-    for column in ([change.value for change in changes], [_previous(change) for change in changes]):
+    for column in ([change.operand for change in changes], [_previous(change) for change in changes]):
         room -= sum([codec.size_of(stored or "") for stored in column])
         wanted = [stored if room >= 0 or not stored else None for stored in column]
-        loaded = await reader.values([stored or "" for stored in wanted])
+        loaded = await reader.values([stored or "" for stored in wanted], changes)
         columns.append([None if stored is None else data for stored, data in zip(wanted, loaded, strict=True)])
     return columns
 
@@ -151,7 +153,7 @@ async def _event_message(reader: Reader, event: Event, max_changes: int) -> hist
             value_json=value,
             previous_json=previous,
             previous_revision=change.previous_revision,
-            total_json=reader.sealer.open_inline(change.total),
+            total_json=reader.sealer.of(change.name).open_inline(change.total) if change.total else None,
             length=change.length_before + change.growth if OPERATIONS[change.operation].gives_a_length else 0,
             path=map(str, change.path),
             masked=bool(change.secrecy),

@@ -13,6 +13,7 @@ from runvars_sidecar.model.operations import Operation
 from runvars_sidecar.service.call import Call
 from runvars_sidecar.service.handlers import writes
 from runvars_sidecar.store.format import codec
+from runvars_sidecar.store.format.constants import Form
 from runvars_sidecar.store.outcomes import Written
 
 Requested = tuple[Operation, mutation_pb2.Target, Any]
@@ -103,10 +104,11 @@ def answer(
         if done.distance < len(call.scope):
             result.scope.extend(call.scope[: len(call.scope) - done.distance])
         if done.total:
-            result.value_json = _decoded(call, outcome, done.total) if codec.is_sealed(done.total) else done.total
+            is_plain = done.total[0] != Form.SEALED and not call.dispatcher.runtime.store.keyring
+            result.value_json = done.total if is_plain else _decoded(call, outcome, done.total, steps[0])
         if operation.gives_a_length:
             result.length = done.length_before + done.growth
-        if done.taken and (taken := _decoded(call, outcome, done.taken)):
+        if done.taken and (taken := _decoded(call, outcome, done.taken, steps[0])):
             result.value_json = taken
         elif done.taken:
             to_load.append((result, done.taken))
@@ -116,16 +118,17 @@ def answer(
         call.succeed(response, revision, replayed)
 
 
-def _decoded(call: Call, outcome: Written, stored: str) -> bytes | None:
-    """A result's JSON, unless some of it has to be loaded."""
+def _decoded(call: Call, outcome: Written, stored: str, name: str) -> bytes | None:
+    """A result's JSON, unless some of it has to be loaded. A receipt that was copied does not say whose it is."""
     try:
-        return codec.decode(stored, {}, call.sealer)
+        return codec.decode(stored, {}, call.sealer if outcome.replayed else call.sealer.of(name))
     except Refusal as refusal:
         raise writes.unreadable(refusal, outcome) from None
 
 
 async def _answer_with_taken(call: Call, response: Any, outcome: Written, to_load: list[tuple[Any, str]]) -> None:
-    loaded = await writes.kept_results(call.dispatcher.runtime, call, outcome, [stored for _, stored in to_load])
+    owners = None if outcome.replayed else [result for result, _ in to_load]
+    loaded = await writes.kept_results(call.dispatcher.runtime, call, outcome, [each for _, each in to_load], owners)
     async with call.turn_to_answer():
         for (result, _), taken in zip(to_load, loaded, strict=True):
             result.value_json = taken

@@ -89,11 +89,11 @@ class _QuickRead:
                 stored.append(text)
                 size, are_inline = size + 4 * len(text), are_inline and codec.is_inline(text)
             if are_inline and size <= _SURELY_FITS:
-                self._answer(fetched, token, stored, list(map(self._sealer.open_inline, stored)))
+                self._answer(fetched, token, stored, self._sealer.open_all(stored, self._targets))
             elif (whole := sum(map(codec.size_of, stored))) > _SURELY_FITS:
                 self._hand_to_pager((token, fetched.revision))
             elif self._must_wait(whole) or None in (
-                at_hand := self._runtime.store.cache.of(self._sealer).decoded(stored)
+                at_hand := self._runtime.store.cache.of(self._sealer).decoded(stored, self._targets)
             ):
                 self._call.carry(size // 2)
                 self._call.dispatcher.spawn(self._call, self._load_and_answer(fetched, token, stored))
@@ -113,7 +113,7 @@ class _QuickRead:
 
     async def _load_and_answer(self, fetched: Fetched, token: str, stored: list[str]) -> None:
         store, call = self._runtime.store, self._call
-        loaded = await Reader(store, store.locate(call.execution), call).values(stored, cached=True)
+        loaded = await Reader(store, store.locate(call.execution), call).values(stored, self._targets, cached=True)
         if None in loaded:
             await self._runtime.pager.read(call, self._targets, (token, fetched.revision))
         else:

@@ -12,6 +12,7 @@ from runvars_sidecar.service.call import Call, Runtime
 from runvars_sidecar.service.handlers.receipts import receipt_of
 from runvars_sidecar.store.commands import Write
 from runvars_sidecar.store.format import keys
+from runvars_sidecar.store.format.sealing import Named
 from runvars_sidecar.store.outcomes import Written
 from runvars_sidecar.store.reads.reader import Reader
 from runvars_sidecar.telemetry.spans import Step
@@ -116,10 +117,12 @@ def unreadable(refusal: Refusal, outcome: Written) -> Refusal:
     )
 
 
-async def kept_results(runtime: Runtime, call: Call, outcome: Written, stored: Sequence[str]) -> list[bytes]:
+async def kept_results(
+    runtime: Runtime, call: Call, outcome: Written, stored: Sequence[str], owners: Sequence[Named] | None = None
+) -> list[bytes]:
     """The JSON of an outcome's stored values, such as what the first call evaluated or what a take removed."""
     try:
-        loaded = await Reader(runtime.store, runtime.store.locate(call.execution), call).values(stored)
+        loaded = await Reader(runtime.store, runtime.store.locate(call.execution), call).values(stored, owners)
     except Refusal as refusal:
         if outcome.replayed:
             raise

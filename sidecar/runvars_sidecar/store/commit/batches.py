@@ -1,7 +1,7 @@
 """Packs a lane's batch for the script, with what that needs in order to serve an execution that is sealed."""
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import msgspec
 from cachetools import LRUCache
@@ -9,10 +9,10 @@ from cachetools import LRUCache
 from runvars_sidecar.model.errors import Refusal
 from runvars_sidecar.store.commit import indexes
 from runvars_sidecar.store.commit.counters import Counters
-from runvars_sidecar.store.commit.lane import Lane
+from runvars_sidecar.store.commit.lane import Lane, Ticket
 from runvars_sidecar.store.format.constants import Form
 from runvars_sidecar.store.format.sealing import NAMES, Sealer
-from runvars_sidecar.store.outcomes import BatchReply, Status
+from runvars_sidecar.store.outcomes import BatchReply, EventPage, Status, Written
 
 _encode = msgspec.msgpack.Encoder().encode
 _NAME = ord(Form.NAME)
@@ -32,6 +32,19 @@ class Batches:
         self.counters = Counters()
         self._sealer_for = sealer_for
         self._key_ids: LRUCache[str, str] = LRUCache(_EXECUTIONS)
+        self._began_in_the_clear: LRUCache[str, bool] = LRUCache(_EXECUTIONS)
+
+    def began_in_the_clear(self, tag: str) -> bool:
+        """What the script said when it last served the execution."""
+        return self._began_in_the_clear.get(tag, False)
+
+    def answered(self, lane: Lane, batch: Sequence[Ticket], reply: BatchReply) -> None:
+        """Learn from the outcomes, for a sidecar that seals."""
+        for ticket, outcome in zip(batch, reply.outcomes, strict=False):
+            if ticket.sums and type(outcome) is Written and not outcome.replayed:
+                self.counters.applied(lane.location.tag, ticket, outcome)
+            elif type(outcome) is EventPage and outcome.outlasts_state:
+                self._began_in_the_clear[lane.location.tag] = True
 
     def take_in(self, lane: Lane, reply: BatchReply) -> None:
         """Have the lane's next batch bring what the script has asked for. Raises a Refusal if that can't be opened."""
@@ -42,6 +55,12 @@ class Batches:
             indexes.reveal(lane, reply.arrays, self._sealer_for(tag))
         else:
             self._key_ids[lane.name], lane.clear_names = reply.keys, reply.clear_names
+            self._forget_a_clear_start(lane, reply.keys)
+
+    def _forget_a_clear_start(self, lane: Lane, key_ids: str) -> None:
+        """Its id may have gone to a run that is wholly sealed."""
+        if key_ids and Form.NO_KEY not in key_ids and not lane.location.copy:
+            self._began_in_the_clear.pop(lane.location.tag, None)
 
     def packed(self, lane: Lane) -> bytes:
         location, commands = lane.location, [each.command for each in lane.batch]
@@ -53,6 +72,8 @@ class Batches:
         listed = key_ids.split() or [Form.NO_KEY]
         self.counters.fill_in(location.tag, lane.batch, sealer)
         packed = _encode(commands)
+        if Form.NO_KEY in listed:
+            self._began_in_the_clear[location.tag] = True
         if not all(map(sealer.has_key, listed)):
             return _encode((*place, key_ids, True, msgspec.Raw(packed)))
         respellings = _respellings(packed, [each for each in listed if each != Form.NO_KEY], sealer)

@@ -49,6 +49,7 @@ def _worked_out(last: _Sum | None, guess: _Number, mutation: Mutation, sealer: S
         last = _Sum(guess)
     if last.is_worked_out:
         return last
+    sealer = sealer.of(mutation.name)
     json = total_of(last.before.json, sealer.open_inline(mutation.value))
     return _Sum(last.before, _Number(sealer.value(json), json) if json else None, last.is_certain, True)
 
@@ -107,7 +108,8 @@ class Counters:
         assert type(command) is Write
         assert ticket.sums
         for each in miscounts:
-            found = _Number(each.found, sealer.open_inline(each.found)) if each.found else _ABSENT
+            mutation = command.mutations[each.mutation]
+            found = _Number(each.found, sealer.of(mutation.name).open_inline(each.found)) if each.found else _ABSENT
             ticket.sums[each.mutation] = _Sum(found, is_certain=True)
-            self._note((tag, each.scope_key, _counter(command.mutations[each.mutation])), found)
+            self._note((tag, each.scope_key, _counter(mutation)), found)
         command.ends_lease = True

@@ -138,18 +138,18 @@ class Destination:
             is_lost = refusal.reason in (Reason.STATE_LOST, Reason.OUTCOME_UNKNOWN)
             raise (_interrupted(refusal) if is_lost else refusal) from None
 
-    def _stored(self, data: bytes) -> str:
+    def _stored(self, data: bytes, name: str | None = None) -> str:
         self._bytes += len(data)
-        return self._encoder.value(data)
+        return self._encoder.of(name).value(data)
 
-    def _total(self, json: str) -> str:
-        return json and self._sealer.value(json.encode())
+    def _total(self, json: str, name: str | None = None) -> str:
+        return json and self._encoder.of(name).value(json.encode())
 
     def _kept(self, kept: records.Kept) -> str:
         return Form.NOT_KEPT if kept is None else self._stored(bytes(kept[0])) if kept else ""
 
     async def _add_variable(self, variable: records.Variable) -> None:
-        name, scope = keys.HIDDEN * variable.hidden + variable.name, keys.scope_key(variable.scope)
+        name, scope = _name_of(variable), keys.scope_key(variable.scope)
         for mutation in self._edits(name, (), bytes(variable.value)):
             assert self._part.edits is not None
             mutation.secrecy = _secrecy_of(variable)
@@ -170,7 +170,7 @@ class Destination:
                 mutation.at_once = True
             else:
                 mutation = self._edit(EXTEND, name, path, b"[]")
-                mutation.elements = self._encoder.container(text)
+                mutation.elements = self._encoder.of(name).container(text)
             yield mutation
             if large:
                 yield from self._edits(name, (*path, large_step if isinstance(some, dict) else int(large_step)), large)
@@ -228,7 +228,7 @@ class Destination:
             return Form.NOT_KEPT
         if value is not UNSET and field == "value" and OPERATIONS[_CODES[change.operation]].operand.least is not None:
             return str(value, "utf-8")  # How many to take or keep is never sealed.
-        return "" if value is UNSET else self._stored(bytes(value))
+        return "" if value is UNSET else self._stored(bytes(value), _name_of(change))
 
     def _add_change(self, change: records.Change) -> None:
         assert self._event
@@ -238,12 +238,12 @@ class Destination:
         stored = events.Change(
             _CODES[change.operation],
             distance,
-            keys.HIDDEN * change.hidden + change.name,
+            _name_of(change),
             change.previous_revision,
             self._old_value(change, "value"),
             Form.PARTIAL * change.previous_is_partial + self._old_value(change, "previous"),
             change.length_before,
-            self._total(change.total),
+            self._total(change.total, _name_of(change)),
             scope[len(outer) :],
             change.growth,
             tuple([step if isinstance(step, int) else self._sealer.name(values.string(step)) for step in change.path]),
@@ -264,6 +264,10 @@ class Destination:
             assert self._part.continuations is not None
             some = events.Continuation(later[first : first + step], first + step > len(later))
             self._part.continuations.append(commands.ImportedContinuation(event.revision, event.time_us, number, some))
+
+
+def _name_of(record: records.Variable | records.Change) -> str:
+    return keys.HIDDEN * record.hidden + record.name
 
 
 def _secrecy_of(record: records.Variable | records.Receipt | records.Change) -> Secrecy:

@@ -140,11 +140,9 @@ class Source:
                 yield records.Epoch(*epoch)
             cursor = scan.cursor
 
-    def _total(self, stored: str) -> str:
-        return self._reader.sealer.open_inline(stored).decode()
-
     async def _kept(self, stored: Sequence[str]) -> list[records.Kept]:
-        return [None if each is None else [Raw(each)] * bool(each) for each in await self._reader.values(stored)]
+        values = await self._reader.values(stored, None)
+        return [None if each is None else [Raw(each)] * bool(each) for each in values]
 
     async def _receipt(self, receipt: records.Receipt, outcome: outcomes.Written) -> records.Receipt:
         receipt.summary = summary_of(self._reader.store.opened(outcome.description)) if outcome.description else None
@@ -159,9 +157,8 @@ class Source:
             outcome.results, await self._kept([each.taken for each in outcome.results]), strict=True
         ):
             node = each.earlier_node if isinstance(each.earlier_node, str) else None
-            receipt.results.append(
-                records.Result(each.distance, node, each.length_before, self._total(each.total), each.growth, taken)
-            )
+            total = self._reader.sealer.open_inline(each.total).decode()
+            receipt.results.append(records.Result(each.distance, node, each.length_before, total, each.growth, taken))
         return receipt
 
     async def _history(self) -> AsyncIterator[records.Event | records.Change]:
@@ -177,7 +174,9 @@ class Source:
         name, secrecy = change.name.removeprefix(keys.HIDDEN), self._secrecy(change.secrecy)
         if secrecy == "withheld":
             change = _without_contents(change)
-        value, previous = await self._reader.values([change.value, change.previous])
+        value, previous, total = await self._reader.values(
+            [change.operand, change.previous, change.total], [change] * 3
+        )
         return records.Change(
             OPERATIONS[change.operation].name,
             name,
@@ -185,7 +184,7 @@ class Source:
             tuple(change.path),
             Raw(value) if value else UNSET,
             Raw(previous) if previous else UNSET,
-            self._total(change.total),
+            (total or b"").decode(),
             change.previous_revision,
             name != change.name,
             change.length_before,

@@ -115,5 +115,5 @@ class Cipher:
         except (InvalidTag, ValueError):
             raise altered() from None
 
-    def digest(self, data: bytes) -> bytes:
-        return hmac.digest(self._key(self.keyring.first, b"digests"), data, "sha256")
+    def digest(self, data: bytes, key_id: str) -> bytes:
+        return hmac.digest(self._key(key_id, b"digests"), data, "sha256")

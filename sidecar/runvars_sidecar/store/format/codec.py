@@ -13,7 +13,7 @@ not all that the change replaced.
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import msgspec
 
@@ -22,7 +22,7 @@ from runvars_sidecar.model.limits import KIB
 from runvars_sidecar.model.operations import Mutation
 from runvars_sidecar.store.format import encoded, keys, pieces
 from runvars_sidecar.store.format.constants import Form, Format
-from runvars_sidecar.store.format.sealing import CLEAR, Sealer
+from runvars_sidecar.store.format.sealing import CLEAR, Sealer, altered
 
 SMALL = Format.SMALL
 
@@ -41,7 +41,10 @@ _REFERENCES = re.compile(
 _SEALED = Form.SEALED.encode()
 _CLOSING = {b"[": b"]", b"{": b"}"}
 _OBJECT_IN_LINES = f"{Form.LINES}{{".encode()
+_PIECES_OF_VALUES = (Form.PLAIN, Form.SEALED_PIECE, Form.TREE)
 _encode_key = msgspec.json.Encoder().encode
+
+_DataT = TypeVar("_DataT", bytes, bytes | None)
 
 
 class Reference(NamedTuple):
@@ -58,14 +61,19 @@ def reference_to(piece: str, first_character: str, size: int) -> str:
 class Encoder:
     """Encodes the values of one call. `uploads` must reach Redis with it, and `large` has the values that they make."""
 
-    __slots__ = ("_cut", "_sealer", "_small", "large", "uploads")
+    __slots__ = ("_cut", "_for_all", "_sealer", "_small", "large", "uploads")
 
     def __init__(self, cut: pieces.Cut, sealer: Sealer = CLEAR) -> None:
-        self._sealer = sealer
+        self._for_all = self._sealer = sealer
         self.uploads: pieces.Uploads = {}
         self.large: dict[str, bytes] = {}
         self._cut = cut
         self._small = SMALL
+
+    def of(self, name: str | None) -> "Encoder":
+        """Itself, for values of the variable with this name from now on, or of none. A mutation says its own."""
+        self._sealer = self._for_all if name is None else self._for_all.of(name)
+        return self
 
     def value(self, data: bytes, small: int | None = None) -> str:
         """The stored form of a whole value."""
@@ -74,7 +82,7 @@ class Encoder:
         if size <= (small or self._small) or (size <= SMALL and data[0] in b"-0123456789"):
             return self._sealer.value(data)
         # A task often writes one value several times, and comparing costs less than cutting it again.
-        same = (piece for piece, earlier in self.large.items() if earlier == data)
+        same = (piece for piece, earlier in self.large.items() if earlier == data and self._sealer.owns(piece))
         piece = (len(self.large) <= _FEW and next(same, "")) or self._cut(data, self.uploads, self._sealer)
         self.large[piece] = data
         return reference_to(piece, self._sealer.type_of(data), size)
@@ -95,6 +103,8 @@ class Encoder:
         """A call's only mutation as the script takes it."""
         operation, data = mutation.operation, mutation.value
         operand = operation.operand
+        if self._sealer.key_id:
+            self.of(mutation.name)
         result = encoded.Mutation(operation.code, mutation.name, "", mutation.where, mutation.if_revision)
         if operand is operations.WHOLE_VALUE and not mutation.path:
             result.value = self.value(data)
@@ -173,10 +183,6 @@ def is_inline(stored: str) -> bool:
     return not stored or stored[0] >= " " or stored[0] == Form.SEALED
 
 
-def is_sealed(stored: str) -> bool:
-    return stored[0] == Form.SEALED
-
-
 def is_partial(stored: str) -> bool:
     return stored.startswith(Form.PARTIAL)
 
@@ -205,13 +211,14 @@ def size_of(stored: str) -> int:
 
 def decode(stored: str, loaded: Mapping[str, bytes | None], sealer: Sealer = CLEAR) -> bytes | None:
     """The JSON, given the nodes and whole pieces that it refers to. None if one of those, or itself, is not kept."""
-    stored = stored.removeprefix(Form.PARTIAL)
     if is_inline(stored):
         return sealer.open_inline(stored)
+    if is_partial(stored):
+        return decode(stored.lstrip(Form.PARTIAL), loaded, sealer)
     if stored == Form.NOT_KEPT:
         return None
     if piece := piece_of(stored):
-        return loaded.get(piece)
+        return _checked_piece(piece, loaded.get(piece), sealer)
     text = stored.encode()
     if stored.startswith(Form.LINES):
         text = text[1:].replace(b"[\n", b"[").replace(b"{\n", b"{") + _CLOSING[text[1:2]]
@@ -223,7 +230,7 @@ def decode(stored: str, loaded: Mapping[str, bytes | None], sealer: Sealer = CLE
         elif (data := loaded.get((reference["piece"] or reference["node"]).decode())) is None:
             return None
         elif reference["piece"]:
-            parts.append(data)
+            parts.append(_checked_piece(reference["piece"].decode(), data, sealer))
         elif reference["kind"] in _CLOSING:
             left.append(
                 _json_parts(reference["kind"] + data.removeprefix(b"\n") + _CLOSING[reference["kind"]], parts, sealer)
@@ -231,6 +238,15 @@ def decode(stored: str, loaded: Mapping[str, bytes | None], sealer: Sealer = CLE
         else:
             left.append(_json_parts(data, parts, sealer))
     return sealer.checked(b"".join(parts))
+
+
+def _checked_piece(piece: str, data: _DataT, sealer: Sealer) -> _DataT:
+    """A piece in the clear has no owner."""
+    if sealer.key_id and data is not None and not (piece.startswith(_PIECES_OF_VALUES) and sealer.owns(piece)):
+        if piece.startswith(Form.SEALED_PIECE):
+            raise altered()
+        sealer.allow_clear()
+    return data
 
 
 def _json_parts(text: bytes, parts: list[bytes], sealer: Sealer) -> Iterator[re.Match[bytes]]:

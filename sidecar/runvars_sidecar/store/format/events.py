@@ -2,9 +2,11 @@
 
 import msgspec
 
+from runvars_sidecar.model.operations import OPERATIONS
 from runvars_sidecar.model.secrecy import Secrecy
 from runvars_sidecar.store.format import codec, keys
 from runvars_sidecar.store.format.constants import Form
+from runvars_sidecar.store.format.sealing import Unsealed
 
 
 class Change(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
@@ -32,6 +34,11 @@ class Change(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     @property
     def path(self) -> list[str | int]:
         return codec.decoded_steps(self.steps)
+
+    @property
+    def operand(self) -> str:
+        """The stored `value`. How many to take or keep is never sealed."""
+        return self.value if OPERATIONS[self.operation].operand.least is None else Unsealed(self.value)
 
     @property
     def existed(self) -> bool:

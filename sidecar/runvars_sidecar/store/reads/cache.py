@@ -1,5 +1,6 @@
 """Large values that this sidecar has seen, by their piece. A piece never changes, so nothing is ever invalidated."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 
 from cachetools import LRUCache
@@ -7,7 +8,7 @@ from cachetools import LRUCache
 from runvars_sidecar.model import json_tree
 from runvars_sidecar.model.limits import MIB
 from runvars_sidecar.store.format import codec
-from runvars_sidecar.store.format.sealing import CLEAR, Sealer
+from runvars_sidecar.store.format.sealing import CLEAR, Named, Sealer
 
 _BYTES = 20 * MIB
 _WRITTEN_BYTES = 4 * MIB
@@ -45,10 +46,10 @@ class ValueCache:
             self._add(piece, entry)
         return entry[0] if entry else None
 
-    def decoded(self, stored: Sequence[str]) -> list[bytes | None]:
+    def decoded(self, stored: Sequence[str], owners: Sequence[Named]) -> list[bytes | None]:
         """The JSON of each stored value, or None where that needs something to be loaded."""
         large = {each.piece: self.get(each.piece) for value in stored for each in codec.references_in(value)}
-        return [codec.decode(value, large, self._sealer) for value in stored]
+        return list(map(codec.decode, stored, itertools.repeat(large), self._sealer.of_each(owners)))
 
     def add_written(self, values: Mapping[str, bytes]) -> None:
         for name, data in values.items():

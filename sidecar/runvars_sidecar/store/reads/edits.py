@@ -27,7 +27,7 @@ async def undone(reader: Reader, changes: Sequence[Change], present: bytes | Non
     The variable was there before them. If the last one replaced it, its `present` value is not needed.
     """
     stored = [each.previous if each.existed and OPERATIONS[each.operation].overwrites else "" for each in changes]
-    previous = await reader.values(stored)
+    previous = await reader.values(stored, changes)
     if None in previous or not (present or replaces_variable(changes[-1])):
         return None
     draft = Draft(None if replaces_variable(changes[-1]) else present)
@@ -42,7 +42,7 @@ async def undone(reader: Reader, changes: Sequence[Change], present: bytes | Non
 
 async def redo(reader: Reader, changes: Sequence[Change], draft: Draft) -> bool:
     """Make these changes in the draft. Returns False, and makes none, if history has dropped an operand."""
-    operands = await reader.values([change.total or change.value for change in changes])
+    operands = await reader.values([change.total or change.operand for change in changes], changes)
     if None in operands:
         return False
     for change, operand in zip(changes, operands, strict=True):

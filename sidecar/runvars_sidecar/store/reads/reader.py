@@ -10,7 +10,7 @@ from runvars_sidecar.store.format import codec, pieces
 from runvars_sidecar.store.format.codec import Reference
 from runvars_sidecar.store.format.constants import Form, Format
 from runvars_sidecar.store.format.keys import Location
-from runvars_sidecar.store.format.sealing import Sealer
+from runvars_sidecar.store.format.sealing import Named, Sealer
 from runvars_sidecar.store.outcomes import EventPage, Fetched, StateScan
 from runvars_sidecar.store.reads.cache import ValueCache
 from runvars_sidecar.store.refusals import CopyGone, NotMigrated
@@ -93,16 +93,20 @@ class Reader:
             await self.caller.make_room(_COPIES * (self._held + size), self._held)
         self._held += size
 
-    async def values(self, stored: Sequence[str], *, cached: bool = False) -> list[bytes | None]:
+    async def values(
+        self, stored: Sequence[str], owners: Sequence[Named] | None, *, cached: bool = False
+    ) -> list[bytes | None]:
         """The JSON of each stored value, or None where that is no longer kept.
 
-        Only what variables hold now is worth having `cached`.
+        `owners` has the variable of each, if they are variables'. Only what those hold now is worth having `cached`.
         """
         if all(map(codec.is_inline, stored)):
-            return list(map(self.sealer.open_inline, stored))
+            return [*self.sealer.open_all(stored, owners)]
         large = await self.load([each for value in stored for each in codec.references_in(value)], cached=cached)
-        decoded = {each: codec.decode(each, large, self.sealer) for each in set(stored)}
-        return [decoded[each] for each in stored]
+        pairs = list(zip(stored, self.sealer.of_each(owners), strict=False))
+        distinct = {(each, sealer.owner): sealer for each, sealer in pairs}
+        decoded = {key: codec.decode(key[0], large, sealer) for key, sealer in distinct.items()}
+        return [decoded[each, sealer.owner] for each, sealer in pairs]
 
     async def load(self, references: Iterable[Reference], *, cached: bool = False) -> dict[str, bytes | None]:
         """The whole value of each piece and the text of each node that the references lead to, by id."""
@@ -112,6 +116,8 @@ class Reader:
         loaded: dict[str, bytes | None] = {}
         while level := {id: Format.LEAF for id in sizes if id.startswith(Form.NODE)}:
             sizes = {id: size for id, size in sizes.items() if id not in level}
+            if self.sealer.key_id:  # A size is that of the JSON, and sealed members take more.
+                await self._hold(sum(level.values()))
             async for node, text in self._fields(level):
                 loaded[node] = text
                 sizes |= {piece: size for size, piece in codec.references_in(text or b"")}
@@ -151,19 +157,21 @@ def _in_portions(sizes: dict[str, int]) -> Iterable[dict[str, int]]:
 class LazyValues:
     """The JSON of some variables, which are loaded a few at a time as they are asked for in order."""
 
-    def __init__(self, reader: Reader, stored: Sequence[str]) -> None:
+    def __init__(self, reader: Reader, stored: Sequence[str], owners: Sequence[Named]) -> None:
         self._reader = reader
-        self._stored = stored
+        self._stored, self._owners = stored, owners
         self._loaded: dict[int, bytes | None] = {}
 
     async def get(self, index: int) -> bytes | None:
         stored = self._stored
         if codec.is_inline(stored[index]):
-            return self._reader.sealer.open_inline(stored[index])
+            sealer = self._reader.sealer
+            return (sealer.of(self._owners[index].name) if sealer.key_id else sealer).open_inline(stored[index])
         if index not in self._loaded:
             stop, size = index, 0
             while stop < len(stored) and size < _BYTES_AT_ONCE:
                 is_new = stop == index or stored[stop] != stored[stop - 1]
                 stop, size = stop + 1, size + (codec.size_of(stored[stop]) if is_new else 0)
-            self._loaded = dict(enumerate(await self._reader.values(stored[index:stop], cached=True), index))
+            values = await self._reader.values(stored[index:stop], self._owners[index:stop], cached=True)
+            self._loaded = dict(enumerate(values, index))
         return self._loaded[index]

@@ -109,7 +109,8 @@ class Seen:
             stored = codec.joined(answer.stored)
             self._bytes += _ENTRY_BYTES
             if codec.is_inline(stored) and not answer.steps:
-                held.whole, self._bytes = sealer.open_inline(stored).decode(), self._bytes + len(stored)
+                opener = sealer.of(target.name) if sealer.key_id else sealer
+                held.whole, self._bytes = opener.open_inline(stored).decode(), self._bytes + len(stored)
             elif text := _small_part(target, stored, answer.steps, cache.of(sealer)):
                 self._bytes += len(text)
                 if target.path:
@@ -139,7 +140,7 @@ class Seen:
 def _small_part(target: ReadTarget, stored: str, steps: int, cache: ValueCache) -> str | None:
     if steps == len(target.path) and codec.size_of(stored) > LARGEST_VALUE:
         return None
-    (data,) = cache.decoded([stored])
+    (data,) = cache.decoded([stored], [target])
     part = data and Value(data, stored, steps, cache).part(target)
     return part.decode() if part and len(part) <= LARGEST_VALUE else None
 

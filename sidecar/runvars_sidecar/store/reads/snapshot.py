@@ -167,7 +167,7 @@ class Snapshot:
             stored = [
                 "" if masked else codec.joined(each.stored) for each, masked in zip(answers, are_masked, strict=True)
             ]
-            values = LazyValues(self.reader, stored)
+            values = LazyValues(self.reader, stored, some)
             for _, same in groupby(enumerate(some[: len(answers)]), lambda each: _variable_of(each[1])):
                 async for found in self._parts(list(same), answers, stored, values):
                     yield found
@@ -215,7 +215,7 @@ class Snapshot:
             if self._is_masked(target.name, secrecy):
                 return Found(MASK, scope, revision, secrecy)
             if present.revision:
-                (value,) = await self.reader.values([codec.joined(present.stored)], cached=True)
+                (value,) = await self.reader.values([codec.joined(present.stored)], [target], cached=True)
                 value = value or await self._value_gone(target.name)
             return Found(await version.value(self.reader, value) if version else value, scope, revision, secrecy)
         return None
@@ -290,7 +290,8 @@ class Snapshot:
 
     async def _filled(self, entries: list[tuple[ReadTarget, Scope, _Settled]]) -> AsyncIterator[tuple[str, Found]]:
         unsettled = self.read([target for target, _, settled in entries if settled is None])
-        values = LazyValues(self.reader, [settled[1] if settled else "" for _, _, settled in entries])
+        stored = [settled[1] if settled else "" for _, _, settled in entries]
+        values = LazyValues(self.reader, stored, [target for target, _, _ in entries])
         for index, (target, scope, settled) in enumerate(entries):
             if settled:
                 data = await values.get(index) or await self._value_gone(target.name)

@@ -47,6 +47,7 @@ return function(execution, command)
   local size, expires_in = command.room - room, head.expires_at - run.now
   run.spent = run.spent + 2 * #events + size / 100
   return {
-    OUTCOME.EVENT_PAGE, head.revision, head.state, oldest, head.changed_us, head.expires_at, expires_in, events, size
+    OUTCOME.EVENT_PAGE, head.revision, head.state, oldest, head.changed_us, head.expires_at, expires_in, events, size,
+    #events > 0 and not execution.live or nil
   }
 end

@@ -104,7 +104,8 @@ end
 function pieces.make_plain(transaction, json)
   local key = KEYS[transaction.execution.keys + KEY.STATE]
   local digest = redis.sha1hex(string.format('%s %x %x', key, transactions.serial(transaction), run.microseconds))
-  local id = string.sub(FORM.PLAIN .. digest, 1, FORM.ID_LENGTH)
+  local owner = string.byte(json) < 32 and string.sub(json, 3, 2 + FORMAT.OWNER_LENGTH) or '' -- see sealing.py
+  local id = string.sub(FORM.PLAIN .. owner .. digest, 1, FORM.ID_LENGTH)
   return pieces.make(transaction, id, json, records.type_of(json), records.inline_size(json))
 end
 

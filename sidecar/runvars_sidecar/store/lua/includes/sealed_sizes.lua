@@ -6,7 +6,7 @@ local byte, find = string.byte, string.find
 local PADDING = byte('=')
 
 -- How each begins, the characters before and after its base64, and the bytes in that besides the JSON.
-local VALUE = { mark = FORM.SEALED, before = 2, after = 0, extra = FORMAT.SEAL_OF_A_VALUE }
+local VALUE = { mark = FORM.SEALED, before = 2 + FORMAT.OWNER_LENGTH, after = 0, extra = FORMAT.SEAL_OF_A_VALUE }
 local NAME = { mark = FORM.NAME, before = 1 + #FORM.NO_KEY, after = 1, extra = FORMAT.SEAL_OF_A_NAME }
 
 local sealed_sizes = {}
