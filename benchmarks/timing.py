@@ -18,7 +18,8 @@ def checked_run(
     """Time `work` from benchmarks/go/work.go on an empty Redis, then check its final values and its spans.
 
     `payloads` gives JSON arrays to write in turn, in place of the usual value. Each reader has that many `variables`.
-    The work `edit` has its `own` fields: the `calls`, and perhaps a function to `fill` the executions with this `id`.
+    The work `edit` has its `own` fields: the `calls` or a function that gives them, and perhaps one to `fill` the
+    executions with this `id`.
     """
     seconds = seconds or lab.seconds
 
@@ -32,6 +33,8 @@ def checked_run(
         fill()
         time.sleep(_LAST_SPANS)
         system.spans_due = system.sink.ask()
+    if callable(own.get("calls")):
+        own["calls"] = own["calls"]()
     load = {"callers": callers, "executions": executions, "variables": variables, "payloads": payloads()}
     job(do="prepare", via=via, address=system.address(via), work=work, **load, **own)
     job(do="time", seconds=seconds * WARM_UP)

@@ -25,7 +25,9 @@ var errTimeUp = errors.New("the run ended before the update won")
 // daprVariables goes through Dapr's state API, with a key for each variable.
 type daprVariables struct {
 	channel *grpc.ClientConn
-	prefix  string
+	// web takes the place of channel for single values over HTTP.
+	web    *web
+	prefix string
 	// backOff makes an update that loses a race wait before it tries again.
 	backOff bool
 	// transact makes setMany a transaction instead of a bulk save.
@@ -54,11 +56,17 @@ func (v daprVariables) item(name, value, etag string) string {
 }
 
 func (v daprVariables) save(ctx context.Context, name, value, etag string) error {
+	if v.web != nil {
+		return v.web.saveState(ctx, v.prefix+name, value, etag)
+	}
 	_, err := v.call(ctx, "SaveState", request().with(2, v.item(name, value, etag)))
 	return err
 }
 
 func (v daprVariables) fetch(ctx context.Context, name string) (value, etag string, _ error) {
+	if v.web != nil {
+		return v.web.getState(ctx, v.prefix+name)
+	}
 	reply, err := v.call(ctx, "GetState", request().with(2, v.prefix+name))
 	return string(reply.first(1)), string(reply.first(2)), err
 }

@@ -36,6 +36,21 @@ func (e edit) mutation() runvars.Mutation {
 	return runvars.Trim(e.Name, count)
 }
 
+// makeAlone makes the edit as a call of its own, which is all that some ways to a sidecar have.
+func (e edit) makeAlone(c *caller) error {
+	switch e.Op {
+	case "set":
+		return c.set(c.ctx, e.Name, string(e.Value))
+	case "increment":
+		return c.increment(c.ctx, e.Name)
+	case "append":
+		return c.append(c.ctx, e.Name, string(e.Value))
+	case "merge":
+		return c.merge(c.ctx, e.Name, string(e.Value))
+	}
+	return errors.New(e.Op + " needs the client")
+}
+
 // editing makes calls from a list, in an execution that has been filled. Callers share the list out between them.
 func editing(calls [][]edit, callers int) work {
 	nothing := func(*caller) error { return nil }
@@ -48,12 +63,16 @@ func editing(calls [][]edit, callers int) work {
 			}
 			return err
 		}
+		client, isClient := c.variables.(clientVariables)
+		if !isClient {
+			return call[0].makeAlone(c)
+		}
 		mutations := make([]runvars.Mutation, len(call))
 		for i, each := range call {
 			mutations[i] = each.mutation()
 		}
 		spansDue.Add(int64(len(call)))
-		_, err := c.variables.(clientVariables).run.Apply(c.ctx, mutations)
+		_, err := client.run.Apply(c.ctx, mutations)
 		return err
 	}
 	return work{1, nothing, step, func(*caller, int) error { return nil }}

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"strings"
 	"sync/atomic"
 
 	"google.golang.org/grpc"
@@ -38,8 +39,8 @@ func connect(via, address string) (opener, error) {
 		client, err := runvars.NewClient(runvars.Config{Address: address})
 		return func(execution string) variables { return clientVariables{client, client.Execution(execution)} }, err
 	}
-	if via == "http" || via == "dapr-http" {
-		return connectHTTP(address, via == "dapr-http"), nil
+	if strings.HasSuffix(via, "http") {
+		return connectHTTP(via, address), nil
 	}
 	channel, err := grpc.NewClient("passthrough:///"+address, grpc.WithNoProxy(), grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithStaticStreamWindowSize(windowBytes), grpc.WithStaticConnWindowSize(windowBytes))

@@ -14,6 +14,7 @@ CONTENDERS = {
     "runvars, a call for each write": ("runvars", "client/one-by-one"),
     "runvars, stock stub": ("runvars", "stub"),
     "runvars, HTTP": ("http", "http"),
+    "runvars, Connect JSON": ("http", "connect-http"),
     "Dapr, HTTP": ("dapr", "dapr-http"),
     "Dapr": ("dapr", "dapr"),
     "Dapr, backing off": ("dapr", "dapr-backoff"),
