@@ -3,7 +3,6 @@
 import asyncio
 from typing import Any
 
-import msgspec
 from google.protobuf import json_format
 from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
@@ -12,10 +11,12 @@ from runvars_sidecar.service.backlog import LARGE_REPLY
 from runvars_sidecar.service.call import Rpc
 from runvars_sidecar.service.doors.http.calls import Calls
 from runvars_sidecar.service.doors.http.exchange import Exchange
+from runvars_sidecar.service.doors.http.message_json import json_of, message_of
 from runvars_sidecar.service.doors.http.problems import invalid, wrong_method
 from runvars_sidecar.service.doors.protobuf import parsed
 from runvars_sidecar.service.handlers.rpcs import SERVICE
 
+_REQUESTS = {method.name: GetMessageClass(method.input_type) for method in SERVICE.methods}
 _LONGEST_CAUSE = 500
 _CONDITIONS = {b"if-match", b"if-none-match", b"if-unmodified-since"}
 
@@ -39,17 +40,16 @@ def check_no_query(exchange: Exchange) -> None:
 
 def request_of(exchange: Exchange, rpc: str, body: bytes) -> Any:
     """The RPC's request in this JSON, with what the headers add."""
-    request: Any = GetMessageClass(SERVICE.methods_by_name[rpc].input_type)()
     text = body.strip() or b"{}"
-    if exchange.headers.keys() & _CONDITIONS:
+    if not _CONDITIONS.isdisjoint(exchange.headers):
         raise invalid("An RPC takes no If-Match or other such header; put ifRevision in the request's variable.")
     try:
         if not text.startswith(b"{"):
             raise json_format.ParseError("it is not a JSON object")
-        json_format.Parse(text.decode(), request)
+        request: Any = message_of(_REQUESTS[rpc], text.decode())
     except (json_format.ParseError, UnicodeDecodeError) as error:
         cause = str(error)[:_LONGEST_CAUSE].encode(errors="replace").decode()
-        raise invalid(f"The body is not a {request.DESCRIPTOR.name}: {cause}") from None
+        raise invalid(f"The body is not a {_REQUESTS[rpc].__name__}: {cause}") from None
     exchange.fill(getattr(request, "context", request))
     if rpc == "Fork":  # It has its own field for a repeat.
         request.request_id = request.request_id or exchange.header(b"idempotency-key")
@@ -57,11 +57,6 @@ def request_of(exchange: Exchange, rpc: str, body: bytes) -> Any:
 
 
 async def as_json(message: Message) -> bytes:
-    """On one line. Fields at their default are there too, so that a caller with no schema finds them."""
     if message.ByteSize() > LARGE_REPLY:  # Its fields are converted in Python, which would hold up other calls.
-        return await asyncio.to_thread(_as_json, message)
-    return _as_json(message)
-
-
-def _as_json(message: Message) -> bytes:
-    return msgspec.json.encode(json_format.MessageToDict(message, always_print_fields_with_no_presence=True))
+        return await asyncio.to_thread(json_of, message)
+    return json_of(message)
