@@ -5,7 +5,9 @@ from functools import partial
 from benchmarks.rows import Comparison, Row
 from benchmarks.suites import wide
 from benchmarks.suites.clients import LANGUAGES
-from benchmarks.timing import checked_run
+from benchmarks.timing import checked_run, new_execution
+from runvars import Client
+from tests.harness.sidecar import Sidecar
 
 KINDS = {"encrypted": "encrypted", "in the clear": "runvars"}
 COPY = {"op": "set", "name": "copy", "value": {"expression": "vars.v"}}
@@ -18,6 +20,34 @@ def _timed(lab, kind, work, *load, **options):
 def _row(lab, name, at_least, work, *load, **options):
     contenders = {label: partial(_timed, lab, kind, work, *load, **options) for label, kind in KINDS.items()}
     return Row("encryption", name, contenders, [Comparison("rate", *KINDS, at_least=at_least)])
+
+
+def _begun_in_the_clear(lab, kind, work, **own):
+    """Times a run that a sidecar with no key began."""
+    system, execution = lab.system(kind), new_execution()
+
+    def fill():
+        namespace = "encrypted" if kind == "encrypted" else "default"
+        with (
+            Sidecar(lab.directory(), system.redis[0].url, "--namespace", namespace) as keyless,
+            Client(keyless.address) as client,
+        ):
+            client.execution(f"{execution}-0").merge("order", {"state": "new", "tries": 0})
+
+    return checked_run(lab, system, "client", work, 64, fill=fill, id=execution, **own)
+
+
+def _rows_begun_in_the_clear(lab):
+    at_a_path = {"calls": [[{"op": "set", "name": "order.state", "value": "paid"}]]}
+    for name, at_least, work, own in (
+        ("set", 0.8, "set", {}),
+        ("read", 0.8, "read", {}),
+        ("increment", 0.33, "increment", {}),
+        ("set at a path", None, "edit", at_a_path),
+    ):
+        contenders = {label: partial(_begun_in_the_clear, lab, kind, work, **own) for label, kind in KINDS.items()}
+        comparison = Comparison("rate", *KINDS, at_least=at_least)
+        yield Row("encryption", f"{name}, 64 callers on a run that began in the clear", contenders, [comparison])
 
 
 def _uses(secret):
@@ -41,6 +71,7 @@ def rows(lab):
     spread = {"payloads": partial(wide.payloads, lab, size), "variables": wide.UNCACHED_BYTES // size // wide.CALLERS}
     yield _row(lab, "read, 100 KB, not cached", 0.8, "read", wide.CALLERS, wide.CALLERS, **spread)
     yield _row(lab, "increment, 64 callers on one counter", 0.33, "increment", 64)
+    yield from _rows_begun_in_the_clear(lab)
 
     for name in wide.features("0"):
         contenders = {label: partial(wide.run, lab, "go", name, kind=kind) for label, kind in KINDS.items()}

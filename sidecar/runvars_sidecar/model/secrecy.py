@@ -1,4 +1,11 @@
-"""Secret variables: what stands in for one, and what is refused so that none gets out."""
+"""Secret variables: what stands in for one, and what is refused so that none gets out.
+
+What is computed is secret if its expression could have read a secret. `vars[name]` and jq's whole `$data` could read
+every variable. A read or a fork at a revision before a variable became secret may treat it as secret already.
+
+An error gives only its place if the expression reads a secret, or if the call or its variable is secret. Where the
+variable's name is computed too, any secret that the run has held counts.
+"""
 
 import enum
 from collections.abc import Collection, Iterable
@@ -19,6 +26,11 @@ class Secrecy(enum.IntEnum):
 
 
 def withheld(what: str) -> Refusal:
+    """The refusal for needing a secret that an import lacked, which lasts until that is set again.
+
+    A once-only variable node then takes the value that was set. A task that does not read them replaces `$output` and,
+    with an `export.as`, `$context`. Starting the run again with its input gives it `$input`.
+    """
     message = f"{what} is secret, and this run was imported without it. Set it again, or export with the secrets."
     return Refusal(Reason.SECRET_WITHHELD, message)
 

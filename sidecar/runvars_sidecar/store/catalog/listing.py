@@ -43,7 +43,7 @@ class Query(NamedTuple):
         )
 
     def _has_labels(self, described: Description, store: "Store") -> bool:
-        """To list one that might not match, or to leave out one that might, would be a wrong result."""
+        """Refuses labels that can't be opened, since either listing the execution or leaving it out may be wrong."""
         stored = labels_in(described.labels)
         if not self.labels.keys() <= stored.keys():
             return False
