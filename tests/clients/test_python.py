@@ -240,6 +240,18 @@ def test_one_async_client_serves_several_loops_and_keeps_each_ones_order(sidecar
     assert run.read().to_dict() == {name: list(range(200)) for name in "abc"}
 
 
+def test_an_answered_caller_that_does_not_run_holds_up_no_other(sidecar, execution):
+    shared = AsyncClient(sidecar.address).execution(execution)
+    with asyncio.Runner() as paused:
+        loop = paused.get_loop()
+        first = loop.create_task(shared.increment("n"))
+        loop.stop()
+        loop.run_forever()  # One turn, which sends the call.
+        wait_until(lambda: shared.state_token)
+        assert asyncio.run(shared.increment("n")) == 2
+        assert loop.run_until_complete(first) == 1
+
+
 def test_a_cancelled_call_is_not_sent_and_disturbs_no_other(proxy, run):
     async def scenario():
         async with AsyncClient(proxy.address) as client:

@@ -15,6 +15,8 @@ from runvars._tokens import RememberedTokens
 from runvars.errors import ClientClosedError, InternalError, StoreUnavailableError, error_for
 from runvars.v1.pipeline_pb2 import PipelineResponse
 
+_LONGEST_HOLD = 0.001  # Seconds.
+
 
 class _Attempt:
     """The state of one stream, which the reader shares with that stream's writer."""
@@ -24,6 +26,7 @@ class _Attempt:
         self.answered = False
         self.over = False
         self.writer_asleep = False
+        self.writer_holds_back = False
         self._wakeup = threading.Lock()  # Unlike a queue, it is of gevent's kind exactly when threads are.
 
     def wake_writer(self) -> None:
@@ -53,11 +56,12 @@ class Pipeline:
         self._attempt = _Attempt()
         self._reader_ended: threading.Event | None = None  # None while there is no reader.
         self._last_failure = "no answer yet"
+        self._woken: set[Pending] = set()  # Answered calls whose callers have yet to `leave`.
         self._closing = False
         self._drained = threading.Event()
 
     def submit(self, pending: Pending) -> None:
-        """Send a call as soon as the stream can take it. Its caller must `abandon` it at its deadline."""
+        """Send a call as soon as the stream can take it. Its caller must `leave` by its deadline."""
         with self._lock:
             if self._closing:
                 raise ClientClosedError
@@ -74,12 +78,16 @@ class Pipeline:
             ended.set()
             raise
 
-    def abandon(self, pending: Pending) -> None:
-        """Give a call its outcome now, unless it has one, and tell the sidecar that nobody waits for it."""
-        with self._lock:
-            unreachable = None if self._attempt.accepted else self._connection.unreachable(self._last_failure)
-            self._ledger.abandon(pending, unreachable)
-            self._after_progress()
+    def leave(self, pending: Pending) -> None:
+        """Note that a caller waits no longer. A call with no outcome gets one now, and the sidecar is told."""
+        if pending.outcome is None:
+            with self._lock:
+                unreachable = None if self._attempt.accepted else self._connection.unreachable(self._last_failure)
+                self._ledger.abandon(pending, unreachable)
+                self._after_progress()
+        self._woken.discard(pending)
+        if not self._woken and self._attempt.writer_holds_back:
+            self._attempt.wake_writer()
 
     def remember(self, execution: str, token: str) -> None:
         """Remember a new run's token in place of whatever its id had."""
@@ -122,6 +130,8 @@ class Pipeline:
         """gRPC asks for the next frame once it has written the last, so what queued meanwhile goes together."""
         ledger = self._ledger
         while True:
+            if self._woken:
+                self._hold_back(attempt)
             frame = due = finished = None
             with self._lock:
                 if attempt.over or (self._closing and not ledger.unanswered):
@@ -137,6 +147,18 @@ class Pipeline:
                 yield frame
             elif not finished:
                 attempt.sleep_until(due)
+
+    def _hold_back(self, attempt: _Attempt) -> None:
+        """Let the callers that have just been woken run, so that their next calls share a frame.
+
+        The first of them would otherwise get a frame to itself, which costs as much as several calls do. A lone
+        caller has left before it calls again, so it is never held. One that does not run is waited for only once.
+        """
+        attempt.writer_holds_back = True
+        if self._woken:
+            attempt.sleep_until(time.monotonic() + _LONGEST_HOLD)
+        attempt.writer_holds_back = False
+        self._woken.clear()
 
     def _read(self, ended: threading.Event) -> None:
         try:
@@ -181,6 +203,7 @@ class Pipeline:
                         self._rouse_writer()
                     self._ledger.answer(replies, time.monotonic())
                     finished = self._ledger.take_finished()
+                    self._woken.update(finished)
                     self._after_progress()
                 self._wake(finished)
             self._last_failure = "it ended the stream"

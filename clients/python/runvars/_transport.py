@@ -128,8 +128,7 @@ class BlockingTransport(Transport):
             self._pipeline.submit(pending)
             answered.acquire(timeout=max(pending.deadline - monotonic(), 0))
         finally:
-            if pending.outcome is None:
-                self._pipeline.abandon(pending)
+            self._pipeline.leave(pending)
         if isinstance(pending.outcome, Exception):
             raise pending.outcome
         return pending.outcome
@@ -191,8 +190,7 @@ class AsyncioTransport(Transport):
             self._pipeline.submit(pending)
             await answered
         finally:
-            if pending.outcome is None:
-                self._pipeline.abandon(pending)
+            self._pipeline.leave(pending)
             waiters.remove(answered)
             if not waiters:
                 alarm.ring()
