@@ -5,12 +5,13 @@ import functools
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
 
+from runvars._blocking_transport import BlockingTransport
 from runvars._calls.execution import AsyncExecution
 from runvars._client import AsyncClient
-from runvars._requests import StartOptions, event_filter
+from runvars._options import StartOptions
+from runvars._requests import event_filter
 from runvars._results import Operation
 from runvars._settings import ClientOptions, Duration
-from runvars._transport import BlockingTransport
 from runvars._watch import FeedWatch, Watch
 
 _P = ParamSpec("_P")

@@ -8,15 +8,17 @@ from datetime import datetime
 from typing import ClassVar, Self, Unpack
 
 from runvars import _replies
+from runvars._asyncio_transport import AsyncioTransport
 from runvars._calls.execution import AsyncExecution
 from runvars._files import Progress, Source, reader_of, report
 from runvars._gevent import is_greenlet_kill
 from runvars._importing import PART_BYTES, ImportCall
-from runvars._requests import StartOptions, checked_labels
+from runvars._options import StartOptions
+from runvars._requests import checked_id, checked_labels
 from runvars._results import ExecutionInfo, Finding, GraphCheck, State
 from runvars._settings import ClientOptions, Duration, resolve
 from runvars._tokens import Session
-from runvars._transport import AsyncioTransport, Transport
+from runvars._transport import Transport
 from runvars._watch import AsyncFeedWatch, WatchAllCall
 from runvars.errors import ClientClosedError, RunvarsError
 from runvars.v1.copy_pb2 import ImportRequest
@@ -48,9 +50,7 @@ class AsyncClient:
 
     def execution(self, id: str, state_token: str = "") -> AsyncExecution:
         """A handle on the run with this id. With an earlier step's `state_token`, lost state raises StateLostError."""
-        if not isinstance(id, str):
-            raise TypeError(f"an execution's id is a str, not {type(id).__name__}")
-        return AsyncExecution(self._transport, Session(id, state_token))
+        return AsyncExecution(self._transport, Session(checked_id(id), state_token))
 
     @contextlib.asynccontextmanager
     async def run(

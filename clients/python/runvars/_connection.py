@@ -1,19 +1,16 @@
-"""gRPC streams to one sidecar, with its credentials."""
+"""gRPC streams to one sidecar, and the ways in which they break."""
 
 import contextlib
 import functools
-import random
-import re
-import ssl
 import threading
 import weakref
 from collections.abc import Callable, Iterator
-from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 from urllib.parse import quote
 
 import grpc
 
+from runvars._credentials import tls_files, token_headers
 from runvars._gevent import PatchableLock, cooperative_channel
 from runvars._settings import Settings
 from runvars._threads import uninterrupted
@@ -22,8 +19,8 @@ from runvars.errors import ClientClosedError, ConfigurationError, RunvarsError, 
 Headers: TypeAlias = tuple[tuple[str, str], ...]
 
 PIPELINE_METHOD = "/runvars.v1.PipelineService/Pipeline"
+PASSING_REASONS = {"STORE_UNAVAILABLE", "OVERLOADED"}
 
-_COMMENTS = re.compile(r"(^|\s)#.*")
 _CHANNEL_OPTIONS = [
     ("grpc.enable_http_proxy", 0),
     ("grpc.enable_retries", 0),
@@ -35,15 +32,9 @@ _CHANNEL_OPTIONS = [
 ]
 # gRPC would otherwise widen each stream's window to megabytes, which a watch that nobody reads would fill.
 _WATCH_OPTIONS = [*_CHANNEL_OPTIONS, ("grpc.http2.bdp_probe", 0)]
-_PASSING_REASONS = {"STORE_UNAVAILABLE", "OVERLOADED"}
 _LASTING_CODES = {grpc.StatusCode.UNAUTHENTICATED: "BAD_TOKEN", grpc.StatusCode.UNIMPLEMENTED: "STORE_UNAVAILABLE"}
 # Only gRPC's text says that a call got no connection. Any other text leaves the call in doubt, which is safe.
 _NO_CONNECTION = ("failed to connect to all addresses", "DNS resolution failed", "errors resolving")
-
-
-def backoff(failures: int) -> float:
-    """The seconds to wait after so many failures in a row: from 10 ms to 1 s, with jitter."""
-    return min(0.01 * 2.0 ** min(failures - 1, 6), 0.5) * (1 + random.random())
 
 
 @functools.cache
@@ -71,6 +62,16 @@ class StreamBroken(Exception):
         self.reason = reason
         self.never_sent = never_sent
 
+    @classmethod
+    def ended_early(cls) -> Self:
+        """For a stream that ended with OK while more was due."""
+        return cls(grpc.StatusCode.UNAVAILABLE, "it ended the stream")
+
+    @property
+    def refusal(self) -> str | None:
+        """The reason for which the server refused the call, if it did. Otherwise the stream just broke."""
+        return self.reason or _LASTING_CODES.get(self.code)
+
     @property
     def names_a_cause(self) -> bool:
         """False if all that is known is that the stream was cancelled, or that its time ran out."""
@@ -79,9 +80,7 @@ class StreamBroken(Exception):
     @property
     def lasting_reason(self) -> str | None:
         """The reason to give callers if another stream would fare no better, and otherwise None."""
-        if self.reason:
-            return None if self.reason in _PASSING_REASONS else self.reason
-        return _LASTING_CODES.get(self.code)
+        return None if self.reason in PASSING_REASONS else self.refusal
 
 
 class Stream:
@@ -151,8 +150,8 @@ class Connection:
         self._current: dict[bool, grpc.Channel] = {}  # By whether it is for watches.
         self._channels: weakref.WeakSet[grpc.Channel] = weakref.WeakSet()
         # A wrong path is told now, rather than as a timeout on the first call.
-        self._metadata()
-        self._tls_files()
+        token_headers(settings)
+        tls_files(settings)
 
     def open(
         self, method: str, requests: bytes | Iterator[bytes], timeout: float | None = None, headers: Headers = ()
@@ -167,7 +166,7 @@ class Connection:
             if self.closed:
                 raise ClientClosedError
             try:
-                metadata = self._metadata() + headers
+                metadata = token_headers(self._settings) + headers
                 if (channel := self._current.get(is_watch)) is None:
                     options = _WATCH_OPTIONS if is_watch else _CHANNEL_OPTIONS
                     channel = self._current[is_watch] = cooperative_channel(lambda: self._new_channel(options))
@@ -212,7 +211,7 @@ class Connection:
             return StoreUnavailableError(
                 f"The server at {self.address} does not have this call. It is an older sidecar, or another service."
             )
-        if reason := broken.reason or broken.lasting_reason:
+        if reason := broken.refusal:
             return error_for(reason, broken.details)
         return StoreUnavailableError(self.unreachable(broken.details))
 
@@ -220,44 +219,9 @@ class Connection:
         _keep_grpc_running()
         path = self.address.removeprefix("unix:")
         target = f"dns:///{self.address}" if path == self.address else f"unix:{quote(path)}"
-        if files := self._tls_files():
+        if files := tls_files(self._settings):
             channel = grpc.secure_channel(target, grpc.ssl_channel_credentials(*files), options)
         else:
             channel = grpc.insecure_channel(target, options)
         self._channels.add(channel)
         return channel
-
-    def _tls_files(self) -> list[bytes | None]:
-        settings = self._settings
-        if not settings.tls:
-            return []
-        # Left to itself, gRPC trusts the roots in its own wheel rather than the system's.
-        roots = settings.tls_ca_file or ssl.get_default_verify_paths().cafile
-        files = {
-            "tls_ca_file": roots,
-            "client_key_file": settings.client_key_file,
-            "client_cert_file": settings.client_cert_file,
-        }
-        return [_read_pem(option, Path(path)) if path else None for option, path in files.items()]
-
-    def _metadata(self) -> Headers:
-        if (path := self._settings.token_file) is None:
-            return ()
-        text = _COMMENTS.sub("", _read("token_file", path).decode("utf-8-sig", "replace"))
-        token = text.strip().partition("\n")[0].strip()
-        if not (token and token.isascii() and token.isprintable()):
-            raise ConfigurationError(f"token_file: {path} must start with a token in printable ASCII")
-        return (("authorization", f"Bearer {token}"),)
-
-
-def _read(option: str, path: Path) -> bytes:
-    try:
-        return path.read_bytes()
-    except OSError as error:
-        raise ConfigurationError(f"{option}: can't read {path}: {error.strerror}") from None
-
-
-def _read_pem(option: str, path: Path) -> bytes:
-    if b"-----BEGIN " not in (content := _read(option, path)):
-        raise ConfigurationError(f"{option}: {path} is not a PEM file")
-    return content

@@ -13,6 +13,7 @@ class ExportCall(ResumingCall):
     """The client's timeout bounds connecting, and each wait for a reply."""
 
     _METHOD = "/runvars.v1.VariableService/Export"
+    _ENDS_WITH_STREAM = True
 
     def __init__(self, transport: Transport, request: ExportRequest) -> None:
         super().__init__(transport, request, None)
@@ -24,12 +25,9 @@ class ExportCall(ResumingCall):
         self.fetch()
         return None if self.ended.is_set() else self._part
 
-    def _accept(self, reply: bytes | None) -> bool:
-        if reply is None:
-            self.ended.set()
-        else:
-            self._part = ExportResponse.FromString(reply)
-            self._has_data = self._has_data or bool(self._part.data)
+    def _accept(self, reply: bytes) -> bool:
+        self._part = ExportResponse.FromString(reply)
+        self._has_data = self._has_data or bool(self._part.data)
         return self._has_data
 
     def _time_left(self) -> float:

@@ -4,10 +4,9 @@ import math
 import secrets
 from time import monotonic
 
-import grpc
-
-from runvars._connection import StreamBroken
-from runvars._pending import LAST_SECONDS, outcome_unknown
+from runvars._backoff import last_seconds
+from runvars._connection import PASSING_REASONS, StreamBroken
+from runvars._pending import outcome_unknown
 from runvars._resuming import ResumingCall
 from runvars._settings import Duration
 from runvars._transport import Transport
@@ -27,7 +26,7 @@ class ForkCall(ResumingCall):
         self._most_copied = -1
         self._has_progressed = True
         self._give_up_at = self._deadline
-        self._last_seconds = min((transport.timeout if timeout is None else self._time_left()) / 3, LAST_SECONDS)
+        self._last_seconds = last_seconds(transport.timeout if timeout is None else self._time_left())
         self._stream_has_replied = False
         self._doubt = ""  # Why the fork may have been made, if it may.
 
@@ -41,16 +40,13 @@ class ForkCall(ResumingCall):
             self._stream.let_end()
         return self._reply
 
-    def _accept(self, reply: bytes | None) -> bool:
-        if reply is None:
-            raise StreamBroken(grpc.StatusCode.UNAVAILABLE, "it ended the stream")
+    def _accept(self, reply: bytes) -> bool:
         self._reply, self._stream_has_replied = ForkResponse.FromString(reply), True
         self._has_progressed = self._reply.copied_bytes > self._most_copied
         self._most_copied = max(self._most_copied, self._reply.copied_bytes)
         return self._has_progressed
 
     def _open_stream(self) -> bytes | None:
-        # As with any refused call, a later attempt could end in doubt where now there is a sure answer.
         if self._failures and not self._doubt and self._time_left() < self._last_seconds:
             raise self._last_failure
         return super()._open_stream()
@@ -70,7 +66,7 @@ class ForkCall(ResumingCall):
             if self._doubt and broken.reason in (None, "BAD_TOKEN"):
                 raise outcome_unknown(broken.details) from None
             raise self._transport.connection.error_of(broken) from None
-        was_turned_away = broken.never_sent or broken.reason in ("STORE_UNAVAILABLE", "OVERLOADED")
+        was_turned_away = broken.never_sent or broken.reason in PASSING_REASONS
         if had_replied or not was_turned_away:
             self._doubt = broken.details
         else:

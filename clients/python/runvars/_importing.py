@@ -7,8 +7,6 @@ from concurrent.futures import CancelledError
 from time import monotonic
 from typing import NoReturn
 
-import grpc
-
 from runvars._connection import Connection, Headers, Stream, StreamBroken
 from runvars._pending import outcome_unknown
 from runvars._retrying import RetryingCall
@@ -42,7 +40,7 @@ class _Upload:
         if not in_time:
             self.stream.give_up()
         self.stream.receive()  # It raises what the stream ended with.
-        raise StreamBroken(grpc.StatusCode.UNAVAILABLE, "it ended the stream")
+        raise StreamBroken.ended_early()
 
     def complete(self, seconds: float) -> bytes:
         """Say that the file has ended, and block until the reply. Raises StreamBroken, as it does after `seconds`."""
@@ -50,7 +48,7 @@ class _Upload:
             self._is_complete = True
             self._changed.notify_all()
         if (reply := self.stream.receive(seconds)) is None:
-            raise StreamBroken(grpc.StatusCode.UNAVAILABLE, "it ended the stream")
+            raise StreamBroken.ended_early()
         self.stream.let_end()
         return reply
 
@@ -107,7 +105,7 @@ class ImportCall(RetryingCall):
                 raise self._broken
             return ImportResponse.FromString(upload.complete(self._timeout))
         except StreamBroken as broken:
-            if broken.reason or broken.lasting_reason or self._heading.check_only:
+            if broken.refusal or self._heading.check_only:
                 self._fail(broken)
             raise outcome_unknown(broken.details) from None
 
@@ -116,7 +114,7 @@ class ImportCall(RetryingCall):
         try:
             upload.write(ImportRequest(data=part), self._timeout)
         except StreamBroken as broken:
-            if broken.reason or broken.lasting_reason or broken.never_sent:
+            if broken.refusal or broken.never_sent:
                 raise
             # The part may have arrived, so what to tell the caller depends on whether it was the last.
             self._broken = broken
@@ -144,7 +142,7 @@ class ImportCall(RetryingCall):
 
     def _fail(self, broken: StreamBroken) -> NoReturn:
         """Raise the error of an import that stored nothing, or whose outcome the sidecar gave."""
-        if broken.reason or broken.lasting_reason:
+        if broken.refusal:
             raise self._connection.error_of(broken) from None
         if self._connection.closed:
             raise ClientClosedError from None

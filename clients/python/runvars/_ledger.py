@@ -11,8 +11,8 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from runvars._connection import backoff
-from runvars._pending import LAST_SECONDS, Pending, outcome_unknown
+from runvars._backoff import LAST_SECONDS, backoff
+from runvars._pending import Pending, outcome_unknown
 from runvars._tokens import RememberedTokens, replaces
 from runvars._window import Share, Window
 from runvars.errors import DeadlineExceededError, OutcomeUnknownError, RunvarsError, error_for

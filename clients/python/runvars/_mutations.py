@@ -4,7 +4,8 @@ from collections.abc import Iterator, ValuesView
 from dataclasses import KW_ONLY, dataclass
 from typing import Self, TypeAlias, TypedDict, Unpack
 
-from runvars._requests import Path, WriteOptions, steps
+from runvars._options import WriteOptions
+from runvars._requests import Path, steps
 from runvars._results import Operation
 from runvars._values import UNSET, Template, Text
 from runvars.v1.mutation_pb2 import Target

@@ -2,12 +2,11 @@
 
 from typing import Any
 
+from runvars._backoff import last_seconds
 from runvars._tokens import Session
 from runvars.errors import DeadlineExceededError, OutcomeUnknownError, RunvarsError, StoreUnavailableError
 
 _READS = {"read", "get_execution", "evaluate", "check_graph", "list_executions", "get_history", "diagnose"}
-LAST_SECONDS = 0.3
-"""The most time before its deadline in which a refused call is not sent again."""
 
 Carried = tuple[str, str | None]
 """The handle's token and the remembered one, as a call carried them. None keeps its reply from being remembered."""
@@ -50,7 +49,7 @@ class Pending:
         """Whether its time has run out, or a send that got no answer in time would turn a sure refusal into doubt."""
         if self.in_doubt or not (self.last_refusal or obstacle):
             return now >= self.deadline
-        return now >= self.deadline - min(self.timeout / 3, LAST_SECONDS)
+        return now >= self.deadline - last_seconds(self.timeout)
 
     def timed_out(self, obstacle: RunvarsError | None, unreachable: str | None = None) -> RunvarsError:
         """The error when its time has run out.

@@ -6,13 +6,12 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 
-import grpc
-
-from runvars._connection import PIPELINE_METHOD, Connection, StreamBroken, backoff
+from runvars._backoff import backoff
+from runvars._connection import PIPELINE_METHOD, Connection, StreamBroken
 from runvars._ledger import Ledger
 from runvars._pending import Pending
 from runvars._tokens import RememberedTokens
-from runvars.errors import ClientClosedError, InternalError, StoreUnavailableError, error_for
+from runvars.errors import ClientClosedError, InternalError
 from runvars.v1.pipeline_pb2 import PipelineResponse
 
 _LONGEST_HOLD = 0.001  # Seconds.
@@ -206,13 +205,11 @@ class Pipeline:
                     self._woken.update(finished)
                     self._after_progress()
                 self._wake(finished)
-            self._last_failure = "it ended the stream"
+            raise StreamBroken.ended_early()
         except StreamBroken as broken:
             self._last_failure = broken.details
-            if broken.code is grpc.StatusCode.UNIMPLEMENTED:
-                return functools.partial(StoreUnavailableError, self._connection.unreachable("another service answers"))
-            if reason := broken.lasting_reason:
-                return functools.partial(error_for, reason, broken.details)
+            if broken.lasting_reason:
+                return functools.partial(self._connection.error_of, broken)
         except ClientClosedError:
             return ClientClosedError
         except Exception as error:  # If this thread died, every later call would wait in vain.

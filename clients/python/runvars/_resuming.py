@@ -7,6 +7,7 @@ from typing import ClassVar
 
 from google.protobuf.message import Message
 
+from runvars._connection import StreamBroken
 from runvars._retrying import RetryingCall
 from runvars._settings import Duration, positive_seconds
 from runvars._transport import Transport
@@ -23,6 +24,7 @@ class ResumingCall(RetryingCall):
 
     _METHOD: ClassVar[str]
     _TIMED_OUT: ClassVar[str]
+    _ENDS_WITH_STREAM: ClassVar[bool] = False  # Otherwise even a stream that ends with OK has broken.
 
     def __init__(self, transport: Transport, request: Message, timeout: Duration | None) -> None:
         super().__init__(transport)
@@ -32,8 +34,8 @@ class ResumingCall(RetryingCall):
         self._opening_deadline = min(transport.deadline(None), self._deadline)
 
     @abstractmethod
-    def _accept(self, reply: bytes | None) -> bool:
-        """Take a reply, or None for a stream that ended with OK, and make the request resume after it.
+    def _accept(self, reply: bytes) -> bool:
+        """Take a reply, and make the request resume after it.
 
         Returns whether that was progress, after which the backoff starts again.
         """
@@ -51,7 +53,12 @@ class ResumingCall(RetryingCall):
         self._retry(self._take_reply)
 
     def _take_reply(self) -> None:
-        if self._accept(self._stream.receive(self._longest_silence()) if self._stream else self._open_stream()):
+        reply = self._stream.receive(self._longest_silence()) if self._stream else self._open_stream()
+        if reply is None:
+            if not self._ENDS_WITH_STREAM:
+                raise StreamBroken.ended_early()
+            self.ended.set()
+        elif self._accept(reply):
             self._failures = 0
 
     def _time_left(self) -> float:

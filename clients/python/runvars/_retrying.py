@@ -4,7 +4,8 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
-from runvars._connection import Stream, StreamBroken, backoff
+from runvars._backoff import backoff
+from runvars._connection import Stream, StreamBroken
 from runvars._transport import Transport, trace_headers
 from runvars.errors import RunvarsError, StoreUnavailableError
 

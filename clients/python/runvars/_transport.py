@@ -1,35 +1,27 @@
-"""How a caller waits for its call: a thread on a lock, or a task on a future. Also what a fork does to a client."""
+"""What a client and its handles send calls through. A subclass says how a caller waits."""
 
-import asyncio
 import concurrent.futures
-import contextlib
-import inspect
 import os
 import socket
-import threading
-import time
 import weakref
 from abc import ABC, abstractmethod
-from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable
 from time import monotonic
 from typing import Any, TypeVar
 
 from opentelemetry.trace import INVALID_SPAN, get_current_span
 
 from runvars._connection import Connection, Headers
-from runvars._gevent import PatchableLock, is_starting_subprocess, keep_descriptors_until_exec
 from runvars._pending import Carried, Pending
 from runvars._pipeline import Pipeline
+from runvars._process_forks import keep_across_forks
 from runvars._settings import Duration, Settings, timeout_seconds
-from runvars._threads import on_new_thread
 from runvars._tokens import RememberedTokens, Session
 from runvars._turns import Turns
 from runvars.errors import LimitExceededError
 from runvars.v1.pipeline_pb2 import Call
 
 _LARGEST_CALL = (4 << 20) - (64 << 10)  # A gRPC message, less room for the frame around the call.
-_ALARM_SECONDS = 0.01
 
 _T = TypeVar("_T")
 
@@ -50,11 +42,10 @@ class Transport(ABC):
         self.remembered = RememberedTokens()
         self.timeout = settings.timeout
         self._settings = settings
-        self._begin()
-        with _registry_lock.current():
-            _transports.add(self)
+        self.begin()
+        keep_across_forks(self)
 
-    def _begin(self) -> None:
+    def begin(self) -> None:
         """Take a new identity, as each process must."""
         self.caller = self._settings.caller or f"{socket.gethostname()}:{os.getpid()}"
         self.turns = Turns()
@@ -116,157 +107,3 @@ class Transport(ABC):
             )
         seconds = self.timeout if timeout is None else timeout_seconds(timeout)
         return self._exchange(Pending(request, kind, session, carried, monotonic(), seconds))
-
-
-class BlockingTransport(Transport):
-    """Its `send` blocks the thread and never suspends, so a coroutine over it needs no event loop."""
-
-    async def _exchange(self, pending: Pending) -> Any:
-        answered = pending.waiter = threading.Lock()
-        answered.acquire()
-        try:
-            self._pipeline.submit(pending)
-            answered.acquire(timeout=max(pending.deadline - monotonic(), 0))
-        finally:
-            self._pipeline.leave(pending)
-        if isinstance(pending.outcome, Exception):
-            raise pending.outcome
-        return pending.outcome
-
-    @staticmethod
-    def _wake(finished: list[Pending]) -> None:
-        for pending in finished:
-            pending.waiter.release()
-
-    async def sleep(self, seconds: float) -> None:
-        time.sleep(seconds)  # noqa: ASYNC251 (there is no loop)
-
-    async def wait_for(self, future: concurrent.futures.Future[None], seconds: float) -> None:
-        concurrent.futures.wait([future], seconds)
-
-    async def run_blocking(self, work: Callable[[], _T]) -> _T:
-        return work()
-
-    async def result_of(self, awaitable: Awaitable[_T]) -> _T:
-        if inspect.iscoroutine(awaitable):
-            awaitable.close()
-        raise TypeError("Client can't wait for an async function; use AsyncClient")
-
-
-class _Alarm:
-    """One timer for calls of one loop whose deadlines are close together. Only that loop's thread changes it."""
-
-    def __init__(self, loop: asyncio.AbstractEventLoop, deadline: float) -> None:
-        self.loop: asyncio.AbstractEventLoop | None = loop
-        self.earliest = deadline
-        self.latest = deadline + _ALARM_SECONDS
-        self.waiters: set[asyncio.Future[None]] = set()
-        self._timer: asyncio.TimerHandle | None = loop.call_later(self.latest - monotonic(), self.ring)
-
-    def ring(self) -> None:
-        """Wake whoever still waits, and let go of the loop, so that no later call joins."""
-        if self._timer:
-            self._timer.cancel()
-        self.loop = self._timer = None
-        _resolve(self.waiters)
-
-
-class AsyncioTransport(Transport):
-    """Serves any number of event loops."""
-
-    def _begin(self) -> None:
-        super()._begin()
-        self._alarm: _Alarm | None = None
-
-    async def _exchange(self, pending: Pending) -> Any:
-        loop = asyncio.get_running_loop()
-        answered = pending.waiter = loop.create_future()
-        alarm = self._alarm
-        if alarm is None or alarm.loop is not loop or not alarm.earliest <= pending.deadline <= alarm.latest:
-            alarm = self._alarm = _Alarm(loop, pending.deadline)
-        waiters = alarm.waiters
-        waiters.add(answered)
-        try:
-            self._pipeline.submit(pending)
-            await answered
-        finally:
-            self._pipeline.leave(pending)
-            waiters.remove(answered)
-            if not waiters:
-                alarm.ring()
-        if isinstance(pending.outcome, Exception):
-            raise pending.outcome
-        return pending.outcome
-
-    @staticmethod
-    def _wake(finished: list[Pending]) -> None:
-        by_loop = defaultdict(list)
-        for pending in finished:
-            by_loop[pending.waiter.get_loop()].append(pending.waiter)
-        for loop, waiters in by_loop.items():
-            with contextlib.suppress(RuntimeError):  # The loop has closed, so nobody waits.
-                loop.call_soon_threadsafe(_resolve, waiters)
-
-    async def sleep(self, seconds: float) -> None:
-        await asyncio.sleep(seconds)
-
-    async def wait_for(self, future: concurrent.futures.Future[None], seconds: float) -> None:
-        await asyncio.wait([asyncio.wrap_future(future)], timeout=seconds)
-
-    async def run_blocking(self, work: Callable[[], _T]) -> _T:
-        return await in_thread(work)
-
-    async def result_of(self, awaitable: Awaitable[_T]) -> _T:
-        return await awaitable
-
-
-def in_thread(work: Callable[[], _T]) -> asyncio.Future[_T]:
-    """Run a wait that may never end."""
-    return asyncio.wrap_future(on_new_thread(work))
-
-
-def _resolve(waiters: Iterable[asyncio.Future[None]]) -> None:
-    for waiter in waiters:
-        if not waiter.done():
-            waiter.set_result(None)
-
-
-_transports: weakref.WeakSet[Transport] = weakref.WeakSet()
-_registry_lock = PatchableLock()
-_suspended: list[Transport] = []
-
-
-def _before_fork() -> None:
-    if is_starting_subprocess():
-        return
-    # A child that is forked while a thread waits inside gRPC can crash on its first call, so every
-    # stream is ended first. To the parent that is a broken connection, and it resends.
-    _registry_lock.current().acquire()
-    for transport in list(_transports):
-        _suspended.append(transport)
-        transport.connection.suspend()
-
-
-def _after_fork(*, in_child: bool) -> None:
-    global _registry_lock
-    if is_starting_subprocess():
-        if in_child:
-            keep_descriptors_until_exec()
-        return
-    while _suspended:
-        transport = _suspended.pop()
-        transport.connection.resume(forked=in_child)
-        if in_child:
-            transport._begin()
-    if in_child:
-        _registry_lock = PatchableLock()
-    else:
-        _registry_lock.current().release()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_before_fork,
-        after_in_parent=lambda: _after_fork(in_child=False),
-        after_in_child=lambda: _after_fork(in_child=True),
-    )

@@ -2,9 +2,6 @@
 
 from concurrent.futures import CancelledError
 
-import grpc
-
-from runvars._connection import StreamBroken
 from runvars._results import Evaluation
 from runvars._resuming import ResumingCall
 from runvars._settings import Duration
@@ -31,9 +28,7 @@ class WaitCall(ResumingCall):
             raise CancelledError
         return self._met
 
-    def _accept(self, reply: bytes | None) -> bool:
-        if reply is None:
-            raise StreamBroken(grpc.StatusCode.UNAVAILABLE, "it ended the stream")
+    def _accept(self, reply: bytes) -> bool:
         progress = WaitUntilResponse.FromString(reply)
         self._request.after_revision = progress.revision
         self._request.context.state_token = progress.state_token or self._request.context.state_token

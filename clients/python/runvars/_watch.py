@@ -4,15 +4,14 @@ import asyncio
 from collections import deque
 from typing import Generic, Self, TypeVar
 
-import grpc
 from google.protobuf.message import Message
 
 from runvars import _replies
-from runvars._connection import StreamBroken
+from runvars._asyncio_transport import in_thread
 from runvars._results import Event, FeedEvent
 from runvars._resuming import ResumingCall
 from runvars._settings import Duration
-from runvars._transport import Transport, in_thread
+from runvars._transport import Transport
 from runvars.v1.execution_pb2 import WatchAllRequest, WatchAllResponse
 from runvars.v1.history_pb2 import WatchRequest, WatchResponse
 
@@ -45,12 +44,10 @@ class WatchCall(_EventsCall[Event]):
     """One execution's events."""
 
     _METHOD = "/runvars.v1.VariableService/Watch"
+    _ENDS_WITH_STREAM = True
     _request: WatchRequest
 
-    def _accept(self, reply: bytes | None) -> bool:
-        if reply is None:
-            self.ended.set()
-            return True
+    def _accept(self, reply: bytes) -> bool:
         progress = WatchResponse.FromString(reply)
         self._request.after_revision = progress.revision
         self._request.state_token = progress.state_token or self._request.state_token
@@ -73,9 +70,7 @@ class WatchAllCall(_EventsCall[FeedEvent]):
             self.cursor = event.cursor if self._events else self._request.cursor
         return event
 
-    def _accept(self, reply: bytes | None) -> bool:
-        if reply is None:
-            raise StreamBroken(grpc.StatusCode.UNAVAILABLE, "it ended the stream")
+    def _accept(self, reply: bytes) -> bool:
         progress = WatchAllResponse.FromString(reply)
         if progress.cursor:
             self._request.cursor, self._request.from_oldest = progress.cursor, False

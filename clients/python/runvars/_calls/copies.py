@@ -8,7 +8,7 @@ from runvars._calls.handle import Handle
 from runvars._exporting import ExportCall
 from runvars._files import Destination, Progress, report, writer_of
 from runvars._forking import ForkCall
-from runvars._requests import checked_labels
+from runvars._requests import checked_id, checked_labels
 from runvars._results import ExportResult
 from runvars._settings import Duration
 from runvars.v1.copy_pb2 import ExportRequest, ForkRequest
@@ -32,12 +32,13 @@ class CopyCalls(Handle):
         `progress` gets the bytes copied so far, and about how many there are. `timeout` is for the whole fork.
         Without one, the client's bounds only the time in which there is no progress.
         """
-        if not isinstance(new_id, str):
-            raise TypeError(f"an execution's id is a str, not {type(new_id).__name__}")
         if at_revision is not None and before_node is not None:
             raise TypeError("fork takes at_revision or before_node, not both")
         request = ForkRequest(
-            new_execution=new_id, at_revision=at_revision, before_node=before_node, labels=checked_labels(labels)
+            new_execution=checked_id(new_id),
+            at_revision=at_revision,
+            before_node=before_node,
+            labels=checked_labels(labels),
         )
         self._fill_context(request.context, {})
         with contextlib.closing(ForkCall(self._transport, request, timeout)) as call:

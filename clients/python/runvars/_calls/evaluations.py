@@ -7,8 +7,10 @@ from typing import Any, Unpack
 from runvars import _replies
 from runvars._calls.handle import Handle
 from runvars._encoding import encode_text
-from runvars._requests import EvaluationOptions, WriteOptions, fill_operand, row_batches, row_keys
+from runvars._options import EvaluationOptions, WriteOptions
+from runvars._requests import fill_operand
 from runvars._results import Definition, Evaluation, Row, TaskResult
+from runvars._rows import row_batches, row_keys
 from runvars._values import UNSET, Expression, Text
 from runvars._wait import WaitCall
 from runvars.v1 import evaluation_pb2

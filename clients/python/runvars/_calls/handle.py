@@ -3,7 +3,8 @@
 from collections.abc import Awaitable, Mapping
 from typing import Any, Self
 
-from runvars._requests import fill_options, segments
+from runvars._options import fill_options
+from runvars._requests import segments
 from runvars._settings import Duration
 from runvars._tokens import Session
 from runvars._transport import Transport

@@ -6,7 +6,8 @@ from typing import Unpack
 from runvars import _replies
 from runvars._calls.handle import Handle
 from runvars._encoding import encode_text
-from runvars._requests import LifecycleOptions, StartOptions, checked_labels, wanted_states
+from runvars._options import LifecycleOptions, StartOptions
+from runvars._requests import checked_labels, wanted_states
 from runvars._results import ExecutionInfo, Lifecycle
 from runvars._settings import Duration, seconds
 from runvars.v1.execution_pb2 import DeleteExecutionRequest, GetExecutionRequest, RecordLifecycleRequest

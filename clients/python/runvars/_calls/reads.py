@@ -5,7 +5,8 @@ from typing import Any, Unpack
 from runvars import _replies
 from runvars._calls.handle import Handle
 from runvars._decoding import decode, decode_mask
-from runvars._requests import Path, ReadOptions, steps
+from runvars._options import ReadOptions
+from runvars._requests import Path, steps
 from runvars._results import Snapshot, Variable
 from runvars._values import UNSET
 from runvars.errors import HistoryTrimmedError, VariableNotFoundError

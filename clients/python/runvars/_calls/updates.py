@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from time import monotonic
 from typing import Any, Unpack
 
+from runvars._backoff import backoff, last_seconds
 from runvars._calls.reads import ReadCalls
 from runvars._calls.writes import WriteCalls
-from runvars._connection import backoff
 from runvars._edit import Edit
-from runvars._pending import LAST_SECONDS
-from runvars._requests import Path, ReadOptions
+from runvars._options import ReadOptions
+from runvars._requests import Path
 from runvars._values import UNSET, RawJson
 from runvars.errors import (
     DeadlineExceededError,
@@ -60,8 +60,7 @@ class UpdateCalls(ReadCalls, WriteCalls):
         """
         _check_arguments(name, options)
         deadline = self._transport.deadline(options.get("timeout"))
-        # As with any refused call, a later attempt could end in doubt where now there is a sure answer.
-        last_attempt = deadline - min((deadline - monotonic()) / 3, LAST_SECONDS)
+        last_attempt = deadline - last_seconds(deadline - monotonic())
         variable = (self.id, self._scope if local else (), name.partition(".")[0])
         conflict: RevisionMismatchError | None = None
         conflicts = 0

@@ -8,7 +8,8 @@ from runvars import _replies
 from runvars._calls.handle import Handle
 from runvars._decoding import decode, decoder_for
 from runvars._mutations import Mutation, MutationOptions, Name, TargetOptions, elements, fill_target
-from runvars._requests import WriteOptions, fill_operand
+from runvars._options import WriteOptions
+from runvars._requests import fill_operand
 from runvars._results import ClosedScope, Operation, Result
 from runvars._values import UNSET
 from runvars.errors import InvalidValueError
