@@ -7,24 +7,37 @@ import (
 	pb "runvars.example/client/gen/runvars/v1"
 )
 
+// EvaluateOption is a [CallOption], or [Peek].
+type EvaluateOption interface {
+	applyToEvaluation(*pb.EvaluateRequest) error
+}
+
+func (o CallOption) applyToEvaluation(request *pb.EvaluateRequest) error { return o(request.Context) }
+
 // Evaluate computes a [Template], [Text], [Expression] or [Jq] on one snapshot, and stores nothing.
-func (e *Execution) Evaluate(ctx context.Context, value any, options ...CallOption) (RawJSON, error) {
-	from, err := e.contextWith(options)
-	if err != nil {
-		return "", err
-	}
+func (e *Execution) Evaluate(ctx context.Context, value any, options ...EvaluateOption) (RawJSON, error) {
+	return evaluate(ctx, e, value, options)
+}
+
+func evaluate[Option EvaluateOption](ctx context.Context, e *Execution, value any, options []Option) (RawJSON, error) {
 	operand, err := operandOf(value)
 	if err != nil {
 		return "", err
 	}
-	request := &pb.Call_Evaluate{Evaluate: &pb.EvaluateRequest{Context: from, Value: operand}}
-	response, err := invoke(ctx, e, reads, from, &pb.Call{Request: request}, (*pb.Reply).GetEvaluate)
+	request := &pb.EvaluateRequest{Context: e.context(), Value: operand}
+	for _, option := range options {
+		if err := option.applyToEvaluation(request); err != nil {
+			return "", err
+		}
+	}
+	call := &pb.Call{Request: &pb.Call_Evaluate{Evaluate: request}}
+	response, err := invoke(ctx, e, reads, request.GetContext(), call, (*pb.Reply).GetEvaluate)
 	return RawJSON(response.GetValueJson()), err
 }
 
 // Render fills in the placeholders of a text, such as "{{ vars.processed }} done".
 func (e *Execution) Render(ctx context.Context, text string, options ...CallOption) (string, error) {
-	rendered, err := e.Evaluate(ctx, Text(text), options...)
+	rendered, err := evaluate(ctx, e, Text(text), options)
 	if err != nil {
 		return "", err
 	}

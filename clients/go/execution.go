@@ -120,7 +120,7 @@ func invoke[Response interface{ GetStateToken() string }](
 ) (Response, error) {
 	carried, remembered := e.token.get(), e.client.tokens.get(e.id)
 	from.StateToken, from.RememberedToken = carried, unlessEqual(remembered, carried)
-	peeks := request.GetRead().GetPeek()
+	peeks := request.GetRead().GetPeek() || request.GetEvaluate().GetPeek()
 	keepToken := func(reply *pb.Reply) {
 		replied := response(reply).GetStateToken()
 		e.token.follow(carried, replied)

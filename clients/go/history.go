@@ -28,21 +28,38 @@ func (q EventQuery) filter() *pb.EventFilter {
 	return &pb.EventFilter{Names: q.Names, Scope: q.Scope, Node: q.Node, Operations: q.Operations}
 }
 
+// HistoryOption narrows history in a way that a watch does not.
+type HistoryOption func(*pb.GetHistoryRequest)
+
+// BeforeRevision gives only earlier events.
+func BeforeRevision(revision uint64) HistoryOption {
+	return func(request *pb.GetHistoryRequest) { request.BeforeRevision = &revision }
+}
+
+// MaxChanges gives only each event's first changes, and counts the rest in its ChangesLeftOut. The query
+// still sees them all. With 0 there is no limit.
+func MaxChanges(most uint32) HistoryOption {
+	return func(request *pb.GetHistoryRequest) { request.MaxChanges = most }
+}
+
 // History gives the events that are kept, oldest first. It fetches pages as they are needed, and
 // ends after an error.
-func (e *Execution) History(ctx context.Context, query EventQuery) iter.Seq2[*pb.Event, error] {
-	return e.history(ctx, query, false)
+func (e *Execution) History(ctx context.Context, query EventQuery, options ...HistoryOption) iter.Seq2[*pb.Event, error] {
+	return e.history(ctx, query, false, options)
 }
 
 // HistoryBackward is [Execution.History], newest first.
-func (e *Execution) HistoryBackward(ctx context.Context, query EventQuery) iter.Seq2[*pb.Event, error] {
-	return e.history(ctx, query, true)
+func (e *Execution) HistoryBackward(ctx context.Context, query EventQuery, options ...HistoryOption) iter.Seq2[*pb.Event, error] {
+	return e.history(ctx, query, true, options)
 }
 
-func (e *Execution) history(ctx context.Context, query EventQuery, newestFirst bool) iter.Seq2[*pb.Event, error] {
+func (e *Execution) history(ctx context.Context, query EventQuery, newestFirst bool, options []HistoryOption) iter.Seq2[*pb.Event, error] {
 	return func(yield func(*pb.Event, error) bool) {
 		request := &pb.GetHistoryRequest{
 			Execution: e.id, AfterRevision: query.AfterRevision, Filter: query.filter(), NewestFirst: newestFirst,
+		}
+		for _, option := range options {
+			option(request)
 		}
 		for {
 			reply, err := e.client.pipeline.do(ctx, &call{execution: e.id}, &pb.Call{Request: &pb.Call_GetHistory{GetHistory: request}})

@@ -40,9 +40,12 @@ type Snapshot struct {
 	Revision         uint64
 	// State is the execution's state now.
 	State pb.State
+	// Truncated tells that [MaxVariables] left something out.
+	Truncated bool
 }
 
-// ReadOption is a [CallOption], or one of Path, LocalOnly, IncludeDescendants, Peek, AtRevision and Slice.
+// ReadOption is a [CallOption], or one of Path, LocalOnly, IncludeDescendants, AfterChild, MaxVariables,
+// Peek, AtRevision and Slice.
 type ReadOption interface {
 	applyToRead(*pb.ReadRequest) error
 }
@@ -66,9 +69,33 @@ func IncludeDescendants() ReadOption {
 	return readOption(func(request *pb.ReadRequest) { request.IncludeDescendants = true })
 }
 
-// Peek reads as an observer: the lifetime is not renewed, and an ended execution is not an error.
-func Peek() ReadOption {
-	return readOption(func(request *pb.ReadRequest) { request.Peek = true })
+// AfterChild, with [IncludeDescendants], returns only what is in or below the handle's child scopes whose
+// last segment sorts after this one. With "" that is all of them.
+func AfterChild(segment string) ReadOption {
+	return readOption(func(request *pb.ReadRequest) { request.AfterChild = &segment })
+}
+
+// MaxVariables ends the read after this many variables and missing names, which [Snapshot.Truncated] then
+// tells. With 0 there is no limit.
+func MaxVariables(most uint32) ReadOption {
+	return readOption(func(request *pb.ReadRequest) { request.MaxVariables = most })
+}
+
+// PeekOption is both a [ReadOption] and an [EvaluateOption].
+type PeekOption struct{}
+
+// Peek reads or evaluates as an observer: the lifetime is not renewed, and an ended execution is not an
+// error. A read masks secrets, and an evaluation that would read one fails with [ErrPermissionDenied].
+func Peek() PeekOption { return PeekOption{} }
+
+func (PeekOption) applyToRead(request *pb.ReadRequest) error {
+	request.Peek = true
+	return nil
+}
+
+func (PeekOption) applyToEvaluation(request *pb.EvaluateRequest) error {
+	request.Peek = true
+	return nil
 }
 
 // AtRevision shows the variables as they were, or fails with [ErrHistoryTrimmed].
@@ -183,7 +210,7 @@ func (e *Execution) readPages(ctx context.Context, request *pb.ReadRequest) (Sna
 			}
 			snapshot.MissingRevisions[page.GetMissing()[i]] = revision
 		}
-		snapshot.Revision, snapshot.State = page.GetRevision(), page.GetState()
+		snapshot.Revision, snapshot.State, snapshot.Truncated = page.GetRevision(), page.GetState(), page.GetTruncated()
 		if request.PageToken = page.GetNextPageToken(); request.PageToken == "" {
 			return snapshot, nil
 		}

@@ -124,10 +124,11 @@ def test_a_handle_whose_run_lost_state_can_still_delete_it(driver, mortal_redis,
     assert driver.increment(name="n").value_json == "1"
 
 
-def test_the_remembered_token_follows_every_reply_but_that_to_a_peek(driver, relay, own_sidecar, execution):
+@pytest.mark.parametrize("op", ["read", "evaluate"])
+def test_the_remembered_token_follows_every_reply_but_that_to_a_peek(driver, relay, own_sidecar, execution, op):
     def tokens_sent(**fields):
-        driver.send("read", **fields)
-        context = relay.pass_on().read.context
+        driver.send(op, **fields, **({"value": {"expression": "1"}} if op == "evaluate" else {}))
+        context = getattr(relay.pass_on(), op).context
         driver.receive()
         return context.state_token, context.remembered_token
 

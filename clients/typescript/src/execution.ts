@@ -42,7 +42,7 @@ import {
   type WriteOptions,
 } from "./mutations.js";
 import { type Expression, type Jq, operandOf, type Template, Text } from "./operands.js";
-import type { EvaluateOptions, KeyOptions, Place } from "./place.js";
+import type { EvaluateOptions, KeyOptions, PeekOptions, Place } from "./place.js";
 import { type GetOptions, read, type ReadOptions, type Snapshot } from "./reads.js";
 import { runTask, type TaskOptions, type TaskResult } from "./tasks.js";
 import type { WaitOptions } from "./transport/pipeline.js";
@@ -184,19 +184,19 @@ export class Execution {
   }
 
   /** Computes a value from one snapshot, and stores nothing. */
-  async evaluate(value: Template | Text | Expression | Jq, options: EvaluateOptions = {}): Promise<Json> {
+  async evaluate(value: Template | Text | Expression | Jq, options: PeekOptions = {}): Promise<Json> {
     return decode(await this.evaluateJson(value, options));
   }
 
   /** Like `evaluate`, but gives the result's exact text. */
-  async evaluateJson(value: Template | Text | Expression | Jq, options: EvaluateOptions = {}): Promise<string> {
+  async evaluateJson(value: Template | Text | Expression | Jq, options: PeekOptions = {}): Promise<string> {
     const place = this.#place;
-    const request = { context: place.context(options), value: operandOf(value), peek: false };
+    const request = { context: place.context(options), value: operandOf(value), peek: options.peek ?? false };
     return (await place.call("evaluate", request, place.pipeline.patience(options))).valueJson;
   }
 
   /** Fills in the `{{ placeholders }}` of a text. */
-  async render(template: string, options: EvaluateOptions = {}): Promise<string> {
+  async render(template: string, options: PeekOptions = {}): Promise<string> {
     return (await this.evaluate(new Text(template), options)) as string;
   }
 

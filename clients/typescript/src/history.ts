@@ -1,4 +1,4 @@
-import { listOf, present, RunvarsError } from "./errors.js";
+import { listOf, mostOf, present, RunvarsError } from "./errors.js";
 import { Lifecycle as WireLifecycle } from "./gen/runvars/v1/execution.js";
 import type * as wire from "./gen/runvars/v1/history.js";
 import { Operation as WireOperation } from "./gen/runvars/v1/mutation.js";
@@ -47,14 +47,19 @@ export interface EventOptions extends WaitOptions {
 
 export interface HistoryOptions extends EventOptions {
   newestFirst?: boolean;
+  /** Only earlier events. */
+  beforeRevision?: number;
+  /** Only each event's first changes, with the rest counted in `changesLeftOut`. The filters still see them all. */
+  maxChanges?: number;
 }
 
 export async function* history({ pipeline, execution }: Place, options: HistoryOptions): AsyncGenerator<Event, void> {
-  const { afterRevision, newestFirst = false } = options;
+  const { afterRevision, beforeRevision, newestFirst = false } = options;
+  const maxChanges = mostOf(options.maxChanges, "maxChanges");
   const filter = filterOf(options);
   let pageToken = "";
   do {
-    const request = { execution, afterRevision, filter, newestFirst, pageToken, maxChanges: 0 };
+    const request = { execution, afterRevision, beforeRevision, filter, newestFirst, pageToken, maxChanges };
     const page = await pipeline.call("getHistory", execution, request, pipeline.patience(options));
     for (const event of page.events) yield eventOf(event);
     pageToken = page.nextPageToken;

@@ -28,7 +28,7 @@ export type { Mutation, Name, Operation, Result, WriteOptions } from "./mutation
 export { Expression, Jq, Template, Text } from "./operands.js";
 export type { ClientOptions } from "./options.js";
 export type { Path } from "./paths.js";
-export type { CallOptions, EvaluateOptions, KeyOptions, ReasonOptions } from "./place.js";
+export type { CallOptions, EvaluateOptions, KeyOptions, PeekOptions, ReasonOptions } from "./place.js";
 export type { GetOptions, ReadOptions, Snapshot, Variable } from "./reads.js";
 export type { TaskOptions, TaskResult } from "./tasks.js";
 export type { WaitOptions } from "./transport/pipeline.js";

@@ -24,6 +24,12 @@ export interface EvaluateOptions extends CallOptions {
   bindings?: Record<string, unknown>;
 }
 
+/** What an evaluation that stores nothing takes. */
+export interface PeekOptions extends EvaluateOptions {
+  /** Evaluate as an observer: the lifetime is not renewed, an ended execution is no error, and a secret is refused. */
+  peek?: boolean;
+}
+
 /** What every write takes. */
 export interface ReasonOptions extends CallOptions {
   /** Why, for people to read in history. */

@@ -1,4 +1,4 @@
-import { hasReason, listOf } from "./errors.js";
+import { hasReason, listOf, mostOf } from "./errors.js";
 import { State as WireState } from "./gen/runvars/v1/execution.js";
 import type { ReadRequest } from "./gen/runvars/v1/read.js";
 import { decode, type Json } from "./json.js";
@@ -24,6 +24,10 @@ export interface GetOptions extends CallOptions, PathOptions {
 export interface ReadOptions extends GetOptions {
   /** Also return what each scope below the handle's holds. */
   includeDescendants?: boolean;
+  /** With that, only what is in or below the child scopes that sort after this one, or with `""` all of them. */
+  afterChild?: string;
+  /** End the read after this many variables and missing names, which `truncated` then says. 0 means no limit. */
+  maxVariables?: number;
 }
 
 /** A variable, or the part of one that a path or slice names. */
@@ -63,6 +67,8 @@ export interface Snapshot {
   revision: number;
   /** Undefined if there is no such execution. */
   state: State | undefined;
+  /** Whether `maxVariables` left something out. */
+  truncated: boolean;
 }
 
 /** What all pages of a read have in common. Each has the newest state token. */
@@ -92,7 +98,8 @@ export async function readWithin(
     atRevision: options.atRevision,
     offset: options.offset ?? 0,
     limit: options.limit ?? 0,
-    maxVariables: 0,
+    afterChild: options.afterChild,
+    maxVariables: mostOf(options.maxVariables, "maxVariables"),
   };
   for (let attempt = 1; ; attempt++) {
     try {
@@ -129,7 +136,7 @@ async function readPages(
     pageToken = page.nextPageToken;
     if (!pageToken) {
       const state = page.state === WireState.UNSPECIFIED ? undefined : stateOf(page.state);
-      return { variables, missing, missingRevisions, revision: page.revision, state };
+      return { variables, missing, missingRevisions, revision: page.revision, state, truncated: page.truncated };
     }
   }
 }

@@ -192,7 +192,7 @@ class Driver:
         return native(await settled(self.handle(step).increment(step["name"], *operand(step), **options)))
 
     async def read(self, step):
-        options = arguments(step, f"include_descendants {READ_OPTIONS}")
+        options = arguments(step, f"include_descendants after_child max_variables {READ_OPTIONS}")
         return self.handle(step).read(*step.get("names", ()), **options)
 
     async def close_scope(self, step):
@@ -233,7 +233,7 @@ class Driver:
         return answer
 
     async def evaluate(self, step):
-        return self.handle(step).evaluate(*operand(step), **arguments(step))
+        return self.handle(step).evaluate(*operand(step), **arguments(step, "peek"))
 
     async def wait_until(self, step):
         return self.handle(step).wait_until(step.get("expression", ""), **arguments(step))
@@ -268,7 +268,7 @@ class Driver:
 
     def events(self, method, step):
         narrowing = dict(step.get("filter", {}))
-        options = arguments(step, "after_revision newest_first")
+        options = arguments(step, "after_revision before_revision newest_first max_changes")
         return settled(method(*narrowing.pop("names", ()), **narrowing, **options))
 
     async def history(self, step):

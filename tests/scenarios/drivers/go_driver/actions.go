@@ -88,7 +88,7 @@ func (d *driver) prepare(s *step) action {
 		case "run":
 			return runHelper(ctx, d.client.Execution(s.Execution).Node(s.Node).Scope(s.Scope...), s, append(events, key))
 		case "evaluate":
-			result, err := run.Evaluate(ctx, value, options...)
+			result, err := run.Evaluate(ctx, value, s.evaluateOptions()...)
 			return object{"value_json": result}, err
 		case "wait_until", "begin_wait":
 			return run.WaitUntil(ctx, s.Expression, options...)
@@ -99,9 +99,9 @@ func (d *driver) prepare(s *step) action {
 			return run.RunTask(ctx, task, append(options, key)...)
 		case "history":
 			if s.NewestFirst {
-				return collect("events", run.HistoryBackward(ctx, s.eventQuery()))
+				return collect("events", run.HistoryBackward(ctx, s.eventQuery(), s.historyOptions()...))
 			}
-			return collect("events", run.History(ctx, s.eventQuery()))
+			return collect("events", run.History(ctx, s.eventQuery(), s.historyOptions()...))
 		case "diagnose":
 			findings, err := d.client.Diagnose(ctx)
 			return object{"findings": findings}, err

@@ -94,6 +94,10 @@ type step struct {
 	CheckOnly          bool            `json:"check_only"`
 	IncludeSecrets     bool            `json:"include_secrets"`
 	NewestFirst        bool            `json:"newest_first"`
+	AfterChild         *string         `json:"after_child"`
+	MaxVariables       uint32          `json:"max_variables"`
+	BeforeRevision     *uint64         `json:"before_revision"`
+	MaxChanges         uint32          `json:"max_changes"`
 }
 
 // operand is the step's value or count, or else the usual 1.
@@ -174,7 +178,22 @@ func (s *step) readOptions() []runvars.ReadOption {
 	options = when[runvars.ReadOption](options, s.Path != nil, runvars.Path(s.Path))
 	options = when(options, s.LocalOnly, runvars.LocalOnly())
 	options = when(options, s.IncludeDescendants, runvars.IncludeDescendants())
-	return when(options, s.Peek, runvars.Peek())
+	options = when(options, s.MaxVariables > 0, runvars.MaxVariables(s.MaxVariables))
+	if s.AfterChild != nil {
+		options = append(options, runvars.AfterChild(*s.AfterChild))
+	}
+	return when[runvars.ReadOption](options, s.Peek, runvars.Peek())
+}
+
+func (s *step) evaluateOptions() []runvars.EvaluateOption {
+	return when[runvars.EvaluateOption](widen[runvars.EvaluateOption](s.callOptions()), s.Peek, runvars.Peek())
+}
+
+func (s *step) historyOptions() (options []runvars.HistoryOption) {
+	if s.BeforeRevision != nil {
+		options = append(options, runvars.BeforeRevision(*s.BeforeRevision))
+	}
+	return append(options, runvars.MaxChanges(s.MaxChanges))
 }
 
 func (s *step) lifecycleOptions() []runvars.LifecycleOption {

@@ -106,6 +106,10 @@ record Step(JsonNode json) {
       case "default_json" -> add.accept(Option.orElse(new RawJson(value.asText())));
       case "if_revision" -> add.accept(Option.ifRevision(value.asLong()));
       case "include_descendants" -> add.accept(Option.includeDescendants());
+      case "after_child" -> add.accept(Option.afterChild(value.asText()));
+      case "max_variables" -> add.accept(Option.maxVariables(value.asInt()));
+      case "before_revision" -> add.accept(Option.beforeRevision(value.asLong()));
+      case "max_changes" -> add.accept(Option.maxChanges(value.asInt()));
       case "peek" -> add.accept(Option.peek());
       case "at_revision" -> add.accept(Option.atRevision(value.asLong()));
       case "reason" -> add.accept(Option.reason(value.asText()));

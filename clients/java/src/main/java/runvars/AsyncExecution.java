@@ -185,9 +185,9 @@ public final class AsyncExecution {
   }
 
   private <T> CompletableFuture<T> evaluate(Object value, Option[] options, Function<Value, T> finish) {
-    return call(Kind.IN_CONTEXT, options,
-        given -> Call.newBuilder()
-            .setEvaluate(EvaluateRequest.newBuilder().setContext(given.context).setValue(Operands.of(value))),
+    return call(Kind.EVALUATE, options,
+        given -> Call.newBuilder().setEvaluate(
+            EvaluateRequest.newBuilder().setContext(given.context).setValue(Operands.of(value)).setPeek(given.peek)),
         reply -> finish.apply(new Value(reply.getEvaluate().getValueJson())));
   }
 

@@ -112,9 +112,12 @@ public final class Option {
     return new Option("ifRevision", Group.CONDITION, call -> call.ifRevision = unsigned(revision, "ifRevision"));
   }
 
-  /** Reads: does not renew the lifetime, and does not fail on an execution that has ended. */
+  /**
+   * Reads and evaluations: does not renew the lifetime, and does not fail on an execution that has ended. A read masks
+   * secrets, and an evaluation that would read one is refused.
+   */
   public static Option peek() {
-    return new Option("peek", Group.READ, call -> call.read().setPeek(true));
+    return new Option("peek", Group.PEEK, call -> call.peek = true);
   }
 
   /** Reads and forks: takes the execution as it was at this revision. */
@@ -126,6 +129,21 @@ public final class Option {
   /** Reads: also returns what the scopes below the handle's hold. */
   public static Option includeDescendants() {
     return new Option("includeDescendants", Group.READ, call -> call.read().setIncludeDescendants(true));
+  }
+
+  /**
+   * Snapshots with {@link #includeDescendants}: only what is in or below the child scopes that sort after this one, or
+   * with an empty string all of them.
+   */
+  public static Option afterChild(String segment) {
+    return new Option(
+        "afterChild", Group.PARTS, call -> call.read().setAfterChild(Unicode.checked(segment, "the child")));
+  }
+
+  /** Snapshots: ends after this many variables and missing names, which {@link Snapshot#truncated} then says. */
+  public static Option maxVariables(int most) {
+    return new Option(
+        "maxVariables", Group.PARTS, call -> call.read().setMaxVariables((int) unsigned(most, "maxVariables")));
   }
 
   /**
@@ -244,6 +262,18 @@ public final class Option {
   /** History: starts at the newest event. */
   public static Option newestFirst() {
     return new Option("newestFirst", Group.HISTORY, call -> call.events().setNewestFirst(true));
+  }
+
+  /** History: only the events before this revision. */
+  public static Option beforeRevision(long revision) {
+    return new Option(
+        "beforeRevision", Group.HISTORY, call -> call.events().setBeforeRevision(unsigned(revision, "beforeRevision")));
+  }
+
+  /** History: only each event's first changes, with the rest counted. The filters still see them all. */
+  public static Option maxChanges(int most) {
+    return new Option(
+        "maxChanges", Group.HISTORY, call -> call.events().setMaxChanges((int) unsigned(most, "maxChanges")));
   }
 
   /** Listing: only executions in this state. */

@@ -19,21 +19,22 @@ import runvars.v1.WatchAllRequest;
 final class Options {
   enum Group {
     TIMEOUT, CONTEXT, LOCAL, PATH, CONDITION, READ, FALLBACK, DECIMALS, LIFECYCLE, WORKFLOW, START, TASK, EVENTS,
-    HISTORY, LISTING, REASON, SECRET, LABELS, REVISION, DESCRIBE, FEED, FORK, EXPORT, IMPORT, PROGRESS
+    HISTORY, LISTING, REASON, SECRET, LABELS, REVISION, DESCRIBE, FEED, FORK, EXPORT, IMPORT, PROGRESS, PEEK, PARTS
   }
 
   /** The kinds of call, by the options that they take. */
   enum Kind {
     PLAIN(Group.TIMEOUT),
     IN_CONTEXT(Group.TIMEOUT, Group.CONTEXT),
+    EVALUATE(Group.TIMEOUT, Group.CONTEXT, Group.PEEK),
     WRITE(Group.TIMEOUT, Group.CONTEXT, Group.REASON, Group.SECRET),
     TARGET(Group.LOCAL, Group.PATH, Group.CONDITION),
     MUTATION(Group.TIMEOUT, Group.CONTEXT, Group.REASON, Group.SECRET, Group.LOCAL, Group.PATH, Group.CONDITION),
     UPDATE(Group.TIMEOUT, Group.CONTEXT, Group.REASON, Group.SECRET, Group.LOCAL, Group.PATH, Group.FALLBACK),
-    READ(Group.TIMEOUT, Group.CONTEXT, Group.LOCAL, Group.PATH, Group.READ, Group.REVISION),
-    GET(Group.TIMEOUT, Group.CONTEXT, Group.LOCAL, Group.PATH, Group.READ, Group.REVISION, Group.FALLBACK),
-    TYPED_GET(Group.TIMEOUT, Group.CONTEXT, Group.LOCAL, Group.PATH, Group.READ, Group.REVISION, Group.FALLBACK,
-        Group.DECIMALS),
+    READ(Group.TIMEOUT, Group.CONTEXT, Group.LOCAL, Group.PATH, Group.READ, Group.PEEK, Group.REVISION, Group.PARTS),
+    GET(Group.TIMEOUT, Group.CONTEXT, Group.LOCAL, Group.PATH, Group.READ, Group.PEEK, Group.REVISION, Group.FALLBACK),
+    TYPED_GET(Group.TIMEOUT, Group.CONTEXT, Group.LOCAL, Group.PATH, Group.READ, Group.PEEK, Group.REVISION,
+        Group.FALLBACK, Group.DECIMALS),
     LIFECYCLE(Group.TIMEOUT, Group.CONTEXT, Group.REASON, Group.LABELS, Group.LIFECYCLE),
     START(Group.TIMEOUT, Group.CONTEXT, Group.REASON, Group.SECRET, Group.LABELS, Group.LIFECYCLE, Group.WORKFLOW,
         Group.START),
@@ -57,6 +58,7 @@ final class Options {
   final CallContext.Builder context;
   Duration timeout;
   boolean local;
+  boolean peek;
   List<String> path = List.of();
   Long ifRevision;
   Value fallback;
@@ -101,7 +103,7 @@ final class Options {
 
   /** The whole request for a read of these names. */
   ReadRequest readOf(List<String> names) {
-    ReadRequest.Builder request = read().clone().setContext(context).setLocalOnly(local).addAllPath(path);
+    ReadRequest.Builder request = read().clone().setContext(context).setLocalOnly(local).setPeek(peek).addAllPath(path);
     names.forEach(name -> request.addNames(Mutation.checkedName(name)));
     return request.build();
   }

@@ -95,6 +95,7 @@ final class PagedRead {
         List.copyOf(missing),
         lastPage.getRevision(),
         lastPage.getState(),
-        Collections.unmodifiableMap(missingRevisions));
+        Collections.unmodifiableMap(missingRevisions),
+        lastPage.getTruncated());
   }
 }

@@ -16,6 +16,7 @@ import runvars.v1.State;
  * @param state the execution's state now
  * @param missingRevisions for each missing name, the {@code ifRevision} of a write that counts on its absence: the
  *     revision of the variable in which the path led nowhere, or 0
+ * @param truncated whether {@link Option#maxVariables} left something out
  */
 public record Snapshot(
     Map<String, Value> values,
@@ -23,7 +24,8 @@ public record Snapshot(
     List<String> missing,
     long revision,
     State state,
-    Map<String, Long> missingRevisions) {
+    Map<String, Long> missingRevisions,
+    boolean truncated) {
 
   /**
    * A variable or a part of one.

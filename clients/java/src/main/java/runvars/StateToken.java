@@ -39,6 +39,9 @@ final class StateToken {
       followInHandle(sent, replied);
       memory.update(sent.getExecution(), held -> newer(held, carried(sent, held, wasRemembered), replied));
     };
+    // A peek may show a write that no replica has yet, so its token is not remembered.
+    boolean peeks = call.getRead().getPeek() || call.getEvaluate().getPeek();
+    BiConsumer<CallContext, String> read = peeks ? this::followInHandle : both;
     switch (reply.getOutcomeCase()) {
       case SET -> both.accept(call.getSet().getContext(), reply.getSet().getStateToken());
       case INCREMENT -> both.accept(call.getIncrement().getContext(), reply.getIncrement().getStateToken());
@@ -46,17 +49,11 @@ final class StateToken {
       case MERGE -> both.accept(call.getMerge().getContext(), reply.getMerge().getStateToken());
       case DELETE -> both.accept(call.getDelete().getContext(), reply.getDelete().getStateToken());
       case APPLY -> both.accept(call.getApply().getContext(), reply.getApply().getStateToken());
-      case READ -> {
-        if (call.getRead().getPeek()) { // It may show a write that no replica has yet, so it is not remembered.
-          followInHandle(call.getRead().getContext(), reply.getRead().getStateToken());
-        } else {
-          both.accept(call.getRead().getContext(), reply.getRead().getStateToken());
-        }
-      }
+      case READ -> read.accept(call.getRead().getContext(), reply.getRead().getStateToken());
       case CLOSE_SCOPE -> both.accept(call.getCloseScope().getContext(), reply.getCloseScope().getStateToken());
       case RECORD_LIFECYCLE ->
           both.accept(call.getRecordLifecycle().getContext(), reply.getRecordLifecycle().getStateToken());
-      case EVALUATE -> both.accept(call.getEvaluate().getContext(), reply.getEvaluate().getStateToken());
+      case EVALUATE -> read.accept(call.getEvaluate().getContext(), reply.getEvaluate().getStateToken());
       case DEFINE -> both.accept(call.getDefine().getContext(), reply.getDefine().getStateToken());
       case RUN_TASK -> both.accept(call.getRunTask().getContext(), reply.getRunTask().getStateToken());
       case DELETE_EXECUTION -> {
