@@ -1,5 +1,7 @@
 import asyncio
 import contextlib
+import subprocess
+import sys
 
 import pytest
 import uvloop
@@ -101,3 +103,9 @@ def test_a_head_that_trickles_is_dropped(monkeypatch):
                 await asyncio.sleep(0.02)
 
     with_admin(scenario)
+
+
+def test_a_sidecar_starts_without_the_http_door_or_jinja():
+    program = "import sys, runvars_sidecar.server.sidecar; print(*sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", program], text=True).split())
+    assert not loaded & {"runvars_sidecar.service.doors.http.door", "starlette", "jinja2"}

@@ -1,7 +1,8 @@
 """Evaluates jobs: at once if that is little work and nothing goes wrong, and otherwise in a child."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from runvars_sidecar.expressions.cache import Cache
 from runvars_sidecar.expressions.faults import Fault
@@ -11,9 +12,11 @@ from runvars_sidecar.expressions.lookup import Names
 from runvars_sidecar.expressions.messages import EVALUATIONS_PER_JOB, Analyse, Answer, Failed
 from runvars_sidecar.expressions.meter import LITTLE, Meter, NeedsChild
 from runvars_sidecar.expressions.pool import Caller, Pool
-from runvars_sidecar.expressions.programs import Programs
 from runvars_sidecar.model.errors import Reason, Refusal
 from runvars_sidecar.model.limits import KIB, MIB, REPLY_BYTES, Limits, reply_too_large
+
+if TYPE_CHECKING:
+    from runvars_sidecar.expressions.programs import Programs
 
 _GIVING_UP = (NeedsChild, Fault, Refusal)
 """Explaining a failure can be slow, so that is left to a child too."""
@@ -32,7 +35,7 @@ class _OwnEngine:
 
     __slots__ = ("_programs", "limits", "meter")
 
-    def __init__(self, programs: Programs, limits: Limits) -> None:
+    def __init__(self, programs: "Programs", limits: Limits) -> None:
         self._programs, self.limits, self.meter = programs, limits, Meter()
 
     def outcomes(self, source: Source, inputs: Inputs, rows: Sequence[Row]) -> list[Outcome]:
@@ -45,9 +48,14 @@ class Evaluator:
 
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
-        self._programs = Programs(limits)
         self._needs: Cache[tuple[Source, ...], Needs] = Cache(4096, 2 * MIB)
         self._pool = Pool(limits)
+
+    @cached_property
+    def _programs(self) -> "Programs":
+        from runvars_sidecar.expressions.programs import Programs  # Jinja takes memory that an idle sidecar can spare.
+
+        return Programs(self._limits)
 
     def known_needs(self, sources: tuple[Source, ...]) -> Needs | None:
         """What must be in the inputs to evaluate the sources, if that has been worked out lately."""
