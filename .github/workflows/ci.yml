@@ -10,7 +10,7 @@ permissions:
 
 jobs:
   ci:
-    runs-on: ubuntu-24.04
+    runs-on: ubuntu-24.04 # Its image has `chromium` on PATH, for the tests of the inspector.
     timeout-minutes: 30
     steps:
       - uses: actions/checkout@v5
