@@ -21,6 +21,7 @@ VIEWS = [
     ("The same, at its first revision", "run?id=events&at=1", ".variable"),
     ("Its counter, which changes in nearly every event", "variable?id=events&name=processed", ".plot"),
     ("Its variable that changed only in the first", "variable?id=events&name=setting", ".lines"),
+    ("Its variable that was made only in the last", "variable?id=events&name=result", ".lines"),
 ]
 
 
@@ -31,17 +32,19 @@ async def fill(address):
             batch = [{"id": number} for number in range(first, first + AT_ONCE)]
             await rows.define_per_row("price", Expression("row.id * 3"), batch, key="id")
         await events.set("setting", 1)
-        for first in range(1, EVENTS, AT_ONCE):
-            numbers = range(first, min(first + AT_ONCE, EVENTS))
+        for first in range(1, EVENTS - 1, AT_ONCE):
+            numbers = range(first, min(first + AT_ONCE, EVENTS - 1))
             await asyncio.gather(*[events.node(f"step-{number % 4}").increment("processed") for number in numbers])
+        await events.set("result", 1)
         assert (await anext(events.history())).revision == 1, "history was trimmed"
 
 
 def seconds_to_open(page, url, sign):
-    """From asking for the URL until the page has drawn all that it asked for."""
+    """From asking for the URL until the page has drawn all that it asked for, but for a search of older history."""
     started = time.perf_counter()
     page.goto(url)
-    page.wait_for_function("sign => document.querySelector(`main[aria-busy=false] ${sign}`)", arg=sign)
+    drawn = f"main:is([aria-busy=false], :has(.searching)) {sign}"
+    page.wait_for_function("drawn => document.querySelector(drawn)", arg=drawn)
     return time.perf_counter() - started
 
 

@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from runvars import Expression, Mutation, RawJson
@@ -119,6 +120,17 @@ def test_a_large_run_is_loaded_only_as_far_as_it_is_shown(page, visit, run):
     page.get_by_label("Scope").fill("rows/499")
     page.keyboard.press("Enter")
     expect(page.locator(".variable .json")).to_have_text(["499"])
+
+
+@pytest.mark.parametrize(("count", "first"), [(12, "0 1 2"), (500, "0 1 2"), (2500, "0 1 10")])
+def test_numbered_scopes_go_by_value_unless_the_page_says_otherwise(page, visit, run, count, first):
+    numbers = [{"n": n} for n in range(count)]
+    run.scope("rows").node("price").define_per_row("price", Expression("row.n"), numbers, key=lambda it: str(it["n"]))
+    visit("run")
+    values = variable(page, "price").locator(".json")
+    expect(values).to_have_count(min(count, 25))
+    assert values.all_inner_texts()[:3] == first.split()
+    expect(page.get_by_text("10 comes before 2")).to_have_count(int(count > 2000))
 
 
 def test_trimmed_history_is_told_and_the_present_still_shown(page, visit, run):

@@ -9,6 +9,7 @@ from runvars_sidecar.cli.documents import execution_document
 from runvars_sidecar.cli.exits import bad_input
 from runvars_sidecar.cli.inspecting import comparison, wording
 from runvars_sidecar.cli.inspector import events, tree
+from runvars_sidecar.cli.inspector.changes import changes_to
 from runvars_sidecar.cli.inspector.query import Query
 from runvars_sidecar.cli.output import labels_text, origin_text, part_text, scope_text, visible
 
@@ -59,13 +60,13 @@ class Answers:
         return {"json": _shown(found[0].value_json), "masked": found[0].masked, "revision": found[0].revision}
 
     def changes(self, query: Query) -> object:
-        run, most = self._run(query), 100
-        found = list(islice(events.changes_to(run, query.scope(), query.text("name"), query.whole("before")), most + 1))
+        run, most = self._run(query), query.count("most", 100)
+        found = changes_to(run, query.scope(), query.text("name"), query.whole("before"), most)
         listed = [
             events.event_summary(event, run.id, self._trace_url) | {"number": events.number_after(event)}
-            for event in found[:most]
+            for event in found.events
         ]
-        return {"events": listed, "more": len(found) > most}
+        return {"events": listed, "older": found.older}
 
     def differences(self, query: Query) -> object:
         run, most = self._run(query), query.count("most", 200)

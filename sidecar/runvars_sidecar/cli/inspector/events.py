@@ -1,7 +1,6 @@
 """Events as the page shows them, in the words of `runvars history`."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import islice
 
 from runvars import Change, Event, Execution, HistoryTrimmedError, Operation
@@ -45,14 +44,6 @@ def window(run: Execution, at: int, newest: int) -> list[Event]:
             return list(run.history(after_revision=after, before_revision=last + 1, max_changes=_CHANGES_SHOWN))
         except HistoryTrimmedError as error:
             after = int(error.metadata["oldest_revision"]) - 1
-
-
-def changes_to(run: Execution, scope: tuple[str, ...], name: str, before: int | None) -> Iterator[Event]:
-    """The events that changed the variable of this very scope, newest first, and without their other changes."""
-    for event in run.history(name, scope=scope, before_revision=before, newest_first=True):
-        own = [change for change in event.changes if (change.scope, change.name) == (scope, name)]
-        if own or (event.closed_scope and event.values_omitted):
-            yield replace(event, changes=own)
 
 
 def event_summary(event: Event, execution: str, trace_url: str | None) -> dict[str, object]:

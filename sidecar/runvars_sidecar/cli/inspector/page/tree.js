@@ -38,6 +38,7 @@ function contents(moment, branch) {
     { class: "branch" },
     branch.variables.map((variable) => variableRow(moment, branch.scope, variable)),
     branch.more_variables && more("variables"),
+    branch.in_text_order && h("p", { class: "dim" }, "Too large to sort by number, so 10 comes before 2."),
     branch.scopes.map((child) => scopeRow(moment, child, child.loaded || opensLarge)),
     branch.more_scopes && more("scopes"),
   );

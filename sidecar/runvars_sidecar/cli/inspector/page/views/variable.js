@@ -8,11 +8,12 @@ import { plot } from "../plot.js";
 import { link } from "../route.js";
 import { value } from "../value.js";
 
+const CHANGES_IN_A_PAGE = 100;
+
 export function variableView(run, { id, scope, name, before }) {
   const place = { id, scope, name };
   const now = load("value", place, { seen: run.revision });
-  // Finding the changes may take a walk through all of history, so it is done again only if there is a new one.
-  const changes = (now.data || now.error) && load("changes", place, { before, seen: !before && now.data?.revision });
+  const changes = (now.data || now.error) && pageOfChanges(place, before, !before && now.data?.revision);
   const linkTo = (revision) => link("run", { id, at: revision });
   const shownValue = whenLoaded(now, (data) => value(data, link("variable", place)));
   return [
@@ -22,16 +23,19 @@ export function variableView(run, { id, scope, name, before }) {
       h("h2", {}, scope && h("span", { class: "blue" }, `${scope} `), h("bdi", {}, name)),
       shownValue,
     ),
-    whenLoaded(changes ?? {}, ({ events, more }) => {
+    whenLoaded(changes ?? {}, ({ events, older, isSearching }) => {
       const pages = h(
         "div",
         { class: "actions" },
         before && h("a", { href: link("variable", place) }, "Newest"),
-        more && h("a", { href: link("variable", { ...place, before: events.at(-1).revision }) }, "Older"),
+        older && !isSearching && h("a", { href: link("variable", { ...place, before: older }) }, "Older"),
+        isSearching && h("span", { class: "dim searching" }, `Searching before @${older}…`),
       );
-      if (!events.length) return card("Changes", pages, h("p", { class: "empty" }, "History has no change to it."));
+      if (!events.length) {
+        return card("Changes", pages, !older && h("p", { class: "empty" }, "History has no change to it."));
+      }
       const chart = plot(events, linkTo);
-      const within = (more || before) && h("span", { class: "dim" }, `in these ${count(events.length, "change")}`);
+      const within = (older || before) && h("span", { class: "dim" }, `in these ${count(events.length, "change")}`);
       return [
         h(
           "div",
@@ -43,6 +47,22 @@ export function variableView(run, { id, scope, name, before }) {
       ];
     }),
   ];
+}
+
+/**
+ * The changes that have been found so far. A long search of history comes in parts, and is made again only when the
+ * variable's revision, which was `seen`, is a new one.
+ */
+function pageOfChanges(place, before, seen) {
+  const first = load("changes", place, { before, seen, most: CHANGES_IN_A_PAGE });
+  if (!first.data) return first;
+  let { events, older } = first.data;
+  while (older && events.length < CHANGES_IN_A_PAGE) {
+    const { data, error } = load("changes", { ...place, before: older, most: CHANGES_IN_A_PAGE - events.length });
+    if (!data) return { data: { events, older, isSearching: !error } };
+    [events, older] = [[...events, ...data.events], data.older];
+  }
+  return { data: { events, older } };
 }
 
 function writers(events, linkTo) {
