@@ -13,6 +13,7 @@ if __name__ == "__main__":
     from runvars_sidecar.store import script
 
     cut, whole = sys.argv.pop(1), script._code
-    assert cut in script._bundled_modules.__wrapped__(), f"the script has no {cut!r}"
+    before = script._bundled_modules.__wrapped__()
     script._code = lambda file: whole(file).replace(cut, "")
+    assert script._bundled_modules() != before, f"the script has no {cut!r}"
     main()

@@ -179,7 +179,7 @@ def test_span_ids_never_repeat():
 
 
 def test_step_ids_wrap_around():
-    assert [nth_span_id("fffffffffffffffe", step) for step in (0, 3)] == ["fffffffffffffffe", "0000000000000001"]
+    assert [nth_span_id("f" * 15 + "e", step).hex() for step in (0, 3)] == ["fffffffffffffffe", "0000000000000001"]
 
 
 def test_a_call_with_no_steps_has_one_span():

@@ -7,6 +7,7 @@ import re
 from collections import Counter
 
 import msgspec
+import stringzilla
 
 from runvars_sidecar.model import json_fast_check
 from runvars_sidecar.model.errors import Reason, Refusal, quoted
@@ -19,6 +20,7 @@ _raw_members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 _LONG_DIGITS = 209  # With fewer, a number needs an exponent of three digits to pass 1e308.
 _WORTH_THE_FAST_CHECK = 5000
+_ENOUGH_TO_GUESS = 48
 _looks_spaced = re.compile(rb'\n|[\]}"\d], |": ').search
 _SHAPE_OF_NUMBERS = bytes.maketrans(b"123456789E", b"000000000e")
 _BRACKETS_AS_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
@@ -42,13 +44,15 @@ def compact(data: bytes, what: str, limits: Limits, unique_keys: bool = False, w
                 return data
             result = _format(data, indent=-1)
         else:
-            large = size >= _WORTH_THE_FAST_CHECK
+            is_quick = size >= _WORTH_THE_FAST_CHECK
+            if not is_quick and stringzilla.count(data, b"[") + stringzilla.count(data, b"{") <= depth:
+                is_quick, depth = True, json_fast_check.ANY_DEPTH
             # The guess only saves a pass: either way ends with the same answer.
-            tried = large and not _looks_spaced(data, 0, 256)
+            tried = is_quick and not _looks_spaced(data, 0, _ENOUGH_TO_GUESS)
             if tried and json_fast_check.is_fine_and_compact(data, depth, unique_keys):
                 return data
             result = _format(data, indent=-1)
-            if large and (len(result) < size or not tried) and json_fast_check.is_fine(result, depth, unique_keys):
+            if is_quick and (len(result) < size or not tried) and json_fast_check.is_fine(result, depth, unique_keys):
                 return result if len(result) < size else data
             if not result.isascii():
                 data.decode()

@@ -1,4 +1,4 @@
-"""Asks simdjson whether a large value is plainly fine, which it can tell in one pass that makes no Python objects.
+"""Asks simdjson whether a value is plainly fine, which it can tell in one pass that makes no Python objects.
 
 It never refuses. What it does not vouch for, such as an integer past 64 bits, gets the full check in `json_check`.
 """
@@ -11,11 +11,13 @@ from typing import Any
 
 import stringzilla
 
-_SIMDJSON_DEPTH = 1024
+ANY_DEPTH = 1024
+"""simdjson's own limit. A lower one has a fixed cost, which only a large value makes up for."""
 _LARGEST_FOR_SHARED_PARSER = 2 * 1024 * 1024  # A parser keeps its buffers, which may take 13 times its largest input.
 _END_MARK = secrets.token_hex(16)
 # DEL may stand only where a space is text, and \x01 nowhere. So whitespace between tokens becomes an error.
 _WHITESPACE_AS_ERRORS = bytes.maketrans(b" \t\n\r", b"\x7f\x01\x01\x01")
+_SPACE, _TAB, _NEWLINE, _RETURN = b" \t\n\r"  # Looking for a number is much quicker than for bytes of length 1.
 
 
 def _parser_class() -> Callable[[], Any] | None:
@@ -36,8 +38,8 @@ _shared_parser = _Parser() if _Parser else None
 def is_fine_and_compact(data: bytes, max_depth: int, unique_keys: bool) -> bool:
     """Like `is_fine`, and there is no whitespace between tokens either."""
     if data.startswith(b'"') and data.endswith(b'"'):
-        return is_fine(data, _SIMDJSON_DEPTH, False)  # It is one string or it is malformed.
-    if b" " in data or b"\n" in data or b"\t" in data or b"\r" in data:
+        return is_fine(data, ANY_DEPTH, False)  # It is one string or it is malformed.
+    if _SPACE in data or _NEWLINE in data or _TAB in data or _RETURN in data:
         data = stringzilla.translate(data, _WHITESPACE_AS_ERRORS)  # Thirty times as fast as the method of bytes.
     return is_fine(data, max_depth, unique_keys)
 
@@ -68,5 +70,5 @@ def is_fine(data: bytes, max_depth: int, unique_keys: bool) -> bool:
 @functools.cache
 def _wrapping(max_depth: int) -> tuple[bytes, bytes, str]:
     """Arrays to put around a value so that simdjson's fixed depth limit becomes ours, and the way to the innermost."""
-    levels = max(1, _SIMDJSON_DEPTH - max_depth)
+    levels = max(1, ANY_DEPTH - max_depth)
     return b"[" * levels, f',"{_END_MARK}"'.encode() + b"]" * levels, "/0" * (levels - 1)

@@ -29,16 +29,17 @@ _COMMANDS: list[type[commands.Command[Any]]] = [
 ]
 
 # A module's functions are created on every run of the script, so each is set up only when it is first needed.
-_BUNDLE = """#!lua{flags}
-local loaded, require = {{}}
-local function load_module(name)
-{modules}end
-function require(name)
-  local module = loaded[name]
-  if not module then module = load_module(name) loaded[name] = module end
+# `require('name')` becomes `modules[number]`, which costs no call once the module is there.
+_BUNDLE = """\
+local modules = {{ {room} }}
+local function load_module(number)
+{choice}end
+setmetatable(modules, {{ __index = function(_, number)
+  local module = load_module(number)
+  modules[number] = module
   return module
-end
-return load_module('main')
+end }})
+return load_module({main})
 """
 
 
@@ -58,7 +59,7 @@ class Script(NamedTuple):
 @functools.cache
 def script(mode: Mode) -> Script:
     """The script that serves commands."""
-    source = _BUNDLE.format(flags=mode.value, modules=_bundled_modules()).encode()
+    source = f"#!lua{mode.value}\n{_bundled_modules()}".encode()
     return Script(source, hashlib.sha1(source, usedforsecurity=False).hexdigest().encode())
 
 
@@ -83,11 +84,31 @@ def _bundled_modules() -> str:
         for file in _folder().joinpath(folder).iterdir():
             modules[prefix + file.name.removesuffix(".lua")] = _code(file)
     modules |= _shapes()
-    names = [f"[{each.__struct_config__.tag}] = '{_snake_case(each)}'" for each in _COMMANDS]
-    modules["command_names"] = f"return {{ {', '.join(names)} }}\n"
-    code = "".join(f"if name == '{name}' then\n{modules[name]}end\n" for name in sorted(modules))
+    modules["command_table"] = _command_table()
+    numbers = {name: number for number, name in enumerate(sorted(modules), 1)}
+    choice = _choice([(number, modules[name]) for name, number in numbers.items()])
+    code = _BUNDLE.format(room=", ".join(["nil"] * len(modules)), choice=choice, main=numbers["main"])
+    code = re.sub(r"\brequire\('([\w.]+)'\)", lambda match: f"modules[{numbers[match[1]]}]", code)
     named = _constants()
     return re.sub(r"\b[A-Z]+\.[A-Z_]+\b", lambda match: _literal(named[match[0]]), code)
+
+
+def _choice(modules: list[tuple[int, str]]) -> str:
+    """Lua that runs the code with the right `number`, after a binary search."""
+    if len(modules) == 1:
+        return modules[0][1]
+    low, high = modules[: len(modules) // 2], modules[len(modules) // 2 :]
+    return f"if number < {high[0][0]} then\n{_choice(low)}else\n{_choice(high)}end\n"
+
+
+def _command_table() -> str:
+    """A function from a command's code to its handler and its shape."""
+    names = {each.__struct_config__.tag: _snake_case(each) for each in _COMMANDS}
+    cases = [
+        f"if code == {code} then return require('commands.{name}'), require('shapes.{name}') end\n"
+        for code, name in names.items()
+    ]
+    return f"return function(code)\n{''.join(cases)}error('there is no command ' .. code)\nend\n"
 
 
 def _literal(value: int | str) -> str:

@@ -128,22 +128,20 @@ class SpanQueue:
 
     def _take_batch(self) -> list[bytes]:
         """The oldest spans, as many as fit in one request, and at least one."""
-        spans, batch = self._spans, [self._spans.popleft()]
-        room = self._delivery.most_bytes - len(self._request(batch)) - 2 * _MOST_HEADER_BYTES
-        for _ in range(min(len(spans), self._batch_size - 1)):
-            room -= len(spans[0]) + _MOST_HEADER_BYTES
-            if room < 0:
-                break
-            batch.append(spans.popleft())
-        self._bytes_taken += sum(map(len, batch))
+        take, room = self._spans.popleft, self._delivery.most_bytes - len(self._request(())) - 2 * _MOST_HEADER_BYTES
+        likely_to_fit = max(room // (len(self._spans[0]) + _MOST_HEADER_BYTES), 1)
+        batch = [take() for _ in range(min(len(self._spans), self._batch_size, likely_to_fit))]
+        size = sum(map(len, batch))
+        while len(batch) > 1 and size + _MOST_HEADER_BYTES * len(batch) > room:
+            size -= len(batch[-1])
+            self._spans.appendleft(batch.pop())
+        self._bytes_taken += size
         return batch
 
     def _request(self, spans: Sequence[bytes]) -> bytes:
         """An ExportTraceServiceRequest."""
-        parts, headers = [], self._span_headers
-        for span in spans:
-            parts.append(headers[len(span)])
-            parts.append(span)
+        parts = [b""] * (2 * len(spans))
+        parts[::2], parts[1::2] = map(self._span_headers.__getitem__, map(len, spans)), spans
         # The envelope is sized first, so that the spans are copied once.
         size = sum(map(len, parts))
         envelope = self._resource + header(2, len(self._scope) + size) + self._scope

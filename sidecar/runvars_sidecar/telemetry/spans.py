@@ -68,6 +68,7 @@ class Tracer:
         self._root_ids = _random_ids(24)
         self._kinds = Pieces(span_fields.kind_of_call, largest=512)
         self._executions = Pieces(span_fields.execution)
+        self._revisions = Pieces(span_fields.revision)
         self._nodes = Pieces(span_fields.node)
         self._identities = Pieces(span_fields.identity)
         self._scopes = Pieces(span_fields.scope)
@@ -106,26 +107,26 @@ class Tracer:
         context = trace[1]
         if not context or (export := self._export) is None:
             return
-        times = _pack_times(_START, started_ns, _END, ended_ns)
-        revised = span_fields.revision(revision) if revision else b""
-        keyed = span_fields.idempotency_key(idempotency_key) if idempotency_key else b""  # Too seldom alike to cache.
+        shared = _pack_times(_START, started_ns, _END, ended_ns) + self._executions[execution]
+        if revision:
+            shared += self._revisions[revision]
+        if node:
+            shared += self._nodes[node]
+        if idempotency_key:  # Too seldom alike to cache.
+            shared += span_fields.idempotency_key(idempotency_key)
         if identity:
-            keyed += self._identities[identity]
-        position = 0
+            shared += self._identities[identity]
+        position, is_replay = 0, outcome == "replayed"
         for step in steps or _NO_STEPS:
             if position:  # A context ends with the span id.
-                context = context[:-8] + unhexlify(nth_span_id(trace[0][32:], position))
+                context = context[:-8] + nth_span_id(trace[0][32:], position)
             position += 1  # noqa: SIM113 (enumerate is slow to start, and most calls have one step)
             fields = (
                 context,
-                times,
+                shared,
                 self._kinds[rpc, step[0], outcome],
-                self._executions[execution],
-                self._nodes[node],
                 self._scopes[step[3] if len(step) == 4 else scope],
-                self._names[step[0] or rpc, step[1], outcome == "replayed"],
-                revised,
-                keyed,
+                self._names[step[0] or rpc, step[1], is_replay],
                 span_fields.value(step[2]) if self._trace_values else b"",
             )
             export(b"".join(fields))

@@ -157,7 +157,7 @@ async def _event_message(reader: Reader, event: Event, max_changes: int) -> hist
             length=change.length_before + change.growth if OPERATIONS[change.operation].gives_a_length else 0,
             path=map(str, change.path),
             masked=bool(change.secrecy),
-            span_id=nth_span_id(span_id, step) if step and span_id and not extras.closes_scope else span_id,
+            span_id=nth_span_id(span_id, step).hex() if step and span_id and not extras.closes_scope else span_id,
         )
     for field in ("previous_json", "value_json"):
         if message.ByteSize() <= PAGE_BYTES:

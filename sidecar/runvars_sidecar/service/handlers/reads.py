@@ -19,7 +19,9 @@ from runvars_sidecar.store.reads.reader import Reader
 from runvars_sidecar.store.reads.targets import ReadTarget, Value
 from runvars_sidecar.store.refusals import NotMigrated
 
-_NAMES_AT_ONCE = 32
+_NAMES_AT_ONCE = 128
+_NAME_WEIGHT = 256
+"""Finding a variable keeps Redis about as busy as this many bytes do."""
 _LARGEST_QUICK_REQUEST = 24 * 1024
 _LARGEST_AT_ONCE = MIB // 2
 _SURELY_FITS = PAGE_BYTES - MIB  # Bytes of values, leaving room for the longest names and scopes.
@@ -46,7 +48,8 @@ def read(runtime: Runtime, call: Call) -> Work | None:
     sealer = store.sealer(location.tag)
     for_script = [target.for_script(sealer) for target in targets]
     command = Fetch(context.state_token, context.remembered_token, context.must_exist, observes, for_script)
-    store.submit(location, command, _QuickRead(runtime, call, asked, targets, sealer), call.size)
+    waiter = _QuickRead(runtime, call, asked, targets, sealer)
+    store.submit(location, command, waiter, call.size + _NAME_WEIGHT * len(targets))
     return None
 
 

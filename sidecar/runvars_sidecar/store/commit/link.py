@@ -27,7 +27,7 @@ from runvars_sidecar.store.redis.side_connection import SideConnection
 log = logging.getLogger(__name__)
 
 _FLUSH_COMMANDS = 256
-_WORTH_HALVING = 48
+_MANY_COMMANDS, _MUCH_WEIGHT = 48, 96 * 1024
 _MIXED_FOR = 0.1
 _IDLE_CHECK = 1.0
 _STALLED_AFTER = 0.1
@@ -178,16 +178,23 @@ class Link:
     def _waiting(self) -> int:
         return sum([len(lane.waiting) for lane in itertools.islice(self._ready, 2 * _FLUSH_COMMANDS)])
 
+    def _is_worth_halving(self, waiting: int) -> bool:
+        """Whether Redis would take longer over these commands than a second round trip costs."""
+        if not 1 < waiting < _MANY_COMMANDS:
+            return waiting > 1
+        # Pieces never enter the script, so they keep the sidecar busier than Redis.
+        return sum([each.weight for lane in self._ready for each in lane.waiting if not each.uploads]) >= _MUCH_WEIGHT
+
     def _take(self, lanes: list[Lane]) -> int:
         """Add the lanes of the next write, and return how many commands they have.
 
-        Of many commands it takes half, so that Redis works on one half while the sidecar answers the other. While
+        Of much work it takes half, so that Redis works on one half while the sidecar answers the other. While
         some lanes have little to send and others much, they get every other write, and the writes of the others are
         smaller. So the first never wait for long.
         """
         ready, now, room, count = self._ready, self._loop.time(), BULKY, 0
         waiting = self._waiting()
-        most = waiting if waiting < _WORTH_HALVING else min(waiting // 2, _FLUSH_COMMANDS)
+        most = min((waiting + 1) // 2, _FLUSH_COMMANDS) if self._is_worth_halving(waiting) else waiting
         are_light = [lane.is_light() for lane in ready]
         takes_light = all(are_light) or (any(are_light) and not self._bulky_is_due)
         self._bulky_is_due = takes_light and not all(are_light)

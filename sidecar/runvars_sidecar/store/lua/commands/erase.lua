@@ -1,6 +1,5 @@
 -- Erase: removes an execution with its history, marker and tombstone, and notes that this was meant.
 
-local admission = require('admission')
 local executions = require('execution')
 local run = require('run')
 
@@ -8,8 +7,8 @@ return function(execution, command)
   if run.read_only then return nil, STATUS.CANNOT_WRITE end
   local head = execution.head
   local existed = head.state ~= STATE.ABSENT
-  if existed and command.token ~= '' and not admission.is_from_this_run(execution, command.token) then
-    return admission.refusal_of_token(command.token)
+  if existed and command.token ~= '' and not require('tokens').is_from_this_run(execution, command.token) then
+    return require('tokens').refusal(command.token)
   end
   if execution.is_copy then
     redis.call('UNLINK', KEYS[execution.keys + KEY.RECENT])

@@ -23,7 +23,7 @@ return function(execution, command)
   local refusal = admission.refusal(execution, command, true)
   if refusal then return refusal end
   executions.save(execution)
-  if not admission.descends_from(execution, command.token) then return { OUTCOME.REFUSED, 'STATE_LOST' } end
+  if not require('tokens').descends_from(execution, command.token) then return { OUTCOME.REFUSED, 'STATE_LOST' } end
   if is_watch then register_watch(execution) end
 
   local oldest = kept.oldest(execution)

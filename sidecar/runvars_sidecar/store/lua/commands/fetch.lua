@@ -88,11 +88,11 @@ return function(execution, command)
     return { OUTCOME.FETCHED, head.revision, head.state, false, {}, {}, run.microseconds, head.workflow }
   end
   if command.lease_ms == 0 then
-    admission.end_lease(execution)
+    require('leases').give_up(execution)
   elseif command.lease_ms then
     if run.read_only then return nil, STATUS.CANNOT_WRITE end
     if admission.is_leased_to_another(head) then return nil, STATUS.LEASED end
-    admission.take_lease(execution, run.sidecar, command.lease_ms)
+    require('leases').take(execution, run.sidecar, command.lease_ms)
   end
   if not command.observer then executions.renew(execution) end
   execution.left_nodes, execution.questions = nil, nil

@@ -46,7 +46,7 @@ local function add_continuation(transaction, more)
   local changes, is_last = unpack(more.continuation)
   transaction.revision = more.revision
   keep_values(transaction, changes)
-  history.keep_continuation(transaction, more.time_us, more.number, changes, is_last)
+  require('event_parts').keep_continuation(transaction, more.time_us, more.number, changes, is_last)
 end
 
 -- Builds variables by the mutations that a caller could have made, under the same limits.

@@ -1,6 +1,5 @@
 -- Split: stores as containers the values that splitting.lua asked for, where they are in the stored state.
 
-local admission = require('admission')
 local paths = require('paths')
 local records = require('records')
 local run = require('run')
@@ -25,7 +24,7 @@ end
 
 return function(execution, command)
   if run.read_only then return nil, STATUS.CANNOT_WRITE end
-  if not (execution.live and admission.descends_from(execution, command.token)) then return { OUTCOME.DONE } end
+  if not (execution.live and require('tokens').descends_from(execution, command.token)) then return { OUTCOME.DONE } end
   local transaction = transactions.begin(execution)
   -- While Redis is full the pieces have not been uploaded, and the call that needs this is refused anyway.
   for _, item in ipairs(run.full and {} or command.values) do

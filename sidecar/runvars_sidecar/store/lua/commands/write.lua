@@ -46,7 +46,7 @@ return function(execution, command)
   end
   if execution.live and head.state ~= STATE.COMPLETED then
     if outcome[1] == OUTCOME.WRITTEN then executions.renew(execution) end
-    if command.ends_lease then admission.end_lease(execution) end
+    if command.ends_lease then require('leases').give_up(execution) end
   end
   return outcome
 end

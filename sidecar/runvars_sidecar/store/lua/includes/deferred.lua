@@ -72,7 +72,7 @@ function deferred.work(execution)
     for _, work in ipairs(list) do
       is_last = is_last and not is_part_of_an_event(work)
     end
-    require('history').continue(transaction, changes, is_last)
+    require('event_parts').continue(transaction, changes, is_last)
   end
   transactions.commit(transaction)
   return #list == 0

@@ -46,7 +46,7 @@ function executions.open(id, keys, slot, is_copy)
     wrote = false,
     saved_revision = head.revision,
     saved_expiry = head.expires_at,
-    -- These come on first use: `names`, `events` (history.lua), `clients` (resends.lua), `good_token` (admission.lua),
+    -- These come on first use: `names`, `events` (history.lua), `clients` (resends.lua), `good_token` (tokens.lua),
     -- `to_split` (splitting.lua), `freed` (pieces.lua), `pinned_serial` (pins.lua), `must_trim` (retention.lua),
     -- `notices` and `must_notice` (group.lua), and others of sealing.lua and clear_names.lua.
   }

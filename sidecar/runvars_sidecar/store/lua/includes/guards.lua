@@ -1,6 +1,5 @@
 -- For a write that was computed from what it read: whether all of that, absences included, is still so.
 
-local admission = require('admission')
 local variables = require('variables')
 
 local function holds(execution, guard)
@@ -14,7 +13,7 @@ end
 -- `evaluation` is an Evaluation (commands.py).
 return function(execution, evaluation)
   local head, guards = execution.head, evaluation.guards
-  if evaluation.token and not admission.descends_from(execution, evaluation.token) then return false end
+  if evaluation.token and not require('tokens').descends_from(execution, evaluation.token) then return false end
   if head.revision == evaluation.revision then return true end
   if evaluation.everything then return false end
   if evaluation.started_us and (evaluation.started_us ~= head.started_us or evaluation.workflow ~= head.workflow) then

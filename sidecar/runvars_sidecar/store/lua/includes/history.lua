@@ -11,28 +11,9 @@ local LARGE = 4096
 
 local history = { ENTRY_OVERHEAD = 8 }
 
--- Keeps msgpack as an old value, under an id that no other run has.
-local function keep(transaction, time, suffix, packed)
-  local id = string.format('%s%d.%d%s', FORM.EVENT_PART, time, transaction.revision, suffix)
-  local reference = require('pieces').make(transaction, id, packed)
-  require('retention').keep(transaction, 'past', reference)
-  return reference
-end
-
-local function move_values_out(transaction, event)
-  local values = {}
-  for i, change in ipairs(event[EVENT.CHANGES]) do
-    values[i] = { change[CHANGE.VALUE], change[CHANGE.PREVIOUS], change[CHANGE.TOTAL] }
-    change[CHANGE.VALUE], change[CHANGE.PREVIOUS] = FORM.NOT_KEPT, FORM.NOT_KEPT
-    change[CHANGE.TOTAL] = change[CHANGE.TOTAL] and ''
-  end
-  event[EVENT.EXTRAS] = event[EVENT.EXTRAS] or {}
-  event[EVENT.EXTRAS].values = keep(transaction, event[EVENT.TIME_US], '', pack(values))
-end
-
 -- The entry for the transaction's event. Pass it to `add` once the transaction has committed.
 function history.entry(transaction, event)
-  if transaction.value_bytes > LARGE then move_values_out(transaction, event) end
+  if transaction.value_bytes > LARGE then require('event_parts').move_values_out(transaction, event) end
   local entry = pack(event)
   run.spent = run.spent + 8 + #entry / 200
   if #entry <= LARGE + 1024 then return entry, 0 end
@@ -44,18 +25,6 @@ function history.add(execution, entry, bytes_elsewhere)
   local head, events = execution.head, execution.events
   if events then events[#events + 1] = entry else execution.events = { entry } end
   head.event_bytes = head.event_bytes + #entry + bytes_elsewhere + history.ENTRY_OVERHEAD
-end
-
-function history.keep_continuation(transaction, time_us, number, changes, is_last)
-  keep(transaction, time_us, '.' .. number, pack({ changes, is_last }))
-end
-
--- Keeps the changes that deferred work has made, as the next Continuation (events.py) of the newest event.
-function history.continue(transaction, changes, is_last)
-  local number = tonumber(require('transaction').get(transaction, 'continuations') or 0)
-  transaction.writes.continuations = not is_last and tostring(number + 1)
-  if run.full then return end
-  history.keep_continuation(transaction, transaction.execution.head.changed_us, number, changes, is_last)
 end
 
 function history.save(execution, expires_at)

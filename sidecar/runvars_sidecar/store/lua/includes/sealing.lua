@@ -78,7 +78,7 @@ function sealing.ask(view, items)
     return STATUS.MET_ARRAYS
   end
   -- Other sidecars are kept off until the call has come again with its sums.
-  require('admission').take_lease_if_free(execution, run.sidecar, LEASE_MS)
+  require('leases').take_if_free(execution, run.sidecar, LEASE_MS)
   execution.miscounts = view.questions.miscounts
   return STATUS.MISCOUNTED
 end

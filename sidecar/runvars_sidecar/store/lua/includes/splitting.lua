@@ -82,7 +82,7 @@ end
 -- Puts what a transaction has asked for in the batch's reply. Returns the status.
 function splitting.wait_for_the_sidecar(transaction)
   local execution = transaction.execution
-  require('admission').take_lease_if_free(execution, splitting.LEASE, LEASE_MS)
+  require('leases').take_if_free(execution, splitting.LEASE, LEASE_MS)
   execution.to_split = transaction.asked.list
   return STATUS.SPLIT
 end
