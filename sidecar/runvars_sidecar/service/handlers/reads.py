@@ -30,20 +30,16 @@ _SURELY_FITS = PAGE_BYTES - MIB  # Bytes of values, leaving room for the longest
 def read(runtime: Runtime, call: Call) -> Work | None:
     request: read_pb2.ReadRequest = call.request
     asked = request.names[:]
-    targets = _targets(call, asked, runtime.limits)
+    # Most reads have only their context and names, and one look at which fields are set is quicker than one at each.
+    is_plain = bool(asked) and len(request.ListFields()) == 2
+    targets = _targets(call, asked, runtime.limits, is_plain=is_plain)
     # A path may name the keys of a secret, so the span gets it only once the variable is known to be none.
     call.steps = (("read", targets[0].name if len(asked) == 1 else "", ""),)
-    if (
-        not 0 < len(targets) <= _NAMES_AT_ONCE
-        or call.size > _LARGEST_QUICK_REQUEST
-        or request.include_descendants
-        or request.page_token
-        or request.max_variables
-        or request.HasField("at_revision")
-    ):
+    is_small = 0 < len(targets) <= _NAMES_AT_ONCE and call.size <= _LARGEST_QUICK_REQUEST
+    if not is_small or (not is_plain and _needs_the_pager(request)):
         return runtime.pager.read(call, targets)
     context, store = call.context, runtime.store
-    observes = request.peek or call.door.identity.read_only
+    observes = (not is_plain and request.peek) or call.door.identity.read_only
     location = store.locate(call.execution)
     sealer = store.sealer(location.tag)
     for_script = [target.for_script(sealer) for target in targets]
@@ -51,6 +47,12 @@ def read(runtime: Runtime, call: Call) -> Work | None:
     waiter = _QuickRead(runtime, call, asked, targets, sealer)
     store.submit(location, command, waiter, call.size + _NAME_WEIGHT * len(targets))
     return None
+
+
+def _needs_the_pager(request: read_pb2.ReadRequest) -> bool:
+    return bool(
+        request.include_descendants or request.page_token or request.max_variables or request.HasField("at_revision")
+    )
 
 
 class _QuickRead:
@@ -147,26 +149,34 @@ class _QuickRead:
         call.succeed(response, fetched.revision)
 
 
-def _targets(call: Call, asked: list[str], limits: Limits) -> list[ReadTarget]:
-    request, part = call.request, None
+def _targets(call: Call, asked: list[str], limits: Limits, *, is_plain: bool) -> list[ReadTarget]:
     if len(asked) > limits.max_read_names:
         raise limits.exceeded("max_read_names", "The number of names", len(asked))
-    if request.HasField("after_child") and not request.include_descendants:
-        raise Refusal(Reason.INVALID_REQUEST, "after_child picks among descendants, so set include_descendants too.")
-    if request.offset or request.limit:
-        if len(asked) != 1:
-            raise Refusal(Reason.INVALID_REQUEST, "offset and limit slice one array, so give exactly one name.")
-        offset = max(-LARGEST_NUMBER, min(request.offset, LARGEST_NUMBER))
-        part = offset, min(request.limit, LARGEST_NUMBER) or None
-    targets, exact = [], request.path[:]
-    if exact and not asked:
-        raise Refusal(Reason.INVALID_REQUEST, "A path leads into a variable, so give its name too.")
-    if len(asked) * sum([len(step) + 1 for step in exact]) > limits.max_request_bytes:
-        raise limits.exceeded("max_request_bytes", "The request, with its path after each of its names,")
+    exact, local_only, part = ([], False, None) if is_plain else _options(call.request, len(asked), limits)
+    targets = []
     for text in asked:
         name, *steps = text.split(".")
         names.check_name(name, limits)
         if path := (*steps, *exact):
             paths.check_length(path)
-        targets.append(ReadTarget._make((call.scope, name, path, request.local_only, part)))
+        targets.append(ReadTarget._make((call.scope, name, path, local_only, part)))
     return targets
+
+
+def _options(
+    request: read_pb2.ReadRequest, count: int, limits: Limits
+) -> tuple[list[str], bool, tuple[int, int | None] | None]:
+    """What holds for each of that many names: the exact steps after it, whether it is local, and its slice."""
+    if request.HasField("after_child") and not request.include_descendants:
+        raise Refusal(Reason.INVALID_REQUEST, "after_child picks among descendants, so set include_descendants too.")
+    exact, part = request.path[:], None
+    if request.offset or request.limit:
+        if count != 1:
+            raise Refusal(Reason.INVALID_REQUEST, "offset and limit slice one array, so give exactly one name.")
+        offset = max(-LARGEST_NUMBER, min(request.offset, LARGEST_NUMBER))
+        part = offset, min(request.limit, LARGEST_NUMBER) or None
+    if exact and not count:
+        raise Refusal(Reason.INVALID_REQUEST, "A path leads into a variable, so give its name too.")
+    if count * sum([len(step) + 1 for step in exact]) > limits.max_request_bytes:
+        raise limits.exceeded("max_request_bytes", "The request, with its path after each of its names,")
+    return exact, request.local_only, part

@@ -1,5 +1,6 @@
 """What makes two requests under one idempotency key the same."""
 
+import functools
 import hashlib
 from typing import Any
 
@@ -21,8 +22,8 @@ def receipt_of(call: Call, key: str) -> Receipt:
     request = type(call.request)()
     request.CopyFrom(call.request)
     context = request.context
-    data, task_input, bindings = context.data_json, context.jq.task_input_json, context.jq.bindings_json
-    inputs = msgspec.msgpack.encode((data, task_input, sorted(bindings.items()) if bindings else ()))
+    jq = (context.jq.task_input_json, sorted(context.jq.bindings_json.items())) if context.HasField("jq") else ("", [])
+    inputs = msgspec.msgpack.encode((context.data_json, *jq))
     first_wins, is_secret = context.first_wins, context.secret
     request.ClearField("context")
     method = call.rpc.name.encode()
@@ -32,13 +33,23 @@ def receipt_of(call: Call, key: str) -> Receipt:
     return Receipt(_digest(msgspec.msgpack.encode((call.scope, call.node, key))), shape, whole, first_wins)
 
 
+@functools.cache
+def _fields_of(kind: Any) -> tuple[list[str], list[str]]:
+    """The operands that a kind of message can have, and its fields that hold more."""
+    fields = kind.DESCRIPTOR.fields_by_name
+    return [name for name in fields if name in _OPERANDS], [name for name in fields if name in _HOLDERS]
+
+
 def _clear_operands(message: Any) -> None:
-    for field, value in message.ListFields():
-        if field.name in _OPERANDS:
-            message.ClearField(field.name)
-        elif field.name in _HOLDERS:
-            for inner in (value,) if field.name == "variable" else value:
+    operands, holders = _fields_of(type(message))
+    for name in operands:
+        message.ClearField(name)
+    for name in holders:
+        if name != "variable":
+            for inner in getattr(message, name):
                 _clear_operands(inner)
+        elif message.HasField(name):
+            _clear_operands(message.variable)
 
 
 def _digest(data: bytes) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 from runvars_sidecar.model import names, paths
 from runvars_sidecar.model.errors import Reason, Refusal, passing
 from runvars_sidecar.model.limits import REPLY_BYTES, Limits, reply_too_large
-from runvars_sidecar.model.operations import NUMBER, SET, TAKE, Mutation, Operation, Where
+from runvars_sidecar.model.operations import INCREMENT, SET, TAKE, Mutation, Operation, Where
 from runvars_sidecar.model.secrecy import Secrecy
 from runvars_sidecar.service.call import Call, Runtime
 from runvars_sidecar.service.handlers.receipts import receipt_of
@@ -54,12 +54,13 @@ def prepared_set(name: str, value: bytes, where: Where, limits: Limits) -> Mutat
 def check_reply_fits(call: Call, command: Write, mutations: Sequence[Mutation], other_bytes: int = 0) -> None:
     """Refuse, before it commits, a write whose reply or event might not fit a message. Its takes get what is left."""
     scope_bytes = len(keys.scope_key(call.scope).encode()) + 3 * len(call.scope)
-    names_bytes = len("".join([each.row + each.name + "....".join(("", *each.path)) for each in mutations]).encode())
-    totals = sum([each.operation.operand is NUMBER for each in mutations])
-    size = other_bytes + names_bytes + (scope_bytes + 40) * len(mutations) + _LONGEST_TOTAL * totals
+    texts, operations = [each.name + each.row for each in mutations], [each.operation for each in mutations]
+    texts += ["....".join(("", *each.path)) for each in mutations if each.path]
+    size = other_bytes + len("".join(texts).encode()) + (scope_bytes + 40) * len(mutations)
+    size += _LONGEST_TOTAL * operations.count(INCREMENT)
     if size > REPLY_BYTES:
         raise reply_too_large(size)
-    if any(each.operation is TAKE for each in mutations):
+    if TAKE in operations:
         call.check_backlog()
         command.room_in_reply = REPLY_BYTES - size
 
@@ -68,7 +69,8 @@ def write_command(call: Call, limits: Limits) -> Write:
     """The command for a call that has a context, still without its mutations."""
     context = call.context
     caller, key = context.caller, context.idempotency_key
-    names.check_length(caller, "caller", limits)
+    if caller:
+        names.check_length(caller, "caller", limits)
     if key:
         names.check_length(key, "idempotency key", limits)
     return Write(

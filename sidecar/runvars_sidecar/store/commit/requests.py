@@ -48,6 +48,21 @@ def _in_parts(pieces: list[str]) -> list[list[str]]:
     return [pieces[first : first + PIECES_AT_ONCE] for first in range(0, len(pieces), PIECES_AT_ONCE)]
 
 
+def _argument(data: bytes) -> bytes:
+    return b"$%d\r\n%b\r\n" % (len(data), data)
+
+
+@functools.lru_cache(maxsize=1024)
+def _packed_keys(keys: tuple[bytes, ...]) -> bytes:
+    """An execution's keys come again and again, and `pack` takes as long for each as for a whole batch."""
+    return b"".join(map(_argument, keys))
+
+
+@functools.lru_cache(maxsize=256)
+def _start_of_a_run(sha: bytes, keys: int, arguments: int) -> bytes:
+    return b"*%d\r\n%b" % (3 + keys + arguments, b"".join(map(_argument, (b"EVALSHA", sha, b"%d" % keys))))
+
+
 def _upload(key: bytes, pieces: Uploads) -> list[bytes]:
     """An HSET, in which a large piece stays the object that it is. `pack` would copy it twice."""
     parts: list[bytes] = []
@@ -72,20 +87,20 @@ class ScriptRequest:
         self._uploading = 0
 
     def packed(self, sha: bytes, settings: bytes, *, may_upload: bool) -> list[bytes]:
-        keys: list[bytes] = []
-        batches, before, after = [], [], []
+        keys, batches, before, after, count = [], [], [], [], len(self._group_keys)
         for lane in self.lanes:
             location = lane.location
-            keys += location.keys
-            batches.append(self._batches.packed(lane))
+            count += len(location.keys)
+            keys.append(_packed_keys(location.keys))
+            batches.append(_argument(self._batches.packed(lane)))
             if lane.has_uploads and may_upload:
                 key = location.key(Key.VALUES)
                 pieces = {piece: data for ticket in lane.batch for piece, data in (ticket.uploads or {}).items()}
                 for some in _in_parts(list(pieces)):
                     before += _upload(key, {piece: pieces[piece] for piece in some})
                     after.append(pack((b"EVAL", small_script("discard_uploads"), 1, key, *some)))
-        keys += self._group_keys
-        run = pack((b"EVALSHA", sha, len(keys), *keys, settings, *batches))
+        start = _start_of_a_run(sha, count, 1 + len(batches))
+        run = b"".join([start, *keys, _packed_keys(self._group_keys), _argument(settings), *batches])
         self._uploading = len(after)
         return [_MULTI, *before, run, *after, _EXEC] if before else [run]
 
