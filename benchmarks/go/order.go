@@ -96,11 +96,3 @@ func (s orderSummary) check() error {
 	}
 	return nil
 }
-
-// orders delivers each row twice before the timing, which shows that the system is safe against a retry.
-var orders = work{
-	operations: 1,
-	prepare:    func(c *caller) error { return runOrder(c, 2) },
-	step:       func(c *caller) error { return runOrder(c, 1) },
-	check:      func(*caller, int) error { return nil },
-}

@@ -39,6 +39,8 @@ func (w daprWorkflows) run(id string) daprRun {
 
 func (w daprWorkflows) order(id string) orderRun { return w.run(id) }
 
+func (w daprWorkflows) conversation(id string) conversationRun { return w.run(id) }
+
 func (r daprRun) upsert(name, value, etag string) string {
 	return string(message{}.with(1, "upsert").with(2, r.item(name, value, etag)))
 }
@@ -146,3 +148,30 @@ func (r daprRun) complete(ctx context.Context) error {
 	}
 	return r.end(ctx, slices.Concat([]string{"input", "settings", "order"}, rowKeys("price"), results)...)
 }
+
+func (r daprRun) open(ctx context.Context) error {
+	return r.transaction(ctx, r.upsert("state", `"running"`, ""), r.upsert("transcript", `{"messages":[],"tokens":0}`, ""))
+}
+
+// takeTurn keeps the messages and the tokens under one ETag. The number of messages tells which turns have been taken.
+func (r daprRun) takeTurn(ctx context.Context, turn int, text string) error {
+	return r.update(ctx, "transcript", func(before string) (string, error) {
+		var t transcript
+		if err := json.Unmarshal([]byte(before), &t); err != nil || len(t.Messages) > turn {
+			return before, err
+		}
+		after := []byte(`{"messages":[`)
+		for _, message := range t.Messages {
+			after = append(append(after, message...), ',')
+		}
+		return string(after) + text + `],"tokens":` + strconv.Itoa(t.Tokens+tokensPerTurn) + "}", nil
+	})
+}
+
+func (r daprRun) transcript(ctx context.Context) (t transcript, _ error) {
+	whole, err := r.get(ctx, "transcript")
+	err = cmp.Or(err, json.Unmarshal([]byte(whole), &t))
+	return t, err
+}
+
+func (r daprRun) close(ctx context.Context) error { return r.end(ctx, "transcript") }

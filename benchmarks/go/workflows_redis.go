@@ -12,8 +12,8 @@ import (
 
 const lifetime = 24 * time.Hour
 
-// countRow takes the run's hash and its list, and the row's key, price and result.
-var countRow = redis.NewScript(`
+// countOnce takes the run's hash and its list, and a step's key, amount and element.
+var countOnce = redis.NewScript(`
 if redis.call('HSETNX', KEYS[1], ARGV[1], ARGV[2]) == 0 then return 0 end
 redis.call('HINCRBY', KEYS[1], 'total', ARGV[2])
 if redis.call('RPUSH', KEYS[2], ARGV[3]) == 1 then redis.call('EXPIRE', KEYS[2], 86400) end
@@ -38,6 +38,8 @@ func (w redisWorkflows) run(id string) redisRun { return redisRun{w.client, id, 
 
 func (w redisWorkflows) order(id string) orderRun { return w.run(id) }
 
+func (w redisWorkflows) conversation(id string) conversationRun { return w.run(id) }
+
 // begin stores the run's first fields.
 func (r redisRun) begin(ctx context.Context, fields ...any) error {
 	all := r.TxPipeline()
@@ -55,7 +57,7 @@ func (r redisRun) handleRow(ctx context.Context, row int) error {
 	read, err := r.HGet(ctx, r.hash, "settings").Bytes()
 	result, unreadable := priced(row, read)
 	keys := []string{r.hash, r.list}
-	return cmp.Or(err, unreadable, countRow.Run(ctx, r, keys, rowKey(row, "price"), result.Price, result.json()).Err())
+	return cmp.Or(err, unreadable, countOnce.Run(ctx, r, keys, rowKey(row, "price"), result.Price, result.json()).Err())
 }
 
 func (r redisRun) setStatus(ctx context.Context, status string) error {
@@ -78,3 +80,21 @@ func (r redisRun) complete(ctx context.Context) error {
 	_, err := all.Exec(ctx)
 	return err
 }
+
+func (r redisRun) open(ctx context.Context) error { return r.begin(ctx, "total", 0) }
+
+func (r redisRun) takeTurn(ctx context.Context, turn int, text string) error {
+	err := r.LRange(ctx, r.list, -windowTurns, -1).Err()
+	return cmp.Or(err, countOnce.Run(ctx, r, []string{r.hash, r.list}, turn, tokensPerTurn, text).Err())
+}
+
+func (r redisRun) transcript(ctx context.Context) (t transcript, _ error) {
+	all := r.Pipeline()
+	tokens, messages := all.HGet(ctx, r.hash, "total"), all.LRange(ctx, r.list, 0, -1)
+	_, err := all.Exec(ctx)
+	whole := `{"tokens":` + tokens.Val() + `,"messages":[` + strings.Join(messages.Val(), ",") + "]}"
+	err = cmp.Or(err, json.Unmarshal([]byte(whole), &t))
+	return t, err
+}
+
+func (r redisRun) close(ctx context.Context) error { return r.complete(ctx) }

@@ -22,9 +22,13 @@ type clientRun struct {
 	oneByOne bool
 }
 
-func (w clientWorkflows) order(id string) orderRun {
+func (w clientWorkflows) run(id string) clientRun {
 	return clientRun{w.client.Execution(id), w.oneByOne}
 }
+
+func (w clientWorkflows) order(id string) orderRun { return w.run(id) }
+
+func (w clientWorkflows) conversation(id string) conversationRun { return w.run(id) }
 
 // write makes a step's mutations, under its key if it has one.
 func (r clientRun) write(ctx context.Context, in *runvars.Execution, key string, mutations ...runvars.Mutation) error {
@@ -89,3 +93,20 @@ func (r clientRun) summary(ctx context.Context) (s orderSummary, _ error) {
 func (r clientRun) complete(ctx context.Context) error {
 	return oneSpan(r.Complete(ctx))
 }
+
+func (r clientRun) open(ctx context.Context) error {
+	return oneSpan(r.Start(ctx, runvars.Workflow("agent")))
+}
+
+func (r clientRun) takeTurn(ctx context.Context, turn int, text string) error {
+	window, _, err := r.Get(ctx, "messages", runvars.Slice(-windowTurns, windowTurns))
+	return cmp.Or(oneSpan(window, err), r.write(ctx, r.Execution, "turn-"+strconv.Itoa(turn),
+		runvars.Append("messages", runvars.RawJSON(text)), runvars.Increment("usage.tokens", tokensPerTurn)))
+}
+
+func (r clientRun) transcript(ctx context.Context) (t transcript, _ error) {
+	err := r.read(ctx, []string{"messages", "usage.tokens"}, &t.Messages, &t.Tokens)
+	return t, err
+}
+
+func (r clientRun) close(ctx context.Context) error { return r.complete(ctx) }

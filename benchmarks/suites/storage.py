@@ -37,6 +37,10 @@ def _measure(lab, work, calls):
     system = lab.system(redis=execution)
     redis, connect = system.redis[0].client, partial(runvars.Client, system.server.address, timeout=120)
     redis.config_set("slowlog-log-slower-than", -1)
+    # Redis's copy of the script, and its statistics of each command, come with the first calls of any execution.
+    list(work(lab, connect, first := new_execution(), 2))
+    system.server.stub.DeleteExecution(execution=first)
+    time.sleep(SETTLE_SECONDS)
     before = redis.info("memory")["used_memory"]
     try:
         for _ in work(lab, connect, execution, calls):

@@ -5,13 +5,14 @@ from functools import partial
 from benchmarks.rows import Comparison
 from benchmarks.suites import compare, wide
 
-INPUT_BYTES = 5000
+INPUT_BYTES, MESSAGE_BYTES = 5000, 600
+AT_ONCE = (1, 16, 64)
 OTHERS = ("Dapr, backing off", "Dapr, no shared total", "Redis with no sidecar")
 
 
 def rows(lab):
     payloads = partial(wide.payloads, lab, INPUT_BYTES)
-    for at_once in (1, 16, 64):
+    for at_once in AT_ONCE:
         comparisons = [
             Comparison("rate", "runvars", "Dapr", at_least=1.25 if at_once == 1 else 2),
             Comparison("cpu_us", "runvars", "Dapr", at_most=None if at_once == 1 else 0.5),
@@ -19,3 +20,13 @@ def rows(lab):
             Comparison("rate", "runvars, a call for each write", "Dapr"),
         ]
         yield compare.row(lab, "orders", f"order, {at_once} at once", comparisons, "order", at_once, payloads=payloads)
+
+    payloads = partial(wide.payloads, lab, MESSAGE_BYTES)
+    for at_once in AT_ONCE:
+        comparisons = [
+            Comparison("rate", "runvars", "Dapr", at_least=1),
+            Comparison("cpu_us", "runvars", "Dapr"),
+            Comparison("rate", "runvars", "Redis with no sidecar"),
+        ]
+        name = f"conversation, {at_once} at once"
+        yield compare.row(lab, "conversations", name, comparisons, "conversation", at_once, payloads=payloads)

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.core.pipeline import Pipeline
 from tests.core.run import Run, joined
 from tests.harness.audit import faults_in
 from tests.harness.stub import Refused, reason_of
@@ -221,4 +222,32 @@ def test_a_queue_that_is_used_for_long_stays_small(start_redis, start_sidecar, e
         run.apply(("extend", "agent.messages", batch), ("trim", "agent.messages", "1000"))
     assert run.get("agent.messages.0.job") == "29000"
     assert sum(redis.client.memory_usage(key, samples=0) for key in run.redis_keys) < 500_000
+    assert faults_in(redis.client) == []
+
+
+def test_edits_and_reads_of_one_batch_each_see_their_own_revision(start_redis, start_sidecar, execution):
+    """Edits that keep a size share nodes within a batch. That must not show in a read or a refusal between them."""
+    redis = start_redis()
+    run, rng = Run(start_sidecar(redis_url=redis.url).stub, execution), random.Random(1)
+    rows = {f"r{n}": {"n": 100, "pad": "x" * 300} for n in range(1000)}
+    run.merge("book.rows", json.dumps(rows))
+    calls, expected, context = [], [], {"execution": execution}
+    for _ in range(40):
+        key, kind = f"r{rng.randrange(3)}", rng.choice(["edit", "edit", "edit", "grow", "refused", "read"])
+        edit = {"operation": "OPERATION_INCREMENT", "variable": {"name": f"book.rows.{key}.n"}}
+        grow = {"variable": {"name": f"book.rows.{key}.pad"}, "value": {"json": f'"{"y" * rng.randrange(300, 400)}"'}}
+        refused = {"operation": "OPERATION_INCREMENT", "variable": {"name": "book"}}
+        mutations = {"edit": [edit], "grow": [edit, grow], "refused": [edit, grow, refused]}.get(kind)
+        calls.append({"apply": {"context": context, "mutations": mutations}} if mutations else {})
+        calls[-1] = calls[-1] or {"read": {"context": context, "names": ["book.rows"]}}
+        rows[key]["n"] += kind in ("edit", "grow")
+        if kind == "grow":
+            rows[key]["pad"] = json.loads(grow["value"]["json"])
+        if kind == "read":
+            expected.append(json.loads(json.dumps(rows)))
+
+    replies = Pipeline(run.stub).exchange(*[{"sequence": n, **call} for n, call in enumerate(calls, 1)])
+
+    assert [json.loads(each.read.variables[0].value_json) for each in replies if each.HasField("read")] == expected
+    assert json.loads(run.get("book.rows")) == rows
     assert faults_in(redis.client) == []

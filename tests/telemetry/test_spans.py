@@ -73,18 +73,18 @@ def sdk_request(ids, context, call, trace_values, resource):
     spans = []
     for operation, name, value, *scope in call["steps"]:
         attributes = {
+            "runvars.execution.id": call["execution"],
+            "runvars.revision": call["revision"],
+            "runvars.node": call["node"],
+            "runvars.idempotency_key": call.get("idempotency_key"),
             RPC_SYSTEM_NAME: "grpc",
             RPC_METHOD: method,
             RPC_STATUS_CODE: code,
             ERROR_TYPE: failed and code,
             "runvars.operation": operation,
             "runvars.outcome": call["outcome"],
-            "runvars.execution.id": call["execution"],
-            "runvars.node": call["node"],
             "runvars.scope": scope[0] if scope else call["scope"],
             "runvars.variable.name": name,
-            "runvars.revision": call["revision"],
-            "runvars.idempotency_key": call.get("idempotency_key"),
             "runvars.variable.value": trace_values and value,
         }
         given = {key: value for key, value in attributes.items() if value}

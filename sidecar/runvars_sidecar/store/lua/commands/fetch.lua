@@ -95,7 +95,7 @@ return function(execution, command)
     require('leases').take(execution, run.sidecar, command.lease_ms)
   end
   if not command.observer then executions.renew(execution) end
-  execution.left_nodes, execution.questions = nil, nil
+  execution.left_nodes, execution.questions, execution.shown_serial = nil, nil, head.serial
   local ok, found, listed, size = pcall(read, execution, command)
   if not ok then return require('transaction').refusal_in(found) end
   if execution.questions then return nil, require('sealing').ask(execution, command.targets) end

@@ -48,7 +48,8 @@ function executions.open(id, keys, slot, is_copy)
     saved_expiry = head.expires_at,
     -- These come on first use: `names`, `events` (history.lua), `clients` (resends.lua), `good_token` (tokens.lua),
     -- `to_split` (splitting.lua), `freed` (pieces.lua), `pinned_serial` (pins.lua), `must_trim` (retention.lua),
-    -- `notices` and `must_notice` (group.lua), and others of sealing.lua and clear_names.lua.
+    -- `shown_serial` (nodes.lua), `notices` and `must_notice` (group.lua), and others of sealing.lua and
+    -- clear_names.lua.
   }
   if is_copy and not packed then execution.is_gone = true end
   execution.execution = execution -- which makes it a view (transaction.lua)

@@ -133,9 +133,11 @@ local function rewrite(transaction, container, spot, first, new, count)
   local old_size, old_pieces = nodes.measure(first == spot.first and spot.value or sub(text, first, spot.last), 0)
   local size, in_pieces = nodes.measure(new, 0)
   size, in_pieces = size - old_size, in_pieces - old_pieces
+  local keeps_totals = size == 0 and in_pieces == 0 and count == 0
   text = sub(text, 1, first - 1) .. new .. sub(text, spot.last + 1)
   for i = #trail - 1, 1, -2 do
     local above, at = trail[i], trail[i + 1]
+    if keeps_totals and nodes.change_in_place(transaction, above, at, text) then return end
     local reference = rebuilt(transaction, above, at, text, size, in_pieces, count)
     text = sub(above, 1, at - 1) .. reference .. sub(above, at + WIDTH)
   end

@@ -1,7 +1,8 @@
--- Nodes: the immutable fields of the values hash that containers are made of. members.lua says how.
+-- Nodes: the fields of the values hash that containers are made of. members.lua says how.
 --
 -- A node has one owner, which is the text that refers to it. An edit makes new nodes and frees the old ones, so a
--- reader that has a reference finds either all of what it stood for or a gap. A reference has a fixed width:
+-- reader that has a reference finds either all of what it stood for or a gap. Only a node that no reader can know of
+-- yet is changed in place. A reference has a fixed width:
 --
 --   \2, a kind, the node's id, and in hexadecimal its size, in_pieces, count and number
 --
@@ -69,15 +70,35 @@ function nodes.make_like(transaction, above, at, text, size, in_pieces, count)
   return start .. id .. totals .. sub(above, at + 44, at + 53)
 end
 
+local function serial_of(id) return tonumber(sub(id, 3, 12), 16) end
+
+-- Gives a node another text with the same totals, if it has been neither saved nor shown. Returns whether it did.
+-- The nodes above it then need no change, so the edits of one batch share the work on their way down.
+function nodes.change_in_place(transaction, above, at, text)
+  local id, execution = id_at(above, at), transaction.execution
+  if not (transaction.writes[id] or execution.writes[id]) then return false end
+  if execution.shown_serial and serial_of(id) <= execution.shown_serial then return false end
+  transaction.writes[id], run.spent = text, run.spent + 1 + #text / 200
+  return true
+end
+
+-- Likewise for the node of a container that has been edited.
+function nodes.change_container_in_place(transaction, reference, container)
+  local size, in_pieces = sizes_at(reference, 1)
+  return size == container.size and in_pieces == container.in_pieces and container.kind == sub(reference, 2, 2)
+    and count_at(reference, 1) == container.count and number_at(reference, 1) == container.id
+    and nodes.change_in_place(transaction, reference, 1, container.text)
+end
+
 -- Deletes one node, and none that it refers to. If a read in progress may need it, that waits until the read ends.
 function nodes.free(transaction, text, at)
   local id, writes, execution = id_at(text, at), transaction.writes, transaction.execution
-  if writes[id] then
+  if writes[id] and not execution.writes[id] then
     writes[id] = nil
     return
   end
   local pinned = execution.pinned_serial or require('pins').serial(execution)
-  if pinned == 0 or tonumber(sub(id, 3, 12), 16) > pinned
+  if pinned == 0 or serial_of(id) > pinned
     or not require('retention').keep_for_readers(transaction, id, #get(transaction, id)) then
     writes[id] = execution.writes[id] and transactions.NEVER_MIND or false
   end

@@ -93,9 +93,11 @@ end
 local function write_back(transaction, site, containers, spots, new)
   for depth = #containers, 1, -1 do
     local container, spot = containers[depth], spots[depth]
-    if spot and require('nodes').is_reference(spot.value, 1) then require('nodes').free(transaction, spot.value, 1) end
+    local is_node = spot and require('nodes').is_reference(spot.value, 1)
+    local is_done = is_node and new and require('nodes').change_container_in_place(transaction, spot.value, new)
+    if is_node and not is_done then require('nodes').free(transaction, spot.value, 1) end
     if spot and new then
-      members.replace(transaction, container, spot, as_member(transaction, new, spot))
+      if not is_done then members.replace(transaction, container, spot, as_member(transaction, new, spot)) end
     elseif spot then
       site.position = members.position_of(spot)
       members.remove(transaction, container, spot)
