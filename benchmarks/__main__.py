@@ -1,4 +1,4 @@
-"""Measure runvars, or write the results into docs/performance.md. It needs Linux, two cores and Go."""
+"""Measure runvars, or write the results into the repository. It needs Linux, two cores and Go."""
 
 import argparse
 import contextlib
@@ -24,6 +24,7 @@ from benchmarks.suites import (
     runs,
     security,
     storage,
+    typed,
     whole_runs,
     wide,
 )
@@ -34,6 +35,7 @@ SUITES = {
     "compare": compare.rows,
     "http": http_door.rows,
     "clients": clients.rows,
+    "typed": typed.rows,
     "wide": wide.rows,
     "edits": edits.rows,
     "runs": runs.rows,
@@ -56,7 +58,7 @@ def parse_arguments():
     add("--list", action="store_true", help="print the rows' ids and run nothing")
     add("--seed", type=int, default=1, metavar="N", help="picks the generated values (default: 1)")
     add("--results", type=Path, default=ROOT / "build/benchmarks", metavar="DIR", help="default: build/benchmarks")
-    add("--page", type=Path, default=ROOT / "docs/performance.md", metavar="FILE", help="what report rewrites")
+    add("--checkout", type=Path, default=ROOT, metavar="DIR", help="where report writes (default: this one)")
     arguments = parser.parse_intermixed_args()
     if arguments.suites == ["report"]:
         return arguments
@@ -118,7 +120,7 @@ def measure(lab, row, rounds):
         return None
     print(f" ({time.monotonic() - start:.0f} s)\n{tables.figures([result])}")
     if result["comparisons"]:
-        print(tables.ratios([result]))
+        print(tables.ratios([result], judged=True))
     return result
 
 
@@ -127,7 +129,7 @@ def summarize(measured):
     print(f"\nTargets: {verdicts.count(True)} met, {verdicts.count(False)} missed")
     if False in verdicts:
         misses = [(row, [each for each in row["comparisons"] if each["met"] is False]) for row in measured]
-        print(tables.ratios([{"name": row["id"], "comparisons": missed} for row, missed in misses]))
+        print(tables.ratios([{"name": row["id"], "comparisons": missed} for row, missed in misses], judged=True))
 
 
 def main():
@@ -135,10 +137,11 @@ def main():
     if arguments.suites != ["report"]:
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the servers are stopped.
         run(arguments)
-    elif rows := [row for suite in SUITES for row in results.load(arguments.results, suite)]:
-        report.rewrite(arguments.page, rows)
-    else:
-        sys.exit(f"There are no results in {arguments.results}; run a suite first.")
+        return
+    found = {suite: results.load(arguments.results, suite) for suite in SUITES}
+    if lacking := [suite for suite, rows in found.items() if not rows]:
+        sys.exit(f"{arguments.results} has no results of {', '.join(lacking)}; the report needs every suite.")
+    report.rewrite(arguments.checkout, [row for rows in found.values() for row in rows])
 
 
 if __name__ == "__main__":

@@ -4,19 +4,26 @@ from xml.sax.saxutils import escape
 
 from benchmarks.tables import number
 
-COLOURS = {"runvars": "#0072b2", "Dapr": "#e69f00", "Go proxy": "#999999"}
-WIDTH, LEFT, LONGEST, BAR, GAP, TOP = 800, 250, 470, 13, 14, 62
+COLOURS = {
+    "runvars": "#0072b2",
+    "Dapr": "#d55e00",
+    "Dapr, backing off": "#e69f00",
+    "Dapr, no shared total": "#f0e442",
+    "Redis with no sidecar": "#999999",
+}
+WIDTH, LEFT, LONGEST, BAR, GAP, TOP = 800, 130, 600, 13, 14, 62
 
 
 def draw(rows):
     """A group of bars for each row: the median throughput, with a line from the lowest run to the highest."""
     labels = [label for label in COLOURS if all(label in row["figures"] for row in rows)]
     scale = LONGEST / max(max(row["figures"][label]["rate"]["runs"]) for row in rows for label in labels)
-    shapes = ['<text x="12" y="22" font-size="15" font-weight="bold">Operations a second on one core</text>']
-    for place, label in enumerate(labels):
-        x = LEFT + 110 * place
+    shapes = ['<text x="12" y="22" font-size="15" font-weight="bold">Whole runs a second</text>']
+    x = LEFT
+    for label in labels:
         shapes.append(f'<rect x="{x}" y="36" width="12" height="12" fill="{COLOURS[label]}"/>')
         shapes.append(f'<text x="{x + 18}" y="46">{label}</text>')
+        x += 40 + 6 * len(label)
     y = TOP
     for row in rows:
         middle = y + BAR * len(labels) / 2 + 4

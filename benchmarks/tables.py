@@ -19,8 +19,12 @@ def _figure(figure):
     return number(figure["median"]) + (f" ({number(low)} to {number(high)})" if low != high else "")
 
 
+def times(ratio: float) -> str:
+    return number(ratio) + "\N{MULTIPLICATION SIGN}"
+
+
 def _amount(comparison, value):
-    return number(value) + ("\N{MULTIPLICATION SIGN}" if comparison["peer"] else "")
+    return times(value) if comparison["peer"] else number(value)
 
 
 def figures(rows):
@@ -34,17 +38,21 @@ def figures(rows):
     return table(["Work", "With", *(METRICS[metric] for metric in metrics)], lines)
 
 
-def ratios(rows):
-    """Each comparison, and for a target whether it is met."""
+def ratios(rows, *, judged=False):
+    """Each comparison. If `judged`, a target comes with whether it is met."""
     lines = []
     for row in rows:
         for each in row["comparisons"]:
             what = f"{each['subject']} ÷ {each['peer']}" if each["peer"] else each["subject"]
-            bounds = {"≥": each["at_least"], "≤": each["at_most"]}
-            target = "".join(f"{sign} {_amount(each, bound)}" for sign, bound in bounds.items() if bound is not None)
-            verdict = {True: "met", False: "**missed**", None: ""}[each["met"]]
-            lines.append([row["name"], METRICS[each["metric"]], what, _amount(each, each["measured"]), target, verdict])
-    return table(["Work", "Figure", "Of", "Measured", "Target", "Verdict"], lines)
+            line = [row["name"], METRICS[each["metric"]], what, _amount(each, each["measured"])]
+            lines.append(line + _judgement(each) * judged)
+    return table(["Work", "Figure", "Of", "Measured", *["Target", "Verdict"] * judged], lines)
+
+
+def _judgement(comparison):
+    bounds = {"≥": comparison["at_least"], "≤": comparison["at_most"]}
+    target = "".join(f"{sign} {_amount(comparison, bound)}" for sign, bound in bounds.items() if bound is not None)
+    return [target, {True: "met", False: "missed", None: ""}[comparison["met"]]]
 
 
 def grid(rows):
@@ -55,5 +63,10 @@ def grid(rows):
             median = row["figures"][each["subject"]][each["metric"]]["median"]
             text = f"{number(median)} ({_amount(each, each['measured'])})"
             cells.setdefault(row["name"], {})[row["column"] or each["subject"]] = text
+    return matrix("Work", cells)
+
+
+def matrix(heading: str, cells: dict[str, dict[str, str]]) -> str:
+    """Texts by the name of their line and then of their column."""
     columns = list(dict.fromkeys(column for line in cells.values() for column in line))
-    return table(["Work", *columns], [[name, *(line.get(c, "") for c in columns)] for name, line in cells.items()])
+    return table([heading, *columns], [[name, *(line.get(c, "") for c in columns)] for name, line in cells.items()])

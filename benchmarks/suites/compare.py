@@ -33,7 +33,7 @@ def rows(lab):
             for executions in (1, 64):
                 name = f"{work}, {callers} callers, {'1 execution' if executions == 1 else '64 executions'}"
                 comparisons = [
-                    Comparison("rate", "runvars", "Dapr", at_least=2),
+                    Comparison("rate", "runvars", "Dapr", at_least=2 if executions == callers else 3),
                     Comparison("cpu_us", "runvars", "Dapr", at_most=0.5),
                     Comparison("p99_ms", "runvars", "Dapr", at_most=1),
                     Comparison("rate", "runvars", "Go proxy", at_least=None if lab.daprd else {64: 1, 256: 2}[callers]),
@@ -47,7 +47,7 @@ def rows(lab):
         name = f"{work}, 64 callers, 1 variable"
         yield row(lab, "contention", name, comparisons, work, 64, seconds=1.5 * lab.seconds)
 
-    for work, bound in (("increment", 1), ("set", 1.25), ("read", None)):
+    for work, bound in (("increment", 1), ("set", 1.2), ("read", 1.2)):
         comparisons = [
             Comparison("p50_ms", "runvars", "Dapr", at_most=bound),
             Comparison("p50_ms", "runvars", "Go proxy"),
@@ -63,8 +63,8 @@ def rows(lab):
         comparisons = [Comparison("rate", "runvars", "runvars, untraced", at_least=0.7)]
         yield row(lab, "tracing", f"{work}, 64 callers", comparisons, work, 64)
 
-    for work, peers in (("bulk set", ("Dapr", "Dapr, transaction")), ("bulk read", ("Dapr",))):
-        comparisons = [Comparison("rate", "runvars", peer) for peer in peers]
+    for work, peers in (("bulk set", {"Dapr": None, "Dapr, transaction": 1}), ("bulk read", {"Dapr": 2})):
+        comparisons = [Comparison("rate", "runvars", peer, at_least) for peer, at_least in peers.items()]
         yield row(lab, "bulk", f"{work}, 100 variables a call, 8 callers", comparisons, work, 8)
 
     yield from growth.rows(lab)

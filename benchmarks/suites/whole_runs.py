@@ -7,15 +7,15 @@ from benchmarks.suites import compare, wide
 
 INPUT_BYTES, MESSAGE_BYTES = 5000, 600
 AT_ONCE = (1, 16, 64)
-OTHERS = ("Dapr, backing off", "Dapr, no shared total", "Redis with no sidecar")
+SAME_WORK, OTHERS = ("Dapr", "Dapr, backing off"), ("Dapr, no shared total", "Redis with no sidecar")
 
 
 def rows(lab):
     payloads = partial(wide.payloads, lab, INPUT_BYTES)
     for at_once in AT_ONCE:
         comparisons = [
-            Comparison("rate", "runvars", "Dapr", at_least=1.25 if at_once == 1 else 2),
-            Comparison("cpu_us", "runvars", "Dapr", at_most=None if at_once == 1 else 0.5),
+            *(Comparison("rate", "runvars", peer, at_least=1.25 if at_once == 1 else 2) for peer in SAME_WORK),
+            *(Comparison("cpu_us", "runvars", peer, at_most=None if at_once == 1 else 0.5) for peer in SAME_WORK),
             *(Comparison("rate", "runvars", peer) for peer in OTHERS),
             Comparison("rate", "runvars, a call for each write", "Dapr"),
         ]
@@ -24,7 +24,7 @@ def rows(lab):
     payloads = partial(wide.payloads, lab, MESSAGE_BYTES)
     for at_once in AT_ONCE:
         comparisons = [
-            Comparison("rate", "runvars", "Dapr", at_least=1),
+            Comparison("rate", "runvars", "Dapr", at_least=1.25 if at_once == 1 else 2),
             Comparison("cpu_us", "runvars", "Dapr"),
             Comparison("rate", "runvars", "Redis with no sidecar"),
         ]

@@ -151,13 +151,12 @@ def _against_the_peer(lab):
         comparisons = [
             Comparison("rate", "runvars", "Dapr" if lab.daprd else "Go proxy", at_least if lab.daprd else None)
         ]
-        seconds = lab.seconds * (1 if size >= LARGE_SIZE else 2 * SHARE)
         load["payloads"] = partial(payloads, lab, size)
-        return compare.row(lab, "peer", name, comparisons, work, CALLERS, seconds=seconds, **load)
+        return compare.row(lab, "peer", name, comparisons, work, CALLERS, **load)
 
     for label, size in SIZES.items():
         for work, at_least in (("set", 1), ("read", 1.5)):
-            yield row(f"{work}, {label}", work, size, at_least if size >= LARGE_SIZE else None)
+            yield row(f"{work}, {label}", work, size, at_least if size >= LARGE_SIZE else 1.5)
         if size >= LARGE_SIZE:
             load = {"executions": CALLERS, "variables": UNCACHED_BYTES // size // CALLERS}
             yield row(f"read, {label}, among {UNCACHED_BYTES // 10**6} MB", "read", size, **load)

@@ -1,7 +1,9 @@
 import contextlib
+import functools
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 from xml.etree import ElementTree
@@ -10,9 +12,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks import tables
+from benchmarks import report, results, tables
 from benchmarks.__main__ import SUITES
 from benchmarks.lab import Lab
+from benchmarks.rows import Comparison, Row
+from benchmarks.sections import SECTIONS
 from benchmarks.suites import storage
 from benchmarks.values import generate
 from tests.harness.processes import ROOT
@@ -22,11 +26,13 @@ pytestmark = pytest.mark.skipif(
     sys.platform != "linux" or len(os.sched_getaffinity(0)) < 2, reason="the benchmark needs Linux and two cores"
 )
 
-PARTS = ["chart throughput", "conditions", "ratios throughput blocking", "figures clients", "grid features"]
 ROWS = [
+    "orders/order, 1 at once",
+    "conversations/conversation, 1 at once",
     "throughput/set, 64 callers, 1 execution",
     "http/read, 1 caller",
     "clients/Go, increment",
+    "typed/dataclasses",
     "features/Apply of 10/Go",
     "documents/increment, 64 callers on one counter",
     "catalog/start and complete, 1 at once, one Redis",
@@ -42,21 +48,48 @@ def benchmarks(*arguments):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-def test_a_row_of_each_timed_suite_runs_and_reaches_the_page(tmp_path):
+def test_a_row_of_each_timed_suite_runs_and_reaches_the_results(tmp_path):
     # Built here, a missing Go skips the test, and the build has both cores.
     go.build("benchmarks/go")
     go.command()
-    page = tmp_path / "performance.md"
-    page.write_text("".join(f"<!-- results: {part} -->\nstale\n<!-- end -->\n" for part in PARTS))
 
     benchmarks("--rounds=1", "--seconds=0.2", f"--only=^({'|'.join(ROWS)})$", f"--results={tmp_path}")
-    benchmarks("report", f"--results={tmp_path}", f"--page={page}")
 
-    timed = [suite for suite in SUITES if suite != "storage"]
-    assert [row["id"] for suite in timed for row in json.loads((tmp_path / f"{suite}.json").read_text())] == ROWS
-    assert "stale" not in page.read_text()
-    assert "runvars ÷ Go proxy" in page.read_text()
-    assert "Go proxy" in ElementTree.parse(page.with_suffix(".svg")).getroot().itertext()
+    rows = [row for suite in SUITES for row in results.load(tmp_path, suite)]
+    assert [row["id"] for row in rows] == ROWS
+    report.rewrite(checkout(tmp_path), rows)
+    written = (tmp_path / "benchmarks/RESULTS.md").read_text()
+    assert all(row["name"] in written for row in rows)
+    assert "runvars ÷ Go proxy" in written
+    assert "Verdict" not in written
+    assert "Redis with no sidecar" in ElementTree.parse(tmp_path / "docs/performance.svg").getroot().itertext()
+
+
+def checkout(folder):
+    """A copy of the pages that a report changes."""
+    for page in ("README.md", "docs/performance.md", "benchmarks/RESULTS.md"):
+        (folder / page).parent.mkdir(exist_ok=True)
+        shutil.copy(ROOT / page, folder / page)
+    return folder
+
+
+def test_the_headline_has_daprs_better_way_and_the_page_has_each_loss(tmp_path):
+    def row(table, name, metric, **figures):
+        contenders = {label.replace("_", " ").replace("Dapr ", "Dapr, "): each for label, each in figures.items()}
+        runs = {label: functools.partial(dict, {metric: each}) for label, each in contenders.items()}
+        measured = Row(table, name, runs, [Comparison(metric, "runvars", peer) for peer in list(runs)[1:]])
+        return measured.measure(Lab(1, None, 1), 1) | {"conditions": {"daprd --version": "1"}}
+
+    rows = [
+        row("orders", "order, 7 at once", "rate", runvars=90, Dapr=10, Dapr_backing_off=20, Dapr_no_shared_total=120),
+        row("latency", "slower", "p50_ms", runvars=5, Dapr=4),
+        row("latency", "quicker", "p50_ms", runvars=4, Dapr=5),
+    ]
+    report.rewrite(checkout(tmp_path), rows)
+
+    assert re.findall(r"\| ([\d.]+)\N{MULTIPLICATION SIGN}", (tmp_path / "README.md").read_text()) == ["4.5", "0.75"]
+    page = (tmp_path / "docs/performance.md").read_text()
+    assert re.findall(r"\| (slower|quicker) .* ([\d.]+)\N{MULTIPLICATION SIGN}", page) == [("slower", "0.8")]
 
 
 def test_a_row_of_the_storage_suite_runs_and_is_judged(monkeypatch):
@@ -72,10 +105,9 @@ def test_a_row_of_the_storage_suite_runs_and_is_judged(monkeypatch):
     assert row.name in tables.figures([result])
 
 
-def test_the_page_has_a_place_for_every_row():
+def test_the_results_have_a_place_for_every_row():
     rows = [row for suite in SUITES.values() for row in suite(Lab(1, "daprd", 1))]
-    marked = re.findall(r"<!-- results: \w+ ([\w ]+) -->", (ROOT / "docs/performance.md").read_text())
-    assert {row.table for row in rows} == set(" ".join(marked).split())
+    assert {row.table for row in rows} == {table for section in SECTIONS for table in section.tables.split()}
     assert len({row.id for row in rows}) == len(rows)
 
 
