@@ -12,6 +12,7 @@ import pytest
 from tests.harness.certificates import Certificates
 from tests.harness.http_caller import Http, events_of, rpc_path, variable_path
 from tests.harness.processes import wait_until
+from tests.harness.proxy import Proxy
 from tests.harness.sidecar import refusal_to_start
 
 
@@ -152,13 +153,16 @@ def test_streams_and_connections_are_bounded_and_end_at_shutdown(start_sidecar, 
         with http.open("POST", rpc_path("Watch"), request) as response:
             return response.status
 
+    def leave_a_watch_with_a_request_behind_it():
+        with connect(sidecar) as left, left.makefile("rb") as reader:
+            left.sendall(head(f"GET {rpc_path('WatchAll')}") * 2)
+            return b" 200 " in reader.readline() and any(line.startswith(b"data:") for line in reader)
+
     with http.open("POST", rpc_path("Watch"), request) as kept:
         with http.open("POST", rpc_path("Watch"), request):
             assert watch_status() == 429
         wait_until(lambda: watch_status() == 200)
-        with connect(sidecar) as left:
-            left.sendall(head(f"GET {rpc_path('WatchAll')}") * 2)
-            left.recv(1)
+        wait_until(leave_a_watch_with_a_request_behind_it)
         wait_until(lambda: watch_status() == 200)
         idle = [connect(sidecar) for _ in range(6)]
         assert http.ask("PUT", variable_path(execution, "v"), "1").status == 204
@@ -192,3 +196,15 @@ def test_nothing_behind_a_request_that_closes_the_connection_is_applied(sidecar,
     line = f"POST {variable_path(execution, 'n', 'increment')}"
     assert answer_to(sidecar, head(line, "Connection: close") + head(line)).endswith(b"\r\n\r\n1")
     assert sidecar.http.ask("GET", variable_path(execution, "n")).text == "1"
+
+
+def test_a_write_whose_caller_has_closed_is_not_applied_long_after(start_sidecar, redis_server, execution):
+    with Proxy(f"127.0.0.1:{redis_server.port}") as proxy:
+        sidecar = start_sidecar("--redis-timeout", "10m", redis_url=f"redis://{proxy.address}", http=True)
+        path, proxy.refusing = variable_path(execution, "v"), True
+        proxy.cut()
+        wait_until(lambda: not sidecar.is_ready())
+        answer = answer_after_half_closing(sidecar, head(f"PUT {path}", "Content-Length: 1") + b"1")
+        assert answer[:12] in (b"HTTP/1.1 503", b"HTTP/1.1 504")
+        proxy.refusing = False
+        assert sidecar.http.ask("GET", path).status == 404

@@ -1,7 +1,7 @@
 """Takes a request through the dispatcher, and waits for its answer."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from google.protobuf.message import Message
@@ -50,29 +50,26 @@ class Calls:
         self._intake = Intake(dispatcher.runtime.turns)
         self._loop = asyncio.get_running_loop()
 
-    async def with_body(self, exchange: Exchange, rpc: Rpc, request_of: Callable[[bytes], Any]) -> Any:
+    def with_body(self, exchange: Exchange, rpc: Rpc, request_of: Callable[[bytes], Any]) -> Awaitable[Any]:
         """The response to the request that `request_of` makes of the body."""
-        if (body := exchange.small_body()) is not None:
-            call = self._accept(exchange, rpc, request_of(body))
-        else:
-            call = await self._receive(exchange, rpc, request_of)
-        return await _response(exchange, call)
+        if (body := exchange.small_body()) is None:
+            return self._once_received(exchange, rpc, request_of)
+        return _response(exchange, self._accept(exchange, rpc, request_of(body)))
 
-    async def _receive(self, exchange: Exchange, rpc: Rpc, request_of: Callable[[bytes], Any]) -> Call:
+    async def _once_received(self, exchange: Exchange, rpc: Rpc, request_of: Callable[[bytes], Any]) -> Any:
         def accept(body: bytes) -> Call:
             return self._accept(exchange, rpc, request_of(body))
 
         length = exchange.stated_length()
         if length is not None and length <= LARGE_REQUEST:
-            return accept(await exchange.read())
-        return await self._intake.receive(exchange, accept)
+            call = accept(await exchange.read())
+        else:
+            call = await self._intake.receive(exchange, accept)
+        return await _response(exchange, call)
 
-    async def read(self, exchange: Exchange, rpc: Rpc, request: Any) -> Any:
-        """The response to a Read, with its values as bytes."""
-        call = self._accept(exchange, rpc, request)
-        await _response(exchange, call)
-        answer: Any = call.door
-        return _PAGE.FromString(answer.data)
+    def read(self, exchange: Exchange, rpc: Rpc, request: Any) -> Awaitable[Any]:
+        """The response to a Read. In a large one, values are bytes."""
+        return _response(exchange, self._accept(exchange, rpc, request), _PAGE)
 
     def _accept(self, exchange: Exchange, rpc: Rpc, request: Any) -> Call:
         connection, headers, answer = exchange.connection, exchange.headers, _Answer()
@@ -90,7 +87,8 @@ class Calls:
         return call
 
 
-async def _response(exchange: Exchange, call: Call) -> Any:
+async def _response(exchange: Exchange, call: Call, if_large: Any = None) -> Any:
+    """`if_large` is a class to parse a large response into instead."""
     answer: Any = call.door
     if not exchange.has_begun:
         exchange.connection.on_left = lambda: call.withdraw(caller_left())
@@ -101,4 +99,4 @@ async def _response(exchange: Exchange, call: Call) -> Any:
     if isinstance(response, Refusal):
         # Raising the one that the call holds would tie the two in a cycle, and keep the request in memory.
         raise Refusal(response.reason, response.message, response.metadata)
-    return response
+    return if_large.FromString(answer.data) if if_large and len(answer.data) > LARGE_REPLY else response

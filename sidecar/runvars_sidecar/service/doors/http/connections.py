@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import select
 import socket
 import ssl
 from collections import deque
@@ -11,7 +12,7 @@ from typing import Any
 
 import httptools
 from uvicorn.config import Config
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol, RequestResponseCycle
 from uvicorn.server import ServerState
 
 from runvars_sidecar.model.limits import KIB
@@ -92,8 +93,19 @@ class Connection(HttpToolsProtocol):
         if self.is_idle or self.cycle.more_body or self.scheme == "https":
             return False
         self.cycle.keep_alive = False
-        self.loop.call_later(self._heard_at + _HALF_CLOSED_SECONDS - monotonic(), self._note_leaving)
+        if self.cycle.response_started:
+            self._note_leaving()
+        else:
+            self.loop.call_later(self._heard_at + _HALF_CLOSED_SECONDS - monotonic(), self._note_leaving)
         return True
+
+    def look_for_leaving(self, now: float) -> None:
+        """Nothing is read while a request waits behind another, so the caller's closing would go unseen."""
+        if self.pipeline and now > self._heard_at + _HALF_CLOSED_SECONDS and not self.transport.is_closing():
+            poll = select.poll()
+            poll.register(self.transport.get_extra_info("socket"), getattr(select, "POLLRDHUP", 0))
+            if poll.poll(0):
+                self._note_leaving()
 
     def _note_leaving(self) -> None:
         self.has_left = True
@@ -148,6 +160,21 @@ class Connection(HttpToolsProtocol):
     def on_body(self, body: bytes) -> None:
         self._unparsed, self._progress = 0, self._progress + 1
         HttpToolsProtocol.on_body(self, body)
+
+    def respond_at_once(self, status: int, headers: list[tuple[bytes, bytes]], body: bytes) -> bool:
+        """Answer the running request in one packet, unless that takes more than writing it. uvicorn would use two.
+
+        Nothing checks the headers, so they must be the sidecar's own, and give the length of any body.
+        """
+        cycle = self.running
+        if not cycle.keep_alive or cycle.disconnected or self.flow.write_paused or cycle.scope["method"] == "HEAD":
+            return False
+        self.transport.write(b"\r\n".join([STATUS_LINE[status][:-2], *map(b": ".join, headers), b"", body]))
+        cycle.response_started = cycle.response_complete = True
+        if self.backlog.size:
+            self.count_unread()
+        self.on_response_complete()
+        return True
 
     def on_response_complete(self) -> None:
         """Where uvicorn would start a timer for each request, this leaves the idle connection to the server's one."""
@@ -217,8 +244,10 @@ class HttpServer:
     def _drop_the_late(self) -> None:
         self._timer = self._loop.call_later(_PATIENCE_SECONDS / 10, self._drop_the_late)
         now = monotonic()
-        for connection in [each for each in self.open if each.is_late(now)]:
-            connection.transport.abort()
+        for connection in list(self.open):
+            connection.look_for_leaving(now)
+            if connection.is_late(now):
+                connection.transport.abort()
 
     async def close(self) -> None:
         """Stop listening, give the last answers a second to go out, and drop the connections."""

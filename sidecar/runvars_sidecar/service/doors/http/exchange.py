@@ -23,12 +23,6 @@ _CONTEXT_HEADERS = (
 )
 
 
-class _Packet(list[bytes]):
-    """Stands in for the transport, to join the head and the body that uvicorn writes apart."""
-
-    write = list.append
-
-
 class Exchange:
     """It has `peer` and `read` as a gRPC call does, so that the two wait their turn to be received in one way."""
 
@@ -157,21 +151,10 @@ class Exchange:
         """Send the whole response, which is 204 if it has no body."""
         if body:
             headers = [(b"content-type", content_type), (b"content-length", b"%d" % len(body)), _NEVER_CACHED, *headers]
-        self.has_begun, cycle = True, self._cycle
-        head = {"type": "http.response.start", "status": status if body else 204, "headers": headers}
-        transport, packet = cycle.transport, None
-        # Only where uvicorn will neither wait nor close the connection.
-        if 0 < len(body) <= LARGE_REPLY and status == 200 and cycle.keep_alive and not cycle.flow.write_paused:
-            cycle.transport = packet = _Packet()
-        try:
-            await cycle.send(head)
-            await cycle.send({"type": "http.response.body", "body": body})
-        finally:
-            cycle.transport = transport
-        if packet:
-            transport.write(b"".join(packet))
-        if self.connection.backlog.size:
-            self.connection.count_unread()
+        self.has_begun, status = True, status if body else 204
+        if len(body) > LARGE_REPLY or status >= 300 or not self.connection.respond_at_once(status, headers, body):
+            await self._cycle.send({"type": "http.response.start", "status": status, "headers": headers})
+            await self.write(body, is_last=True)
 
     async def break_off(self) -> None:
         """Only a broken connection tells the caller that the body is not whole."""

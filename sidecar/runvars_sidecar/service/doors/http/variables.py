@@ -1,6 +1,7 @@
 """The routes under /v1/executions/{id}/variables/, where a body is the JSON value itself."""
 
 import re
+from collections.abc import Awaitable
 from typing import Any, NamedTuple
 from urllib.parse import unquote_to_bytes
 
@@ -45,18 +46,14 @@ _FLAGS = {"": True, "true": True, "1": True, "false": False, "0": False}
 _ETAG = re.compile(rb'(?:W/)?("?)([0-9]{1,19})\1')
 
 
-async def serve(exchange: Exchange, calls: Calls, path: re.Match[bytes]) -> None:
+def serve(exchange: Exchange, calls: Calls, path: re.Match[bytes]) -> Awaitable[None]:
     method, action = exchange.scope["method"], path[3]
     execution, name = _unquoted(path[1]), _unquoted(path[2])
     if write := WRITES.get((method, action)):
-        try:
-            await _write(exchange, calls, write, execution, name)
-        except Refusal as refusal:
-            raise problem_of(refusal, 412 if refusal.reason is Reason.REVISION_MISMATCH else None) from None
-    elif method in ("GET", "HEAD") and not action:
-        await _read(exchange, calls, execution, name)
-    else:
-        raise wrong_method(["POST"] if action else ["GET", "HEAD", "PUT", "DELETE"])
+        return _write(exchange, calls, write, execution, name)
+    if method in ("GET", "HEAD") and not action:
+        return _read(exchange, calls, execution, name)
+    raise wrong_method(["POST"] if action else ["GET", "HEAD", "PUT", "DELETE"])
 
 
 async def _write(exchange: Exchange, calls: Calls, write: Write, execution: str, name: str) -> None:
@@ -78,7 +75,10 @@ async def _write(exchange: Exchange, calls: Calls, write: Write, execution: str,
             raise invalid('The body is empty. It must be a JSON value, such as 5 or "text" in its quotes.')
         return request
 
-    response = await calls.with_body(exchange, rpc, request_of)
+    try:
+        response = await calls.with_body(exchange, rpc, request_of)
+    except Refusal as refusal:
+        raise problem_of(refusal, 412 if refusal.reason is Reason.REVISION_MISMATCH else None) from None
     result = response.results[0] if write.operation else response.result
     headers = _state_token(response)
     if write.has_etag:
@@ -95,16 +95,18 @@ async def _read(exchange: Exchange, calls: Calls, execution: str, name: str) -> 
     rpc = RPC_BY_NAME["Read"]
     exchange.check_no_body()
     request: Any = rpc.request_type()
-    request.context.execution = execution
+    context = request.context
+    context.execution = execution
     request.names.append(name)
-    _fill(exchange, READ_PARAMETERS, request.context, request)
+    _fill(exchange, READ_PARAMETERS, context, request)
     while True:
         page = await calls.read(exchange, rpc, request)
-        request.page_token, headers = page.next_page_token, _state_token(page)
-        for variable in page.variables:
+        headers = _state_token(page)
+        for variable in page.variables[:]:  # A slice costs far less to go through.
             if variable.masked:
                 raise Refusal(Reason.PERMISSION_DENIED, f"{quoted(name)} is secret, and this read only observes.")
             data = variable.value_json
+            data = data.encode() if isinstance(data, str) else data
             headers.append((b"etag", b'"%d"' % variable.revision))
             if not (exchange.has_begun or variable.continues):
                 await exchange.respond(data, headers)
@@ -117,6 +119,7 @@ async def _read(exchange: Exchange, calls: Calls, execution: str, name: str) -> 
         if exchange.connection.transport.is_closing():
             await exchange.break_off()
             return
+        request.page_token = page.next_page_token
         if not request.page_token:
             headers += [(b"etag", b'"%d"' % revision) for revision in page.missing_revisions]
             raise _absent(name, headers)
@@ -153,6 +156,8 @@ def _revision_asked_for(headers: dict[bytes, bytes]) -> int | None:
 def _fill(exchange: Exchange, allowed: tuple[str, ...], context: Any, beside_name: Any) -> None:
     """Set the fields that the headers and the query stand for."""
     exchange.fill(context)
+    if not exchange.scope["query_string"]:
+        return
     seen = set()
     for name, text in exchange.query():
         if name not in allowed:
