@@ -22,7 +22,8 @@ class Dispatcher:
         self.runtime = runtime
         self.pending = 0
         self.draining = False
-        self._limits = runtime.limits
+        self._limits, self._store = runtime.limits, runtime.store
+        self._last_door = 0
         self._tracer = runtime.telemetry.tracer
         self._count = runtime.telemetry.metrics.count_call
         self._loop = asyncio.get_running_loop()
@@ -36,6 +37,8 @@ class Dispatcher:
         call.started_ns = time.time_ns()
         call.trace = self._tracer.start(traceparent, tracestate)
         self.pending += 1
+        door, self._last_door = self._last_door, id(call.door)
+        self._store.has_several_callers = door != self._last_door
         try:
             self._admit(call, order)
         except Refusal as refusal:

@@ -73,6 +73,8 @@ class Store:
         """The sealer for the execution with a tag."""
         self.batches = Batches(self.sealer)
         self.client = secrets.token_hex(10)
+        self.has_several_callers = False
+        """Whether the last two calls came from different callers. One client's stream does its own batching."""
         self.cache = ValueCache()
         self.primaries = Primaries(options, self)
         self.wakeups = Wakeups(options, self.primaries)

@@ -21,7 +21,7 @@ class Gathering:
         self._off_until = 0.0
 
     def note(self, *, overlapped: bool) -> None:
-        """Note whether the last write had, or was followed at once by, other calls."""
+        """Note whether the last write had, or was followed at once by, other callers' calls."""
         self._overlapped = overlapped
 
     def is_worth_it(self, commands: int) -> bool:

@@ -42,6 +42,7 @@ class Lanes(Protocol):
 
     client: str
     batches: Batches
+    has_several_callers: bool
 
     def answered(self, lane: Lane, reply: BatchReply | str) -> Answers: ...
 
@@ -160,7 +161,8 @@ class Link:
         if not all(type(reply) is list for reply in replies):
             await self._run_refused_again(session, requests, replies, confirm)
         self._options.on_round_trip(time.perf_counter() - began, count)
-        self._gathering.note(overlapped=bool(self._ready) or count > 1 or bool(sent[0].waiting))
+        overlapped = bool(self._ready) or count > 1 or bool(sent[0].waiting)
+        self._gathering.note(overlapped=overlapped and self._lanes.has_several_callers)
         sent.clear()
         for request, reply in zip(requests, replies, strict=True):
             lanes = request.lanes
