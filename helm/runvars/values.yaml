@@ -48,7 +48,8 @@ sidecar:
     # to everyone, whatever your other policies say.
     openOtherPorts: false
 
-# Encrypts values in Redis. Only the sidecar gets the keys.
+# Encrypts values in Redis. Only the sidecar gets the keys. Also set
+# sidecar.settings.requireEncryption, unless runs from before encryption are still needed.
 encryption:
   secret: ""  # An existing Secret in the pod's namespace.
   key: keys  # Its entry with the encryption keys, one a line.

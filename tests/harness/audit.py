@@ -1,6 +1,5 @@
 """Checks what executions hold in Redis against their own books, by reading every field."""
 
-import base64
 import collections
 import hashlib
 import re
@@ -16,7 +15,6 @@ PIECE_OVERHEAD = 160
 HAS_DEFERRED_AT = 3
 LONG_LEAD = 64
 REFERENCE = re.compile(rb"\x02(.)(?:(\d+)(#[^\n\x02]+)|(#N.{16})(.{8})(.{8})(.{8})(.{10}))")
-SEALED = re.compile(rb"\x06.{9}([\w+/=]+)|\x07....([\w+/=]+)\x08")
 
 
 def faults_in(client):
@@ -38,11 +36,6 @@ def faults_in(client):
 def size_of_state(client, state_key):
     """What the head counts for variables and receipts, without the results that are kept for resends."""
     return struct.unpack_from("<4B7d", client.hget(state_key, "head"))[-1]
-
-
-def _as_long_as_its_json(sealed):
-    seal = Format.SEAL_OF_A_VALUE if sealed[1] else Format.SEAL_OF_A_NAME
-    return base64.b64decode(sealed[1] or sealed[2])[seal:]
 
 
 class _Books:
@@ -77,7 +70,7 @@ class _Books:
         return size, in_pieces, count
 
     def _measure(self, text, object_id):
-        totals = len(SEALED.sub(_as_long_as_its_json, text)), 0, text.count(b"\n")
+        totals = len(text), 0, text.count(b"\n")
         for reference in REFERENCE.finditer(text):
             if reference[3]:
                 self.holders[reference[3].decode()] += 1
@@ -98,10 +91,7 @@ def _faults(state, values):
     if "head" not in state or state["head"][0] != Format.NUMBER or state["head"][HAS_DEFERRED_AT]:
         return
 
-    opened = [
-        SEALED.sub(_as_long_as_its_json, data) if name[:2] == Form.PLAIN else data for name, data in stored.items()
-    ]
-    books, held, in_variables = _Books(values), sum(len(data) + PIECE_OVERHEAD for data in opened), 0
+    books, held, in_variables = _Books(values), sum(len(data) + PIECE_OVERHEAD for data in stored.values()), 0
     for packed in (data for name, data in state.items() if name[0] in "vV"):
         _, size, count, object_id, in_pieces, _, node_length = RECORD.unpack_from(packed)
         kind, _, text = packed[RECORD.size + node_length :].partition(b"\x00")

@@ -18,7 +18,6 @@ from tests.core import test_against_model as modelled
 from tests.core.model import Model
 from tests.core.pipeline import Pipeline, outcome
 from tests.core.run import Run
-from tests.harness.audit import size_of_state
 from tests.harness.keys import key_file
 from tests.harness.processes import wait_until
 from tests.harness.redis_server import RedisServer
@@ -339,30 +338,6 @@ def test_text_that_looks_sealed_stays_text(keyless, sealing, execution):
         assert run.record("paused", reason=text).execution.reason == text
         assert (run.history()[-3].reason, run.history()[-2].changes[0].path) == (text, [name])
         assert json.loads(run.get("o")) == {name: 1}
-
-
-def test_an_array_that_fits_in_the_clear_fits_sealed(sealing, execution):
-    run = Run(sealing.stub, execution)
-    run.set("zeros", f"[{'0,' * 360_000}0]")
-    assert run.append("zeros", "1").result.length == 360_002
-    assert run.get("zeros", offset=-2) == "[0,1]"
-    sealing.stub.DeleteExecution(execution=execution)
-
-
-def test_the_limits_count_a_sealed_value_as_they_do_a_clear_one(start_sidecar, redis_server, tmp_path, execution):
-    limits = "--max-variable-bytes", "20000", "--max-execution-bytes", "60000"
-    ends = []
-    for flags in (("--namespace", "clear"), ("--namespace", "sealed", *key_file(tmp_path, "old"))):
-        run = Run(start_sidecar(*limits, *flags).stub, execution)
-        run.merge("o", json.dumps({f"k{n}": {"é": [n]} for n in range(400)}))
-        run.apply(*[("set", f"o.k{n}", json.dumps("x" * (3000 + n))) for n in range(3)], ("increment", "o.k9.é.0"))
-        run.apply(("extend", "list", f"[{'0,' * 9998}0]"), ("take", "list", "70"), ("set", "whole", '"abc"'))
-        fits = run.append("list", json.dumps("x" * 138)).result.length
-        with pytest.raises(Refused) as refused:
-            run.append("list", "0")
-        size = size_of_state(redis_server.client, keys.location_of(flags[1], execution).keys[0])
-        ends.append((fits, refused.value.reason, refused.value.message, size))
-    assert ends[0] == ends[1]
 
 
 @pytest.mark.parametrize("stages", [["keyless", "sealing"], ["sealing", "rotated"]], ids="-".join)

@@ -75,7 +75,8 @@ def refusal_of(refused: Refused, execution: str, limits: Limits, sealer: Sealer)
             return reply_too_large(details.size, "take fewer elements, or read a large one and then delete it")
         case "LIMIT_EXCEEDED":
             what = name if details.name else "the execution"
-            return limits.exceeded(details.limit, f"After this write, {what}", details.size)
+            counted = ", with what encryption adds to each value and member," if sealer.key_id else ""
+            return limits.exceeded(details.limit, f"After this write, {what}{counted}", details.size)
         case "ENCRYPTION_KEY_MISSING":
             return key_missing([key_id for key_id in details.found.split() if not sealer.has_key(key_id)])
         case "DATA_ALTERED":

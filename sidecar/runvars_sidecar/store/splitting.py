@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from runvars_sidecar.model.errors import Reason, Refusal
 from runvars_sidecar.store.commands import Split, SplitValue, Write
 from runvars_sidecar.store.commit.lane import Lane, Nobody, Ticket
-from runvars_sidecar.store.format import codec, pieces
+from runvars_sidecar.store.format import codec, pieces, sealing
 from runvars_sidecar.store.outcomes import BatchReply
 from runvars_sidecar.store.reads.reader import Reader
 from runvars_sidecar.store.refusals import about
@@ -23,7 +23,7 @@ async def split_for(store: "Store", lane: Lane, ticket: Ticket, reply: BatchRepl
     try:
         await _split(store, lane, ticket, reply)
     except Refusal as refusal:
-        if refusal.reason not in (Reason.DATA_ALTERED, Reason.ENCRYPTION_KEY_MISSING):
+        if refusal.reason not in (Reason.LIMIT_EXCEEDED, Reason.DATA_ALTERED, Reason.ENCRYPTION_KEY_MISSING):
             raise
         if lane.waiting and lane.waiting[0] is ticket:
             lane.refuse_next(refusal)
@@ -53,5 +53,7 @@ async def _split(store: "Store", lane: Lane, ticket: Ticket, reply: BatchReply) 
             ticket.waiter.reject(about(lane.location.execution, Reason.STATE_LOST))
         # The call takes the weight, so that the two travel together and are refused together if Redis has no room.
         ticket.weight += len(own or data or b"")
+    ticket.weight += sealing.OVERHEAD * (for_split.sealed_members + for_write.sealed_members)
+    write.adds |= for_write.sealed_members > 0  # Even a take may then leave the execution larger.
     ticket.uploads = (ticket.uploads or {}) | for_write.uploads
     lane.waiting.appendleft(Ticket(Split(reply.token, values, sealer.key_id or None), Nobody(), 0, for_split.uploads))

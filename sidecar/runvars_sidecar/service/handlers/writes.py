@@ -10,8 +10,9 @@ from runvars_sidecar.model.operations import INCREMENT, SET, TAKE, Mutation, Ope
 from runvars_sidecar.model.secrecy import Secrecy
 from runvars_sidecar.service.call import Call, Runtime
 from runvars_sidecar.service.handlers.receipts import receipt_of
+from runvars_sidecar.service.turns import LARGE_REQUEST
 from runvars_sidecar.store.commands import Write
-from runvars_sidecar.store.format import keys
+from runvars_sidecar.store.format import codec, keys
 from runvars_sidecar.store.format.sealing import Named
 from runvars_sidecar.store.outcomes import Written
 from runvars_sidecar.store.reads.reader import Reader
@@ -106,9 +107,19 @@ def submit(runtime: Runtime, call: Call, command: Write, mutations: Sequence[Mut
         make_secret(mutations)
     location = store.locate(call.execution)
     uploads = store.encode(location, command, mutations)
-    store.submit(location, command, call, call.size + MUTATION_WEIGHT * len(mutations), uploads)
+    sealed = carry_sealed_members(call, command) if command.key else 0
+    store.submit(location, command, call, call.size + sealed + MUTATION_WEIGHT * len(mutations), uploads)
     if call.line:
         call.line.seen.expect(call.scope, mutations, command.mutations)
+    if sealed > LARGE_REQUEST:
+        call.hold()  # The execution's later calls take less room while they are still JSON.
+
+
+def carry_sealed_members(call: Call, command: Write) -> int:
+    """Count the members that a sealed command brings as part of its request. Returns their size."""
+    if size := sum(map(codec.size_of_lines, command.mutations)):
+        call.carry(size, may_overdraw=True)
+    return size
 
 
 def unreadable(refusal: Refusal, outcome: Written) -> Refusal:

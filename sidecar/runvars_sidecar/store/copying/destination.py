@@ -5,7 +5,7 @@ If the sidecar dies first, the temporary keys expire within a minute.
 """
 
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -20,7 +20,7 @@ from runvars_sidecar.model.secrecy import Secrecy
 from runvars_sidecar.store import commands, outcomes, sealed_fields
 from runvars_sidecar.store.commit.lane import Nobody
 from runvars_sidecar.store.copying import records
-from runvars_sidecar.store.format import codec, encoded, events, keys, pieces
+from runvars_sidecar.store.format import codec, encoded, events, keys, pieces, sealing
 from runvars_sidecar.store.format.constants import Form
 from runvars_sidecar.store.sealed_fields import labels_as_text
 
@@ -47,6 +47,7 @@ class Destination:
         name = f"copy-{secrets.token_hex(8)}"
         self._copy = keys.location_of(store.options.namespace, execution, tag=location.tag, copy=name)
         self._sealer = store.sealer(location.tag)
+        self._room_for_seals = store.options.limits.max_variable_bytes if self._sealer.key_id else 0
         self._new_part(0)
         self._event: events.Event | None = None
         self._later: list[events.Change] | None = None
@@ -157,14 +158,19 @@ class Destination:
             await self._send_if_full()
 
     def _edits(self, name: str, path: tuple[str | int, ...], data: bytes) -> Iterator[encoded.Mutation]:
-        """What builds a value. One that is larger than a write could be is built up as edits would have done it."""
-        is_whole = len(data) <= _LARGEST_WHOLE or data[:1] not in (b"[", b"{")
+        """What builds a value. One that a write could not store, or could not then edit, is built up as by edits."""
+        is_whole = not (self._is_large(data) and data[:1] in (b"[", b"{"))
         self._bytes += len(data) if is_whole else 0
         first = data if is_whole else data[:1] + data[-1:]
         yield self._edit(SET, name, path, first)
-        for some, large_step, large in () if is_whole else _portions(json_tree.parts_of(data)):
+        if is_whole:
+            return
+        parts, seal = json_tree.parts_of(data), sealing.OVERHEAD if self._sealer.key_id else 0
+        self._room_for_seals -= seal * sealing.members_in(parts)
+        extra = seal + _KEY_BYTES * isinstance(parts, dict)
+        for some, large_step, large in _portions(parts, extra, self._is_large):
             text = json_tree.json_of(some)
-            self._bytes += len(text) + _KEY_BYTES * len(some) * isinstance(some, dict)
+            self._bytes += len(text) + extra * len(some)
             if isinstance(some, dict):
                 mutation = self._edit(MERGE, name, path, text)
                 mutation.at_once = True
@@ -174,6 +180,9 @@ class Destination:
             yield mutation
             if large:
                 yield from self._edits(name, (*path, large_step if isinstance(some, dict) else int(large_step)), large)
+
+    def _is_large(self, data: bytes | msgspec.Raw) -> bool:
+        return len(data) > _LARGEST_WHOLE or _is_crowded(data, self._room_for_seals)
 
     def _edit(self, operation: Operation, name: str, path: tuple[str | int, ...], data: bytes) -> encoded.Mutation:
         """A part can't be sent again, so the script must not have to ask for an index."""
@@ -274,16 +283,31 @@ def _secrecy_of(record: records.Variable | records.Receipt | records.Change) -> 
     return Secrecy(records.SECRECIES.index(record.secrecy))
 
 
-def _portions(parts: json_tree.Parts) -> Iterator[tuple[json_tree.Parts, str, bytes]]:
-    """Some members at a time. If the last is large it is null for now, and comes with its step and its value."""
+def _is_crowded(data: bytes | msgspec.Raw, room: int, levels: int = 4) -> bool:
+    """Whether a value has more members in one place than an edit may seal, and there is `room` to seal them now."""
+    if room <= 0 or not levels or len(data) < 2 * sealing.MOST_MEMBERS:
+        return False
+    parts = json_tree.parts_of(bytes(data))
+    if (count := sealing.members_in(parts)) > sealing.MOST_MEMBERS:
+        return count * sealing.OVERHEAD + len(data) * 4 // 3 <= room
+    return any(_is_crowded(each, room, levels - 1) for each in (parts if isinstance(parts, list) else parts.values()))
+
+
+def _portions(
+    parts: json_tree.Parts, extra: int, must_wait: Callable[[msgspec.Raw], bool]
+) -> Iterator[tuple[json_tree.Parts, str, bytes]]:
+    """Some members at a time, each of which counts for `extra` bytes more than it has.
+
+    If the last `must_wait`, it is null for now, and comes with its step and its value.
+    """
     is_object, size = isinstance(parts, dict), 0
     some: json_tree.Members = {}
     items = parts.items() if isinstance(parts, dict) else ((str(index), part) for index, part in enumerate(parts))
     for count, (step, part) in enumerate(items, 1):
-        is_large = len(part) > _LARGEST_WHOLE
+        is_large = must_wait(part)
         some[step] = msgspec.Raw(b"null") if is_large else part
-        size += len(part) + (len(step) + _KEY_BYTES if is_object else 1)
-        if size >= _PART_BYTES or count == len(parts):
+        size += len(part) + extra + (len(step) if is_object else 1)
+        if is_large or size >= _PART_BYTES or count == len(parts):
             yield some if is_object else list(some.values()), step, bytes(part) if is_large else b""
             some, size = {}, 0
 

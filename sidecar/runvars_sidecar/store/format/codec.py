@@ -22,7 +22,7 @@ from runvars_sidecar.model.limits import KIB
 from runvars_sidecar.model.operations import Mutation
 from runvars_sidecar.store.format import encoded, keys, pieces
 from runvars_sidecar.store.format.constants import Form, Format
-from runvars_sidecar.store.format.sealing import CLEAR, Sealer, altered
+from runvars_sidecar.store.format.sealing import CLEAR, MOST_MEMBERS, Sealer, altered, members_in, too_many_members
 
 SMALL = Format.SMALL
 
@@ -59,16 +59,19 @@ def reference_to(piece: str, first_character: str, size: int) -> str:
 
 
 class Encoder:
-    """Encodes the values of one call. `uploads` must reach Redis with it, and `large` has the values that they make."""
+    """Encodes the values of one call. `uploads` must reach Redis with it, and `large` has the values that they make.
 
-    __slots__ = ("_cut", "_for_all", "_sealer", "_small", "large", "uploads")
+    `sealed_members` counts the elements, keys and values that it has sealed one by one. It refuses too many.
+    """
+
+    __slots__ = ("_cut", "_for_all", "_sealer", "_small", "large", "sealed_members", "uploads")
 
     def __init__(self, cut: pieces.Cut, sealer: Sealer = CLEAR) -> None:
         self._for_all = self._sealer = sealer
         self.uploads: pieces.Uploads = {}
         self.large: dict[str, bytes] = {}
         self._cut = cut
-        self._small = SMALL
+        self._small, self.sealed_members = SMALL, 0
 
     def of(self, name: str | None) -> "Encoder":
         """Itself, for values of the variable with this name from now on, or of none. A mutation says its own."""
@@ -136,7 +139,7 @@ class Encoder:
         return "\n".join(lines)
 
     def container(self, data: bytes, levels: int = _LEVELS_SPLIT_AT_ONCE) -> encoded.Container:
-        """An array or object as a container, and likewise the large ones in it."""
+        """An array or object as a container, and likewise the large ones in it unless sealing would swell them."""
         text, runs, start = b"\n".join([b"", *self._lines(data)]), [], 0
         while start < len(text):
             stop = text.find(b"\n", start + Format.LEAF)
@@ -144,7 +147,7 @@ class Encoder:
             # Only a run's last line can be long.
             last = max(text.rfind(b"\n", start, stop), text.rfind(b"\t", start, stop)) + 1
             run, value = encoded.Run(text[start:last].decode(), text.count(b"\n", start, last)), text[last:stop]
-            if len(value) > SMALL and value[:1] in _CLOSING and levels > 1:
+            if len(value) > SMALL and value[:1] in _CLOSING and levels > 1 and not self._sealer.key_id:
                 run.nested = self.container(value, levels - 1)
             else:
                 run.text += self._member(value)
@@ -157,6 +160,9 @@ class Encoder:
         parts, sealer = json_tree.parts_of(data), self._sealer
         if not sealer.key_id:
             return parts if isinstance(parts, list) else [b"%b\t%b" % (_encode_key(k), v) for k, v in parts.items()]
+        self.sealed_members += members_in(parts)
+        if self.sealed_members > MOST_MEMBERS:
+            raise too_many_members(self.sealed_members)
         members = map(bytes, parts if isinstance(parts, list) else parts.values())
         lines = [sealer.value(each).encode() if len(each) <= SMALL else each for each in members]
         if isinstance(parts, list):
@@ -166,6 +172,13 @@ class Encoder:
 
     def _member(self, value: bytes) -> str:
         return value.decode() if value.startswith(_SEALED) else self.value(value, SMALL)
+
+
+def size_of_lines(mutation: encoded.Mutation) -> int:
+    """The bytes of the members that an Extend or Merge brings. Sealed, they can be many times their JSON."""
+    if mutation.elements:
+        return sum([len(run.text) for run in mutation.elements.runs])
+    return len(mutation.value) if mutation.value.startswith(Form.LINES) else 0
 
 
 def decoded_steps(steps: Sequence[str | int]) -> list[str | int]:
@@ -213,12 +226,25 @@ def decode(stored: str, loaded: Mapping[str, bytes | None], sealer: Sealer = CLE
     """The JSON, given the nodes and whole pieces that it refers to. None if one of those, or itself, is not kept."""
     if is_inline(stored):
         return sealer.open_inline(stored)
-    if is_partial(stored):
-        return decode(stored.lstrip(Form.PARTIAL), loaded, sealer)
-    if stored == Form.NOT_KEPT:
-        return None
-    if piece := piece_of(stored):
-        return _checked_piece(piece, loaded.get(piece), sealer)
+    *_, data = decode_in_steps(stored, loaded, sealer)
+    return data
+
+
+def decode_in_steps(stored: str, loaded: Mapping[str, bytes | None], sealer: Sealer) -> Iterator[bytes | None]:
+    """Gives what `decode` does, last. Before that it gives None for each node that it has had to open."""
+    if is_inline(stored):
+        yield sealer.open_inline(stored)
+    elif is_partial(stored):
+        yield from decode_in_steps(stored.lstrip(Form.PARTIAL), loaded, sealer)
+    elif stored == Form.NOT_KEPT:
+        yield None
+    elif piece := piece_of(stored):
+        yield _checked_piece(piece, loaded.get(piece), sealer)
+    else:
+        yield from _decode_container(stored, loaded, sealer)
+
+
+def _decode_container(stored: str, loaded: Mapping[str, bytes | None], sealer: Sealer) -> Iterator[bytes | None]:
     text = stored.encode()
     if stored.startswith(Form.LINES):
         text = text[1:].replace(b"[\n", b"[").replace(b"{\n", b"{") + _CLOSING[text[1:2]]
@@ -227,8 +253,11 @@ def decode(stored: str, loaded: Mapping[str, bytes | None], sealer: Sealer = CLE
     while left:
         if (reference := next(left[-1], None)) is None:
             left.pop()
+            if sealer.key_id:
+                yield None
         elif (data := loaded.get((reference["piece"] or reference["node"]).decode())) is None:
-            return None
+            yield None
+            return
         elif reference["piece"]:
             parts.append(_checked_piece(reference["piece"].decode(), data, sealer))
         elif reference["kind"] in _CLOSING:
@@ -237,7 +266,7 @@ def decode(stored: str, loaded: Mapping[str, bytes | None], sealer: Sealer = CLE
             )
         else:
             left.append(_json_parts(data, parts, sealer))
-    return sealer.checked(b"".join(parts))
+    yield sealer.checked(b"".join(parts))
 
 
 def _checked_piece(piece: str, data: _DataT, sealer: Sealer) -> _DataT:

@@ -30,9 +30,6 @@ class Format:
     """An array or object that has been edited stays JSON in its parent's line up to this size."""
     OWNER_LENGTH: Final = 8
     """Of the digest of its variable's name that a sealed value or piece has."""
-    SEAL_OF_A_VALUE: Final = 34
-    """The bytes that ciphers.py adds to a value."""
-    SEAL_OF_A_NAME: Final = 16
 
 
 class Form:

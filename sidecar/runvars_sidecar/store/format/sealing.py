@@ -32,6 +32,12 @@ from runvars_sidecar.store.format.constants import Form, Format
 if TYPE_CHECKING:
     from runvars_sidecar.store.format.ciphers import Cipher
 
+OVERHEAD = 58
+"""About how many characters a sealed value has besides four for every three bytes of its JSON."""
+
+MOST_MEMBERS = 60_000
+"""How many elements, keys and values one call may seal one by one. More would keep the script busy for too long."""
+
 NAMES = re.compile(f"{Form.NAME}([\\w+/]{{4}})([\\w+/=]{{23,}}){Form.NAME_ENDS}".encode())
 _SEALED_PARTS = re.compile(f"{Form.SEALED}.[\\w+/=]+|".encode() + NAMES.pattern)
 _STRUCTURE = b"[]{},:"
@@ -71,6 +77,20 @@ def altered() -> Refusal:
         "trusted; restore it, or write it again."
     )
     return Refusal(Reason.DATA_ALTERED, message)
+
+
+def members_in(parts: json_tree.Parts) -> int:
+    """How many things an array or object has to seal."""
+    return len(parts) if isinstance(parts, list) else 2 * len(parts)
+
+
+def too_many_members(count: int) -> Refusal:
+    message = (
+        f"With encryption on, each element, key and value of an edited array or object is encrypted by itself. This "
+        f"call needs that for {count:,}, over the limit of {MOST_MEMBERS:,}; build the value from empty by smaller "
+        "extends or merges, or replace it whole."
+    )
+    return Refusal(Reason.LIMIT_EXCEEDED, message, {"limit": str(MOST_MEMBERS), "size": str(count)})
 
 
 def _base64(data: bytes) -> str:

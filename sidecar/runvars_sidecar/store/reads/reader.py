@@ -1,6 +1,8 @@
 """One caller's way to what an execution holds: it runs commands, and loads the large values that they refer to."""
 
+import asyncio
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from time import perf_counter
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from runvars_sidecar.model.limits import KIB, MIB
@@ -27,6 +29,9 @@ _COPIES = 3
 
 _LEAST_FOR_STEPS = 2 * MIB
 """Asking for this much keeps the number of long reads in progress small."""
+
+_SLICE = 0.0005
+"""How many seconds it opens sealed members for before other calls get a turn."""
 
 _StepT = TypeVar("_StepT", Fetched, EventPage, StateScan)
 
@@ -105,7 +110,13 @@ class Reader:
         large = await self.load([each for value in stored for each in codec.references_in(value)], cached=cached)
         pairs = list(zip(stored, self.sealer.of_each(owners), strict=False))
         distinct = {(each, sealer.owner): sealer for each, sealer in pairs}
-        decoded = {key: codec.decode(key[0], large, sealer) for key, sealer in distinct.items()}
+        decoded, pause_at = dict[tuple[str, str], bytes | None](), perf_counter() + _SLICE
+        for key, sealer in distinct.items():
+            for data in codec.decode_in_steps(key[0], large, sealer):
+                decoded[key] = data
+                if sealer.key_id and perf_counter() > pause_at:
+                    await asyncio.sleep(0)
+                    pause_at = perf_counter() + _SLICE
         return [decoded[each, sealer.owner] for each, sealer in pairs]
 
     async def load(self, references: Iterable[Reference], *, cached: bool = False) -> dict[str, bytes | None]:
@@ -116,8 +127,6 @@ class Reader:
         loaded: dict[str, bytes | None] = {}
         while level := {id: Format.LEAF for id in sizes if id.startswith(Form.NODE)}:
             sizes = {id: size for id, size in sizes.items() if id not in level}
-            if self.sealer.key_id:  # A size is that of the JSON, and sealed members take more.
-                await self._hold(sum(level.values()))
             async for node, text in self._fields(level):
                 loaded[node] = text
                 sizes |= {piece: size for size, piece in codec.references_in(text or b"")}

@@ -108,7 +108,9 @@ class Transaction:
         command.evaluation, self.memo = evaluation, plan.memo
         location = store.locate(call.execution)
         uploads = store.encode(location, command, plan.mutations, plan.memo)
-        weight = call.size + 2 * memo_bytes + writes.MUTATION_WEIGHT * len(plan.mutations)
+        sealed = writes.carry_sealed_members(call, command) if command.key else 0
+        is_large |= sealed > _LARGE_RESULT
+        weight = call.size + sealed + 2 * memo_bytes + writes.MUTATION_WEIGHT * len(plan.mutations)
         store.submit(location, command, self, weight, uploads, more_is_coming and not is_large)
         if evaluation.guards is not None:
             call.in_line().guard(call)

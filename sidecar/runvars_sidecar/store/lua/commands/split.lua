@@ -18,6 +18,7 @@ local function split(transaction, item)
   if not (found and steps == #item.path and item.containers[splitting.whole(transaction, found)]) then return end
   local site = { mutation = item, place = place }
   local new = paths.edit(transaction, site, old, unchanged, records.first_character(found))
+  if new.size > math.max(run.max_variable_bytes, old.size) then transaction.overgrown = true end
   new.revision, new.node, new.secrecy = old.revision, old.node, old.secrecy
   variables.store(transaction, place, item.name, old, new)
 end
@@ -31,8 +32,10 @@ return function(execution, command)
     local ok, refusal = pcall(split, transaction, item)
     if not ok then return transactions.refusal_in(refusal) end
   end
+  -- Sealed members take more room. If there is none, the write brings them itself and is judged as a whole.
+  local fits = not transaction.overgrown and transaction.size <= math.max(run.max_execution_bytes, execution.head.size)
   if command.key then require('sealing').note_key(execution, command.key) end
-  transactions.commit(transaction)
+  if fits then transactions.commit(transaction) end
   if execution.head.lease == splitting.LEASE then execution.head.lease_until = 0 end
   return { OUTCOME.DONE }
 end

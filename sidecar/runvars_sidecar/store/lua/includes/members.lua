@@ -93,7 +93,7 @@ end
 
 -- Raises unless the text that a spot is in has as many members as it should. If not, an index finds the wrong one.
 function members.check_count(container, spot)
-  local trail, _, _, count = spot.trail, nodes.measure(spot.text, nil, true)
+  local trail, _, _, count = spot.trail, nodes.measure(spot.text)
   if count ~= (#trail > 0 and nodes.count_at(trail[#trail - 1], trail[#trail]) or container.count) then
     error({ OUTCOME.REFUSED, 'DATA_ALTERED' })
   end
@@ -112,7 +112,7 @@ end
 
 -- How many members come before a spot.
 function members.position_of(spot)
-  local _, _, position = nodes.measure(sub(spot.text, 1, spot.start - 1), nil, true)
+  local _, _, position = nodes.measure(sub(spot.text, 1, spot.start - 1))
   for i = 1, #spot.trail, 2 do
     for at = 1, spot.trail[i + 1] - 1, WIDTH do
       position = position + nodes.count_at(spot.trail[i], at)

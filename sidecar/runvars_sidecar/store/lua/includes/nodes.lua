@@ -118,9 +118,8 @@ end
 nodes.next_reference = next_reference
 
 -- What a text's lines and branches come to: size, in_pieces and count. Give the number of `lines` if it is known.
-function nodes.measure(text, lines, needs_no_size)
+function nodes.measure(text, lines)
   local size, in_pieces, count = #text, 0, lines or 0
-  if run.sealed and not needs_no_size then size = size - require('sealed_sizes').overhead(text) end
   if lines and not find(text, '\2', 1, true) then return size, in_pieces, count end
   local newline = not lines and find(text, '\n', 1, true)
   while newline do

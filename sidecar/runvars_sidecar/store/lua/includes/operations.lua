@@ -44,8 +44,7 @@ local function increment(transaction, mutation, old, site)
       or error({ OUTCOME.REFUSED, 'NUMBER_OUT_OF_RANGE', { name = mutation.name, path = steps } })
     run.spent = run.spent + 10 + #total / 10
   end
-  local size = sum and records.inline_size(total) or #total
-  local new = records.new(transaction.revision, size, 0, 0, 0, transaction.node, '', total)
+  local new = records.new(transaction.revision, #total, 0, 0, 0, transaction.node, '', total)
   return new, by, old and before or '', 0, total
 end
 

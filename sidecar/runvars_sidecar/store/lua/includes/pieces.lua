@@ -92,8 +92,8 @@ function pieces.reference(first_character, size, id)
 end
 
 -- Makes a piece of text that is already here, and returns a reference that the caller holds.
-function pieces.make(transaction, id, text, first_character, size)
-  local reference = pieces.reference(first_character or '-', size or #text, id)
+function pieces.make(transaction, id, text, first_character)
+  local reference = pieces.reference(first_character or '-', #text, id)
   transaction.writes[id] = text
   pieces.hold(transaction, reference)
   run.spent = run.spent + #text / 200
@@ -106,7 +106,7 @@ function pieces.make_plain(transaction, json)
   local digest = redis.sha1hex(string.format('%s %x %x', key, transactions.serial(transaction), run.microseconds))
   local owner = string.byte(json) < 32 and string.sub(json, 3, 2 + FORMAT.OWNER_LENGTH) or '' -- see sealing.py
   local id = string.sub(FORM.PLAIN .. owner .. digest, 1, FORM.ID_LENGTH)
-  return pieces.make(transaction, id, json, records.type_of(json), records.inline_size(json))
+  return pieces.make(transaction, id, json, records.type_of(json))
 end
 
 -- Calls `visit` with the transaction and each reference in some lines that the sidecar has sent.

@@ -1,6 +1,5 @@
 -- The first outcome under each idempotency key, in the field `r<digest of the key>`, for the execution's whole life.
 
-local run = require('run')
 local transactions = require('transaction')
 
 local receipts = {}
@@ -29,7 +28,6 @@ function receipts.keep(transaction, receipt, outcome)
   local packed = cmsgpack.pack(receipt.shape, receipt.whole, outcome)
   transaction.writes['r' .. receipt.key] = packed
   transaction.size = transaction.size + #packed + FORMAT.FIELD_OVERHEAD
-  if run.sealed then transaction.size = transaction.size - require('sealed_sizes').overhead(packed) end
 end
 
 return receipts

@@ -1,9 +1,9 @@
 -- A variable's record, and the forms of a stored value that the script has to tell apart. codec.py has them all.
 --
 -- With the kind '', `text` is the stored value. With the kind '[' or '{' it is a container (members.lua), which has
--- `count` members, and an `id` once its keys are indexed. `size` is that of the value's JSON, sealed or not, and
--- `in_pieces` is how much of it is in pieces. The parts of a variable are handled as records too, with no revision or
--- node. A variable that is secret also has a `secrecy` (secrets.lua).
+-- `count` members, and an `id` once its keys are indexed. `size` is that of the value's JSON, with whatever in it is
+-- sealed at its stored length, and `in_pieces` is how much of it is in pieces. The parts of a variable are handled as
+-- records too, with no revision or node. A variable that is secret also has a `secrecy` (secrets.lua).
 
 local byte, pack, unpack_values, sub = string.byte, struct.pack, struct.unpack, string.sub
 local RECORD = '<dI4I4dI4BI4c0s' -- and then the text
@@ -50,15 +50,9 @@ local function referenced(stored)
 end
 records.referenced = referenced
 
--- The size of the JSON in a stored value that is JSON or a sealed value.
-function records.inline_size(stored)
-  return byte(stored) < 32 and require('sealed_sizes').of_value(stored) or #stored
-end
-
 function records.of_value(stored, revision, node)
-  if (byte(stored) or 32) >= 32 then return new(revision, #stored, 0, 0, 0, node, '', stored) end
-  local size = referenced(stored)
-  return new(revision, size or records.inline_size(stored), 0, 0, size or 0, node, '', stored)
+  local size = byte(stored) == FORM.REFERENCE and referenced(stored)
+  return new(revision, size or #stored, 0, 0, size or 0, node, '', stored)
 end
 
 -- The record for the value in a container's line.

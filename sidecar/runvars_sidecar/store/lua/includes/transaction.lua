@@ -27,7 +27,7 @@ function transactions.begin(execution, node)
     value_bytes = 0, -- of the values that its event shows
     -- These come on first use: `names` (variables.lua), `ledger` and `freed` (pieces.lua), `deferred` (deferred.lua),
     -- `asked` (splitting.lua), `unindexed` (key_index.lua), `pending` (merging.lua), `taken_bytes` (arrays.lua),
-    -- `questions` (sealing.lua), and `has_secrets` and `wrote_a_secret` (secrets.lua).
+    -- `questions` (sealing.lua), `overgrown` (split.lua), and `has_secrets` and `wrote_a_secret` (secrets.lua).
   }
 end
 
