@@ -41,6 +41,7 @@ def test_a_call_that_would_seal_too_many_members_is_refused_and_changes_nothing(
         [("extend", "new", half)] * 2,
         [("append", "a", "0"), ("append", "b", "0")],
         [("set", "new", array), ("append", "new", "0")],
+        [("set", "new", f"[{half},{half[1:]}"), ("append", "new.0", "0")],
     ):
         with pytest.raises(Refused, match="encryption") as refused:
             run.apply(*steps)

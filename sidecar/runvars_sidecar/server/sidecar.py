@@ -131,12 +131,13 @@ async def _serve(settings: Settings, options: StoreOptions, telemetry: Telemetry
     addresses = listeners.bind(server, settings)
 
     async with contextlib.AsyncExitStack() as stack:
-        store, evaluator = Store(options, key_file.contents() if key_file else None), Evaluator(limits)
+        turns = Turns()
+        store, evaluator = Store(options, key_file.contents() if key_file else None, turns.long_turn), Evaluator(limits)
         stack.push_async_callback(store.close)
         stack.push_async_callback(evaluator.close)
         files: dict[str, CredentialFile | None] = {"encryption": key_file, "tokens": tokens.file}
         files["tls"] = listeners.tls_files(settings)
-        runtime = Runtime(store, limits, evaluator, telemetry, Pager(store), Budget(limits), Turns(), files)
+        runtime = Runtime(store, limits, evaluator, telemetry, Pager(store), Budget(limits), turns, files)
         dispatcher, feeds = Dispatcher(runtime), Feeds(runtime)
         pipelines, watch_streams = Streams(limits.max_streams, tokens), Streams(limits.max_streams, tokens)
 

@@ -58,7 +58,7 @@ class Turns:
             began = perf_counter()
             yield
             took = perf_counter() - began
-            if took > _SLICE / 2 and time_ns() - self.small_call_ns < _LATELY * 1e9:
+            if took > _SLICE / 2 and time_ns() - self.small_call_ns < (took + _LATELY) * 1e9:
                 self._rests_until = perf_counter() + min(_REST * took, _LATELY / 2)
 
     def later(self, key: Hashable, turns: Iterable[Turn]) -> None:

@@ -1,12 +1,16 @@
 """Turns values that are stored whole into containers, when lua/includes/splitting.lua asks for that."""
 
+import contextlib
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from runvars_sidecar.model.errors import Reason, Refusal
 from runvars_sidecar.store.commands import Split, SplitValue, Write
 from runvars_sidecar.store.commit.lane import Lane, Nobody, Ticket
-from runvars_sidecar.store.format import codec, pieces, sealing
-from runvars_sidecar.store.outcomes import BatchReply
+from runvars_sidecar.store.format import codec, pieces
+from runvars_sidecar.store.format.constants import Format
+from runvars_sidecar.store.format.sealing import OVERHEAD, Sealer
+from runvars_sidecar.store.outcomes import BatchReply, Unsplit
 from runvars_sidecar.store.reads.reader import Reader
 from runvars_sidecar.store.refusals import about
 
@@ -31,12 +35,27 @@ async def split_for(store: "Store", lane: Lane, ticket: Ticket, reply: BatchRepl
 
 
 async def _split(store: "Store", lane: Lane, ticket: Ticket, reply: BatchReply) -> None:
-    write, asked_before, ticket.asked = ticket.command, ticket.asked, ticket.asked | set(reply.to_split)
-    assert isinstance(write, Write)
+    asked_before, ticket.asked = ticket.asked, ticket.asked | set(reply.to_split)
     stored = [each.stored for each in reply.to_split]
     loaded = await Reader(store, lane.location, Nobody()).values(stored, reply.to_split, cached=True)
-    sealer, values = store.sealer(lane.location.tag), []
+    sealer = store.sealer(lane.location.tag)
+    size = sum([len(data or b"") for data in (*loaded, *(ticket.uploads or {}).values())])
+    async with store.long_turn() if sealer.key_id and size > Format.SMALL else contextlib.nullcontext():
+        _add_containers(lane, ticket, reply, loaded, asked_before, sealer)
+
+
+def _add_containers(
+    lane: Lane,
+    ticket: Ticket,
+    reply: BatchReply,
+    loaded: Sequence[bytes | None],
+    asked_before: frozenset[Unsplit],
+    sealer: Sealer,
+) -> None:
+    write, values = ticket.command, []
+    assert isinstance(write, Write)
     for_split, for_write = (codec.Encoder(pieces.whole, sealer) for _ in range(2))
+    brought = for_write.sealed_members = sum(map(codec.members_brought, write.mutations)) if sealer.key_id else 0
     for each, data in zip(reply.to_split, loaded, strict=True):
         own = pieces.joined(codec.piece_of(each.stored) or "", ticket.uploads or {}, sealer)
         if own or (data and each in asked_before):
@@ -53,7 +72,7 @@ async def _split(store: "Store", lane: Lane, ticket: Ticket, reply: BatchReply) 
             ticket.waiter.reject(about(lane.location.execution, Reason.STATE_LOST))
         # The call takes the weight, so that the two travel together and are refused together if Redis has no room.
         ticket.weight += len(own or data or b"")
-    ticket.weight += sealing.OVERHEAD * (for_split.sealed_members + for_write.sealed_members)
+    ticket.weight += OVERHEAD * (for_split.sealed_members + for_write.sealed_members - brought)
     write.adds |= for_write.sealed_members > 0  # Even a take may then leave the execution larger.
     ticket.uploads = (ticket.uploads or {}) | for_write.uploads
     lane.waiting.appendleft(Ticket(Split(reply.token, values, sealer.key_id or None), Nobody(), 0, for_split.uploads))

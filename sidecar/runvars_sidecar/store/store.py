@@ -5,7 +5,8 @@ import functools
 import itertools
 import logging
 import secrets
-from collections.abc import Coroutine, Sequence
+from collections.abc import Callable, Coroutine, Sequence
+from contextlib import AbstractAsyncContextManager
 from typing import TYPE_CHECKING, Any
 
 from runvars_sidecar.model.errors import Reason, Refusal
@@ -65,10 +66,15 @@ class _Awaited:
 
 
 class Store:
-    """Connects in the background from the moment it is made."""
+    """Connects in the background from the moment it is made. What holds up the event loop waits for a `long_turn`."""
 
-    def __init__(self, options: StoreOptions, keyring: "Keyring | None") -> None:
-        self.options, self.keyring = options, keyring
+    def __init__(
+        self,
+        options: StoreOptions,
+        keyring: "Keyring | None",
+        long_turn: Callable[[], AbstractAsyncContextManager[None]],
+    ) -> None:
+        self.options, self.keyring, self.long_turn = options, keyring, long_turn
         self.sealer = functools.lru_cache(maxsize=_SEALERS)(self._new_sealer)
         """The sealer for the execution with a tag."""
         self.batches = Batches(self.sealer)

@@ -12,7 +12,7 @@ from runvars_sidecar.service.call import Call, Runtime
 from runvars_sidecar.service.handlers.receipts import receipt_of
 from runvars_sidecar.service.turns import LARGE_REQUEST
 from runvars_sidecar.store.commands import Write
-from runvars_sidecar.store.format import codec, keys
+from runvars_sidecar.store.format import codec, keys, sealing
 from runvars_sidecar.store.format.sealing import Named
 from runvars_sidecar.store.outcomes import Written
 from runvars_sidecar.store.reads.reader import Reader
@@ -116,8 +116,8 @@ def submit(runtime: Runtime, call: Call, command: Write, mutations: Sequence[Mut
 
 
 def carry_sealed_members(call: Call, command: Write) -> int:
-    """Count the members that a sealed command brings as part of its request. Returns their size."""
-    if size := sum(map(codec.size_of_lines, command.mutations)):
+    """Count what sealing has added to a command's members as part of its request. Returns that size."""
+    if size := sealing.OVERHEAD * sum(map(codec.members_brought, command.mutations)):
         call.carry(size, may_overdraw=True)
     return size
 

@@ -174,11 +174,13 @@ class Encoder:
         return value.decode() if value.startswith(_SEALED) else self.value(value, SMALL)
 
 
-def size_of_lines(mutation: encoded.Mutation) -> int:
-    """The bytes of the members that an Extend or Merge brings. Sealed, they can be many times their JSON."""
-    if mutation.elements:
-        return sum([len(run.text) for run in mutation.elements.runs])
-    return len(mutation.value) if mutation.value.startswith(Form.LINES) else 0
+def members_brought(mutation: encoded.Mutation) -> int:
+    """How many elements, keys and values a mutation has in lines, at their first level."""
+    count = 2 * mutation.value.count("\n") if mutation.operation == operations.MERGE.code else 0
+    if mutation.elements or mutation.containers:
+        for each in filter(None, (mutation.elements, *(mutation.containers or {}).values())):
+            count += sum([run.count for run in each.runs]) * (2 if each.kind == "{" else 1)
+    return count
 
 
 def decoded_steps(steps: Sequence[str | int]) -> list[str | int]:
