@@ -35,7 +35,7 @@ export function variableView(run, { id, scope, name, before }) {
         return card("Changes", pages, !older && h("p", { class: "empty" }, "History has no change to it."));
       }
       const chart = plot(events, linkTo);
-      const within = (older || before) && h("span", { class: "dim" }, `in these ${count(events.length, "change")}`);
+      const within = (older || before) && h("span", { class: "dim" }, `in the ${count(events.length, "change")} below`);
       return [
         h(
           "div",
