@@ -2,6 +2,9 @@
 
 msgspec writes the text, but it would quietly turn NaN into null and the key 1 into "1". So plain data is checked
 afterwards, and any other value is first rebuilt from parts that msgspec writes faithfully.
+
+A dataclass, a pydantic model or a mapping is stored as an object, a tuple, deque or set as an array, a date, time or
+timedelta as ISO 8601, bytes as base64, and an enum as its value. A set's order is the same in every process.
 """
 
 import dataclasses

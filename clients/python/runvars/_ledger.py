@@ -1,4 +1,4 @@
-"""The book of unanswered calls: what to send next, and what to send again. docs/client-rules.md has its rules.
+"""The book of unanswered calls: what to send next, and what to send again. pipeline.proto has its rules.
 
 It does no I/O and is not thread-safe. The pipeline calls it under one lock.
 """

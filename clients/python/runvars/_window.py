@@ -1,4 +1,4 @@
-"""Shares the room on a stream among executions, by "The window" in docs/client-rules.md."""
+"""Shares the room on a stream among executions, by "The window" in pipeline.proto."""
 
 from collections import OrderedDict
 from typing import Any, Generic, TypeVar

@@ -1,4 +1,8 @@
-"""Bounds the memory that calls hold, and shares it so that the greedy are the ones who wait or are refused."""
+"""Bounds the memory that calls hold, and shares it so that the greedy are the ones who wait or are refused.
+
+Three things lie outside it: about 27 KB that gRPC holds for each open watch, or twice that while it is unread; a frame
+on its way in on each stream; and one read and one evaluation at a time, so that any legal variable can be used.
+"""
 
 import asyncio
 from collections.abc import Hashable

@@ -8,6 +8,43 @@ from runvars.v1 import pipeline_pb2 as runvars_dot_v1_dot_pipeline__pb2
 
 class PipelineServiceStub:
     """The clients' transport: VariableService's unary calls, batched, with exactly-once resends.
+
+    The sidecar keeps writes in order and applies each once whatever a client does. The rules below make
+    recovery quick and errors truthful, and you need them only to write or change a client. A write is in doubt
+    once its stream has broken while it was unanswered, or the sidecar has answered OUTCOME_UNKNOWN.
+
+    Sending. An execution's calls are always sent in sequence order, and calls that name no execution count as
+    one. A frame holds up to 512 calls or 1 MiB, or one larger call. When the stream breaks, the client backs
+    off, opens another and resends every unanswered call, except a DeleteExecution that is in doubt.
+
+    Pausing. A refusal with `resend` pauses that execution alone, until its calls on the stream have replies
+    and a backoff has passed. The backoff starts at 10 ms and doubles with jitter up to 1 s, for each pause in
+    a row with no final answer. The execution may then have one call on the stream, and one more for each final
+    answer, until it has no unanswered calls. A call that is held back takes its execution's last refusal, with
+    OUTCOME_UNKNOWN read as STORE_UNAVAILABLE. A refused call that is not in doubt is not sent in the last
+    third of its time, or its last 300 ms if that is less, since a late send would put it in doubt. A broken
+    stream ends all pauses.
+
+    The window. So that a slow execution holds up no other, a call on the stream costs its bytes plus 8 KiB,
+    and an execution may send only while it holds less than is free of an 8 MiB window. An execution is quiet
+    if it has nothing on the stream and its next call is at most 16 KiB. Quiet executions go first, and use a
+    reserve of another 8 MiB. Once that is full, they use the window only while no other execution waits.
+    Executions take turns, one call each, and if a quiet call fills a frame, the next frame starts with another
+    execution's call, so that small calls can't starve a large one.
+
+    When a stream ends. The client opens another after the reasons STORE_UNAVAILABLE and OVERLOADED, and after
+    a status with no reason. Any other reason fails the unanswered calls, as do a bare UNAUTHENTICATED
+    (BAD_TOKEN) and a bare UNIMPLEMENTED (STORE_UNAVAILABLE). The backoff between streams starts again only
+    after a reply to a call. Each new stream rereads the token file, and one that has become empty counts as a
+    broken stream, since it may be in mid-rotation. Watches, waits and copies follow the same rules on a second
+    connection, whose flow-control window is 64 KiB, so that they can neither keep calls out nor fill the
+    client's memory.
+
+    What the caller is told. A write that is in doubt or unanswered when its time runs out, or when the stream
+    fails for good, ends with OUTCOME_UNKNOWN and the last refusal's `cause`. Any other call that runs out of
+    time ends with its last refusal. With none, it ends with STORE_UNAVAILABLE if it was never sent and there
+    is no stream, and otherwise with DEADLINE_EXCEEDED. A refusal without `resend` is final even for a write in
+    doubt, since the sidecar first looks for the earlier outcome.
     """
 
     def __init__(self, channel):
@@ -25,6 +62,43 @@ class PipelineServiceStub:
 
 class PipelineServiceServicer:
     """The clients' transport: VariableService's unary calls, batched, with exactly-once resends.
+
+    The sidecar keeps writes in order and applies each once whatever a client does. The rules below make
+    recovery quick and errors truthful, and you need them only to write or change a client. A write is in doubt
+    once its stream has broken while it was unanswered, or the sidecar has answered OUTCOME_UNKNOWN.
+
+    Sending. An execution's calls are always sent in sequence order, and calls that name no execution count as
+    one. A frame holds up to 512 calls or 1 MiB, or one larger call. When the stream breaks, the client backs
+    off, opens another and resends every unanswered call, except a DeleteExecution that is in doubt.
+
+    Pausing. A refusal with `resend` pauses that execution alone, until its calls on the stream have replies
+    and a backoff has passed. The backoff starts at 10 ms and doubles with jitter up to 1 s, for each pause in
+    a row with no final answer. The execution may then have one call on the stream, and one more for each final
+    answer, until it has no unanswered calls. A call that is held back takes its execution's last refusal, with
+    OUTCOME_UNKNOWN read as STORE_UNAVAILABLE. A refused call that is not in doubt is not sent in the last
+    third of its time, or its last 300 ms if that is less, since a late send would put it in doubt. A broken
+    stream ends all pauses.
+
+    The window. So that a slow execution holds up no other, a call on the stream costs its bytes plus 8 KiB,
+    and an execution may send only while it holds less than is free of an 8 MiB window. An execution is quiet
+    if it has nothing on the stream and its next call is at most 16 KiB. Quiet executions go first, and use a
+    reserve of another 8 MiB. Once that is full, they use the window only while no other execution waits.
+    Executions take turns, one call each, and if a quiet call fills a frame, the next frame starts with another
+    execution's call, so that small calls can't starve a large one.
+
+    When a stream ends. The client opens another after the reasons STORE_UNAVAILABLE and OVERLOADED, and after
+    a status with no reason. Any other reason fails the unanswered calls, as do a bare UNAUTHENTICATED
+    (BAD_TOKEN) and a bare UNIMPLEMENTED (STORE_UNAVAILABLE). The backoff between streams starts again only
+    after a reply to a call. Each new stream rereads the token file, and one that has become empty counts as a
+    broken stream, since it may be in mid-rotation. Watches, waits and copies follow the same rules on a second
+    connection, whose flow-control window is 64 KiB, so that they can neither keep calls out nor fill the
+    client's memory.
+
+    What the caller is told. A write that is in doubt or unanswered when its time runs out, or when the stream
+    fails for good, ends with OUTCOME_UNKNOWN and the last refusal's `cause`. Any other call that runs out of
+    time ends with its last refusal. With none, it ends with STORE_UNAVAILABLE if it was never sent and there
+    is no stream, and otherwise with DEADLINE_EXCEEDED. A refusal without `resend` is final even for a write in
+    doubt, since the sidecar first looks for the earlier outcome.
     """
 
     def Pipeline(self, request_iterator, context):
@@ -56,6 +130,43 @@ def add_PipelineServiceServicer_to_server(servicer, server):
  # This class is part of an EXPERIMENTAL API.
 class PipelineService:
     """The clients' transport: VariableService's unary calls, batched, with exactly-once resends.
+
+    The sidecar keeps writes in order and applies each once whatever a client does. The rules below make
+    recovery quick and errors truthful, and you need them only to write or change a client. A write is in doubt
+    once its stream has broken while it was unanswered, or the sidecar has answered OUTCOME_UNKNOWN.
+
+    Sending. An execution's calls are always sent in sequence order, and calls that name no execution count as
+    one. A frame holds up to 512 calls or 1 MiB, or one larger call. When the stream breaks, the client backs
+    off, opens another and resends every unanswered call, except a DeleteExecution that is in doubt.
+
+    Pausing. A refusal with `resend` pauses that execution alone, until its calls on the stream have replies
+    and a backoff has passed. The backoff starts at 10 ms and doubles with jitter up to 1 s, for each pause in
+    a row with no final answer. The execution may then have one call on the stream, and one more for each final
+    answer, until it has no unanswered calls. A call that is held back takes its execution's last refusal, with
+    OUTCOME_UNKNOWN read as STORE_UNAVAILABLE. A refused call that is not in doubt is not sent in the last
+    third of its time, or its last 300 ms if that is less, since a late send would put it in doubt. A broken
+    stream ends all pauses.
+
+    The window. So that a slow execution holds up no other, a call on the stream costs its bytes plus 8 KiB,
+    and an execution may send only while it holds less than is free of an 8 MiB window. An execution is quiet
+    if it has nothing on the stream and its next call is at most 16 KiB. Quiet executions go first, and use a
+    reserve of another 8 MiB. Once that is full, they use the window only while no other execution waits.
+    Executions take turns, one call each, and if a quiet call fills a frame, the next frame starts with another
+    execution's call, so that small calls can't starve a large one.
+
+    When a stream ends. The client opens another after the reasons STORE_UNAVAILABLE and OVERLOADED, and after
+    a status with no reason. Any other reason fails the unanswered calls, as do a bare UNAUTHENTICATED
+    (BAD_TOKEN) and a bare UNIMPLEMENTED (STORE_UNAVAILABLE). The backoff between streams starts again only
+    after a reply to a call. Each new stream rereads the token file, and one that has become empty counts as a
+    broken stream, since it may be in mid-rotation. Watches, waits and copies follow the same rules on a second
+    connection, whose flow-control window is 64 KiB, so that they can neither keep calls out nor fill the
+    client's memory.
+
+    What the caller is told. A write that is in doubt or unanswered when its time runs out, or when the stream
+    fails for good, ends with OUTCOME_UNKNOWN and the last refusal's `cause`. Any other call that runs out of
+    time ends with its last refusal. With none, it ends with STORE_UNAVAILABLE if it was never sent and there
+    is no stream, and otherwise with DEADLINE_EXCEEDED. A refusal without `resend` is final even for a write in
+    doubt, since the sidecar first looks for the earlier outcome.
     """
 
     @staticmethod

@@ -188,7 +188,8 @@ class VariableServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Apply(self, request, context):
-        """Runs mutations in order as one revision, all or nothing.
+        """Runs mutations in order as one revision, all or nothing. It gets LIMIT_EXCEEDED if its edits at paths
+        would keep Redis busy for too long, as a thousand edits deep in very large values would.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -196,6 +197,10 @@ class VariableServiceServicer:
 
     def Read(self, request, context):
         """Returns one snapshot of the variables that the caller's scope sees. It makes no revision.
+
+        Send `next_page_token` back until it is empty, each time within a minute. Even one variable may take
+        several pages, so while `continues` is set, join the text and parse only the whole. On HISTORY_TRIMMED,
+        drop the pages and start again, unless you gave `at_revision`.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -210,6 +215,10 @@ class VariableServiceServicer:
 
     def RecordLifecycle(self, request, context):
         """Records that the execution started, paused, resumed, failed, was cancelled or completed, as one revision.
+
+        A replay shows the state at its first call. So the clients' run helper follows a STARTED that was
+        replayed, or that is not RUNNING, with RESUMED under `if_state`. It ends with COMPLETED under `if_state`,
+        or with FAILED or CANCELLED, unless its work deleted the run.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -237,7 +246,9 @@ class VariableServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Define(self, request, context):
-        """Runs a pipeline's variable node. A call that defines or fails is one revision.
+        """Runs a pipeline's variable node. A call that defines or fails is one revision. Per row, an evaluation
+        that passes a limit is that row's error, until the rows have used ten evaluations' time and the call gets
+        LIMIT_EXCEEDED. Split a longer list of rows the same way in every attempt, with a key for each part.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -251,7 +262,9 @@ class VariableServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def RunTask(self, request, context):
-        """Runs a set task, or another task's `output.as` and `export.as`, as one revision.
+        """Runs a set task, or another task's `output.as` and `export.as`, as one revision. In `output.as` and
+        `export.as`, `.` is the task's result, `$data` has the new variables, and a string that starts with `.`
+        or `$` is a program even without `${ ... }`. `export.as` sees the new `$output`.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -280,6 +293,10 @@ class VariableServiceServicer:
 
     def Watch(self, request, context):
         """Sends events in order, once and with no gap. It ends after COMPLETED or EXPIRED.
+
+        Every write after the first reply is seen. To resume after a break, send the last reply's `revision` as
+        `after_revision`, with its `state_token`. On HISTORY_TRIMMED, read the variables and watch from that
+        reply's revision.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -287,7 +304,9 @@ class VariableServiceServicer:
 
     def WaitUntil(self, request, context):
         """Ends at the first revision at which an expression is true, or with EXECUTION_COMPLETED or
-        EXECUTION_EXPIRED. It makes no revision and does not renew the lifetime.
+        EXECUTION_EXPIRED. It makes no revision and does not renew the lifetime. It resumes as Watch does, and
+        its request may take 32 KiB. Each side of an `or` counts by itself, and any error other than something
+        missing ends the wait.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -295,14 +314,19 @@ class VariableServiceServicer:
 
     def WatchAll(self, request, context):
         """Sends the lifecycle events of all the namespace's executions, once each and with no gap. It never ends.
+        EXPIRED comes a few seconds late. A first write, a deletion and an import are not lifecycle events.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def Fork(self, request, context):
-        """Makes a new execution with the variables, input, receipts and history that another had at some
-        revision, and then a RESUMED of its own. It appears whole or not at all, and the source is left alone.
+        """Makes a new execution with the variables, input, receipts and history that another had at some revision,
+        and then a RESUMED of its own. It appears whole or not at all, and the source is left alone.
+
+        It has the source's present workflow, labels and lifetime. For `before_node`, the run's start must still
+        be in history. After a break, send the same request again. A sidecar makes two copies of each kind at
+        once, and gives one up if its caller moves no data for 50 seconds.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -316,8 +340,12 @@ class VariableServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Import(self, request_iterator, context):
-        """Makes an execution from such a file, in the state that it had. It appears whole or not at all.
-        A file that was cut off or edited gets INVALID_REQUEST, and an id in use EXECUTION_EXISTS.
+        """Makes an execution from such a file, in the state that it had. It appears whole or not at all. A file
+        that was cut off or edited gets INVALID_REQUEST, and an id in use EXECUTION_EXISTS.
+
+        It starts a new lifetime, and keeps its state tokens if it keeps its id. It is not resumed after a break,
+        which leaves its outcome unknown if the last part had been sent. To give it up, hold back the end of the
+        file, since some gRPC libraries end a stream normally just before they cancel it.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -6,6 +6,9 @@
 
 After a crash the fence is still there and the copy expires, so the next call starts again. Of two sidecars that do this
 at once, one gets to step 3 first. An observer leaves the execution as it is, and reads a copy.
+
+Until a worker migrates it, a watch sees new events only every three seconds, and an observer gets STORE_UNAVAILABLE if
+Redis refuses writes or an older sidecar changes the execution faster than it can be copied.
 """
 
 import asyncio
