@@ -36,12 +36,12 @@ def receipt_of(call: Call, key: str) -> Receipt:
 @functools.cache
 def _fields_of(kind: Any) -> tuple[list[str], list[str]]:
     """The operands that a kind of message can have, and its fields that hold more."""
-    fields = kind.DESCRIPTOR.fields_by_name
+    fields = kind.fields_by_name
     return [name for name in fields if name in _OPERANDS], [name for name in fields if name in _HOLDERS]
 
 
 def _clear_operands(message: Any) -> None:
-    operands, holders = _fields_of(type(message))
+    operands, holders = _fields_of(message.DESCRIPTOR)
     for name in operands:
         message.ClearField(name)
     for name in holders:
