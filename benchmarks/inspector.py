@@ -1,4 +1,4 @@
-"""How long the inspector takes to show a large run. `python -m benchmarks.inspector` prints the manual's table."""
+"""How long the inspector takes to show a large run. `python -m benchmarks.inspector` prints the times."""
 
 import asyncio
 import statistics

@@ -59,6 +59,15 @@ def test_what_a_full_disk_refuses_goes_to_the_error_stream(cli, execution):
     assert (code, error["reason"], error["metadata"]) == (1, "OUTPUT_FAILED", {"revision": "2", "taken": "[1.10]"})
 
 
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="it needs /dev/full")
+def test_secret_elements_stay_off_the_error_stream_and_a_fork_has_them(cli, execution):
+    cli("extend", execution, "jobs", '["sk-live-1"]', "--secret")
+    code, error = take_in_a_shell(cli, execution, ">/dev/full")
+    assert (code, error["metadata"], "sk-live" in json.dumps(error)) == (1, {"revision": "2"}, False)
+    cli("fork", execution, f"{execution}-before", "--at", "1")
+    assert cli("take", f"{execution}-before", "jobs") == '["sk-live-1"]'
+
+
 def test_what_a_reader_leaves_behind_goes_to_the_error_stream(cli, execution):
     cli("append", execution, "jobs", "-", input=LARGER_THAN_A_PIPE)
     with cli.spawn("take", execution, "jobs") as taking:

@@ -1,7 +1,9 @@
 """A Redis that answers but cannot do all that is asked of it."""
 
 import json
+import signal
 import subprocess
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 import pytest
@@ -163,3 +165,15 @@ def test_an_append_that_has_no_room_to_split_its_array_is_refused_at_once(start_
     redis.client.config_resetstat()
     assert reason_of(run.append, "l", "0") in ("STORE_FULL", None)
     assert redis.client.info("commandstats")["cmdstat_evalsha"]["calls"] < 15
+
+
+def test_a_diagnosis_waits_for_a_new_sidecars_first_connection(start_redis, start_sidecar):
+    redis = start_redis()
+    redis.process.send_signal(signal.SIGSTOP)
+    sidecar = start_sidecar("--redis-timeout", "60s", redis_url=redis.url, wait=False)
+    wait_until(lambda: sidecar.admin("/livez")[0] == 200)
+    with ThreadPoolExecutor() as pool:
+        diagnosis = pool.submit(sidecar.stub.Diagnose)
+        wait([diagnosis], timeout=0.5)  # Long enough for an answer that does not wait.
+        redis.process.send_signal(signal.SIGCONT)
+    assert [each.subject for each in diagnosis.result().findings if each.verdict == VERDICT_PROBLEM] == []

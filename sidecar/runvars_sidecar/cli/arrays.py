@@ -6,7 +6,7 @@ from typing import Any
 import click
 import msgspec
 
-from runvars import Operation, Result
+from runvars import Execution, Operation, Result, RunvarsError
 from runvars_sidecar.cli import arguments, mutating
 from runvars_sidecar.cli.commands import Sidecar, client_command
 from runvars_sidecar.cli.exits import Exit, Failure, discard_output, output_is_closed
@@ -57,10 +57,8 @@ def take(sidecar: Sidecar, as_json: bool, unquoted: bool, **params: Any) -> None
     """Remove up to VALUE elements, or else 1, from an array's front, and print them as an array.
 
     A negative VALUE takes from the back. An empty or absent array gives []. If the output can't be written, the
-    elements go to the error stream. With --key, a repeat prints the same elements and takes no more.
-
-    On the error stream, even secret elements are shown. A reader that accepts the output and drops it, as `head` may,
-    can't be noticed, so give a key.
+    elements go to the error stream, unless they are secret. With --key, a repeat prints the same elements and takes no
+    more. A reader that accepts the output and drops it, as `head` may, can't be noticed, so give a key.
 
     \b
       runvars take run-1 jobs --raw --key worker-1/turn-7
@@ -76,7 +74,7 @@ def take(sidecar: Sidecar, as_json: bool, unquoted: bool, **params: Any) -> None
             sys.stdout.flush()
         except OSError as error:
             discard_output()
-            raise _undelivered(result, error) from None
+            raise _undelivered(run, result, error) from None
     except KeyboardInterrupt:
         discard_output()  # Or else a reader that has stalled would hold up the note.
         note("Elements may have been taken. `runvars history` with --operation take shows them.", label="Interrupted:")
@@ -88,9 +86,22 @@ def _print_each(array_json: str) -> None:
         print_value(str(element, "utf-8"), unquoted=True)
 
 
-def _undelivered(result: Result, error: OSError) -> Failure:
+def _undelivered(run: Execution, result: Result, error: OSError) -> Failure:
     """The elements are not put back: the reader may have had some, and other workers have gone past them."""
     code = Exit.PIPE_CLOSED if isinstance(error, BrokenPipeError) else Exit.FAILED
-    taken = result.value_json or "[]"
-    message = f"Can't write the output ({error.strerror}). Revision {result.revision} took these elements:\n{taken}"
-    return Failure(code, "OUTPUT_FAILED", message, {"revision": str(result.revision), "taken": taken})
+    message = f"Can't write the output ({error.strerror}). Revision {result.revision} took "
+    metadata = {"revision": str(result.revision)}
+    if _may_be_secret(run, result.revision):
+        message += f"elements that may be secret. A fork at revision {result.revision - 1} has them."
+    else:
+        metadata["taken"] = result.value_json or "[]"
+        message += f"these elements:\n{metadata['taken']}"
+    return Failure(code, "OUTPUT_FAILED", message, metadata)
+
+
+def _may_be_secret(run: Execution, revision: int) -> bool:
+    try:
+        events = list(run.history(after_revision=revision - 1, before_revision=revision + 1))
+    except RunvarsError:
+        return True
+    return not events or any(change.masked for change in events[0].changes)

@@ -24,6 +24,7 @@ async def diagnose(runtime: Runtime, call: Call) -> None:
     detail = f"runvars {__version__}, namespace {options.namespace}, durability {options.durability}"
     findings = [Finding(subject="sidecar", verdict=VERDICT_OK, detail=detail)]
     findings += _credentials(runtime)
+    await primaries.wait_until_tried()
     if primaries.problem is not None:
         findings.append(_finding("redis", describe(primaries.problem), _REACH, grave=True))
     links = list(primaries.links.values())

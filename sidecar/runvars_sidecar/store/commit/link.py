@@ -33,6 +33,8 @@ _IDLE_CHECK = 1.0
 _STALLED_AFTER = 0.1
 _NOT_REACHED = BatchReply(Status.NOT_REACHED, "", [])
 
+NOT_TRIED = ConnectionError("not connected yet")
+
 Answers = tuple[Lane, list[Ticket], BatchReply]
 """A lane's batch, whose first commands have their outcomes in the reply."""
 
@@ -62,7 +64,7 @@ class Link:
     def __init__(self, address: Address, slot: int, options: StoreOptions, lanes: Lanes) -> None:
         self.address = address
         self.slot = slot
-        self.problem: Exception | None = ConnectionError("not connected yet")
+        self.problem: Exception | None = NOT_TRIED
         self.by_slot = options.is_cluster
         self.replicas = Replicas()
         self.side = SideConnection(options.connector, address, options.timeout)

@@ -8,7 +8,7 @@ import logging
 from redis import exceptions
 
 from runvars_sidecar.model.errors import StartupError
-from runvars_sidecar.store.commit.link import Lanes, Link
+from runvars_sidecar.store.commit.link import NOT_TRIED, Lanes, Link
 from runvars_sidecar.store.options import StoreOptions
 from runvars_sidecar.store.redis.connection import Address, address_text
 from runvars_sidecar.store.redis.failures import Unfit, describe
@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 
 _LOOK_EVERY = 1.0
 _LOOK_AT_MOST_EVERY = 0.1
+_NOT_SOUGHT = Undiscovered("the primary has not been found yet")
 _HOPELESS = (Unfit, exceptions.AuthenticationError, exceptions.NoPermissionError)
 
 
@@ -26,7 +27,7 @@ class Primaries:
 
     def __init__(self, options: StoreOptions, lanes: Lanes) -> None:
         self.links: dict[Address, Link] = {}
-        self.problem: Exception | None = Undiscovered("the primary has not been found yet")
+        self.problem: Exception | None = _NOT_SOUGHT
         self._options = options
         self._lanes = lanes
         self._topology = Topology(options.connector)
@@ -54,6 +55,12 @@ class Primaries:
     def ready(self) -> bool:
         """Whether every primary can be used."""
         return bool(self.links) and all(link.problem is None for link in self.links.values())
+
+    async def wait_until_tried(self) -> None:
+        """Wait until each first attempt to connect has worked or failed."""
+        while self.problem is _NOT_SOUGHT or any(link.problem is NOT_TRIED for link in self.links.values()):
+            self.doubt()
+            await asyncio.sleep(0.01)
 
     async def wait_until_ready(self) -> None:
         """Wait for as long as it takes, unless waiting cannot help."""

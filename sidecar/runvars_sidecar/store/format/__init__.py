@@ -19,13 +19,13 @@ The fields of the `state` hash, and the files of lua/includes/ that lay them out
 
 A variable's key is its scope, a zero byte and its name. Each segment of the scope ends with the byte 1, and the bytes
 0 to 2 in it are escaped. An epoch is an unbroken run of revisions on one primary, and a state token is
-EPOCH.REVISION.TIME (admission.lua).
+EPOCH.REVISION.TIME (tokens.lua).
 
 The fields of the `values` hash:
 
     #P<id>, #Q<id>, #T<id>   a piece of JSON, a sealed one, and one that lists others (pieces.py)
     <a piece's field>n       how many hold that piece
     #N<id>                   a node of a container (nodes.lua)
-    #S…, #E<revision>        an event's large values, and an event that is large without them (history.lua)
+    #S…, #E<revision>        an event's large values, and an event that is large without them (event_parts.lua)
     #M…                      members that deferred work has yet to add
 """
