@@ -158,7 +158,7 @@ def test_streams_and_connections_are_bounded_and_end_at_shutdown(start_sidecar, 
             left.sendall(head(f"GET {rpc_path('WatchAll')}") * 2)
             return b" 200 " in reader.readline() and any(line.startswith(b"data:") for line in reader)
 
-    with http.open("POST", rpc_path("Watch"), request) as kept:
+    with http.open("POST", rpc_path("Watch"), json.dumps({"execution": "kept"})) as kept:
         with http.open("POST", rpc_path("Watch"), request):
             assert watch_status() == 429
         wait_until(lambda: watch_status() == 200)

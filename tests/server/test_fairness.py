@@ -120,13 +120,14 @@ def test_watches_of_one_execution_share_what_they_read(start_redis, start_sideca
     assert 10 * lists_read_for(1) > lists_read_for(100)
 
 
-def test_watches_at_their_limit_leave_room_for_workers_and_doctor(start_sidecar):
-    sidecar = start_sidecar("--max-streams", "3")
+def test_an_execution_with_all_the_watches_it_can_get_leaves_room_for_others_and_for_workers(start_sidecar):
+    sidecar = start_sidecar("--max-streams", "6")
     watches = [Run(sidecar.stub, "watched").watch() for _ in range(3)]
-    with pytest.raises(grpc.RpcError):
+    with pytest.raises(grpc.RpcError, match="this execution's share"):
         Run(sidecar.stub, "watched").watch()
     with runvars.Client(sidecar.address) as client:
-        assert client.execution("watched").increment("n") == 1
+        assert client.execution("watched").increment("n") == client.execution("other").increment("n") == 1
+        assert client.execution("other").wait_until("vars.n", timeout=60).value == 1
     env = clean_environment(RUNVARS_ADDRESS=sidecar.address)
     assert "Redis" in subprocess.run([RUNVARS, "doctor"], env=env, capture_output=True, text=True).stdout
     assert [next(events).revision for events in watches] == [1] * 3

@@ -37,7 +37,7 @@ def test_past_a_bound_calls_are_refused_at_once_and_the_client_backs_off(start_s
 
 def test_streams_are_bounded_and_a_closed_one_frees_its_place(start_sidecar):
     stub = start_sidecar("--max-streams", "2").stub
-    streams = [stub.Watch(execution="streams") for _ in range(2)]
+    streams = [stub.Watch(execution=f"streams-{n}") for n in range(2)]
     assert [next(stream).revision for stream in streams] == [0, 0]
     with pytest.raises(grpc.RpcError) as error:
         next(stub.Watch(execution="streams"))

@@ -43,7 +43,9 @@ class Limits:
     max_pending_bytes: int = _limit(
         16 * MIB, "Requests that the sidecar holds at once, and as much again for each other thing that calls hold."
     )
-    max_streams: int = _limit(4096, "Open watches and waits, and as many Pipeline streams again; more get OVERLOADED.")
+    max_streams: int = _limit(
+        4096, "Open watches and waits, of which one execution may have half, and as many Pipeline streams again."
+    )
 
     def exceeded(self, limit: str, what: str, size: float | None = None) -> Refusal:
         """The refusal for `what` being past the field named `limit`. Leave out a size that is not known."""

@@ -13,7 +13,7 @@ from runvars_sidecar.service.rota import Rota
 
 
 class Account:
-    """Some bytes, shared among keys such as executions.
+    """Some bytes or places, shared among keys such as executions.
 
     A key may take more while it holds less than is free. So one alone gets about half, n get n/(n+1) together, and the
     last to take may overshoot. Beyond that, a quarter as much again is kept for keys that hold very little.

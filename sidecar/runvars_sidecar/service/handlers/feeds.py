@@ -7,7 +7,8 @@ from collections.abc import Hashable, Iterator
 from typing import Any
 
 from runvars_sidecar.model.executions import State
-from runvars_sidecar.service.call import Runtime
+from runvars_sidecar.service.budget import Account
+from runvars_sidecar.service.call import Runtime, overloaded
 from runvars_sidecar.service.turns import Turns
 from runvars_sidecar.store.outcomes import EventPage
 from runvars_sidecar.store.reads.wakeups import Wakeup
@@ -51,23 +52,28 @@ class Feed:
 
 
 class Feeds:
-    """`count` is the number of open watches and waits."""
+    """The open watches and waits. Executions share the places for them as they share bytes."""
 
     def __init__(self, runtime: Runtime) -> None:
-        self.count = 0
         self._runtime = runtime
+        self._places = Account(runtime.limits.max_streams)
         self._feeds: dict[str, Feed] = {}
+
+    @property
+    def count(self) -> int:
+        return self._places.total - self._places.free
 
     @contextlib.contextmanager
     def following(self, execution: str) -> Iterator[Feed]:
         with self._runtime.store.wakeups.watching(execution) as wakeup:
+            if not self._places.try_to_add(execution, 1):
+                raise overloaded("watches and waits for this execution's share (RUNVARS_MAX_STREAMS)")
             if wakeup.watches == 1:
                 self._feeds[execution] = Feed(execution, wakeup, self._runtime.turns)
-            self.count += 1
             try:
                 yield self._feeds[execution]
             finally:
-                self.count -= 1
+                self._places.add(execution, -1)
                 if wakeup.watches == 1:
                     self._feeds.pop(execution).close()
 
