@@ -16,6 +16,40 @@ def test_a_resend_through_another_sidecar_gets_the_first_result(run, open_pipeli
     assert not again[0].increment.result.replayed
 
 
+def templated_set(execution, template):
+    context = {"execution": execution, "data_json": '{"k": "a", "n": 2}'}
+    request = {"context": context, "variable": {"name_template": "n_{{ data.k }}"}, "value": {"template": template}}
+    return {"sequence": 1, "lowest_unanswered": 1, "set": request}
+
+
+FROM_THE_REQUEST, WITH_A_GUARD = "{{ data.n * 2 }}", "{{ vars.absent | default(data.n * 2) }}"
+
+
+@pytest.mark.parametrize(
+    ("first", "again"),
+    [
+        (FROM_THE_REQUEST, FROM_THE_REQUEST),
+        (FROM_THE_REQUEST, WITH_A_GUARD),
+        (WITH_A_GUARD, FROM_THE_REQUEST),
+        ("{{ uuid() }}", "{{ uuid() }}"),
+        ("{{ now() }}", "{{ now() }}"),
+    ],
+)
+def test_an_evaluated_resend_gets_the_first_result_whichever_way_each_copy_goes(run, open_pipeline, first, again):
+    """A busy sidecar sends any write the guarded way. Here a template of the same value stands in for that."""
+    pipeline = open_pipeline()
+    results = [pipeline.exchange(templated_set(run.id, each))[0].set.result for each in (first, again)]
+    assert results[0] == results[1]
+    assert (results[0].name, results[0].value_json, results[0].revision) == ("n_a", run.get("n_a"), 1)
+
+
+def test_a_resend_that_can_no_longer_be_evaluated_is_not_told_that_it_failed(run, open_pipeline):
+    pipeline = open_pipeline()
+    pipeline.exchange(templated_set(run.id, FROM_THE_REQUEST))
+    assert outcome(pipeline.exchange(templated_set(run.id, "{{ data.absent }}"))[0]) == "OUTCOME_UNKNOWN"
+    assert run.get("n_a") == "4"
+
+
 def test_a_copy_that_was_held_up_never_applies(run, open_pipeline):
     pipeline = open_pipeline()
     pipeline.exchange(increment(run.id, 2, lowest=2))

@@ -98,9 +98,17 @@ def test_a_long_hostile_source_is_read_in_linear_time(unit):
             Kind.JQ,
             '"${ $data.a.b + $data[\\"c\\"] + $input }"',
             {("a", "b"), ("c", None)},
-            {"state": {("input", None)}},
+            {"state": {("input", None)}, "varies": True},
         ),
-        (Kind.JQ, '"${ \\"$data \\\\($context)\\" # $output\\n }"', set(), {"state": {("context", None)}}),
+        (
+            Kind.JQ,
+            '"${ \\"$data \\\\($context)\\" # $output\\n }"',
+            set(),
+            {"state": {("context", None)}, "varies": True},
+        ),
+        (Kind.TEMPLATE, "{{ data.a | default(uuid()) }}", set(), {"varies": True}),
+        (Kind.TEXT_TEMPLATE, "{% if data.a %}{{ now().lower() }}{% endif %}", set(), {"varies": True}),
+        (Kind.TEMPLATE, "{{ data.now ~ 'uuid()' }}", set(), {}),
     ],
 )
 def test_a_source_needs_only_what_it_names(kind, text, variables, more):

@@ -90,6 +90,10 @@ class Evaluator:
     def values_at_once(self, job: Job) -> list[str] | None:
         """The job's values, if that is little work and nothing goes wrong."""
         try:
+            if type(job) is Run:  # Its sources share their inputs, which are then taken apart only once.
+                (row,), programs, meter = job.rows, self._programs, Meter()
+                names = Names(job.inputs, row, self._limits, meter)
+                return [programs.of(source, meter).value(names) for source in job.sources]
             outcomes: list[Any] = list(job.outcomes(_OwnEngine(self._programs, self._limits)))
         except _GIVING_UP:
             return None

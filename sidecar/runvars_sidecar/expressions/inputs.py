@@ -42,6 +42,8 @@ class Needs(msgspec.Struct, frozen=True, array_like=True, tag=True, cache_hash=T
     state: frozenset[tuple[str, str | None]] = frozenset()
     """Likewise for JQ_STATE."""
     built_ins: frozenset[str] = frozenset()
+    varies: bool = False
+    """Whether it may use the clock or UUIDs. Any jq program is taken to."""
 
     @classmethod
     def union(cls, parts: Iterable["Needs"]) -> "Needs":
@@ -49,13 +51,19 @@ class Needs(msgspec.Struct, frozen=True, array_like=True, tag=True, cache_hash=T
         variables: set[tuple[str, str | None]] = set()
         state: set[tuple[str, str | None]] = set()
         built_ins: set[str] = set()
-        everything = False
+        everything = varies = False
         for part in parts:
             variables |= part.variables
             state |= part.state
             built_ins |= part.built_ins
             everything |= part.all_variables
-        return cls(frozenset(() if everything else variables), everything, frozenset(state), frozenset(built_ins))
+            varies |= part.varies
+        named = frozenset(() if everything else variables)
+        return cls(named, everything, frozenset(state), frozenset(built_ins), varies)
+
+
+NO_NEEDS = Needs()
+"""Those of a source whose value follows from the request alone."""
 
 
 class Row(msgspec.Struct, array_like=True, gc=False):

@@ -115,4 +115,4 @@ def code_needs(code: str) -> Needs:
     keys = [key for name, key in mentions if name == "data"]
     variables = frozenset((key[1] or key[2] or key[3] or "", key[4]) for key in keys if key)
     state = frozenset((name, key and key[1]) for name, key in mentions if name in JQ_STATE)
-    return Needs(variables, not all(keys), state)
+    return Needs(variables, not all(keys), state, varies=True)

@@ -11,7 +11,6 @@ from runvars_sidecar.model.errors import Reason, Refusal, quoted
 from runvars_sidecar.model.limits import Limits
 
 RESULT = "The result"
-_ONLY_A_HOLE = ["", ""]
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,38 +42,33 @@ class Hole:
         return self.code.is_tag
 
 
-@dataclass(frozen=True, slots=True)
 class Layout:
     """JSON text in pieces, with a hole between each two. No value put in a hole can change the structure around it."""
 
-    pieces: Sequence[str]
-    holes: Sequence[Hole]
-    computed_keys: bool = False
+    __slots__ = ("_in_strings", "_pattern", "computed_keys", "holes")
+
+    def __init__(self, pieces: Sequence[str], holes: Sequence[Hole], computed_keys: bool = False) -> None:
+        self.holes, self.computed_keys = holes, computed_keys
+        self._pattern = "%s".join([piece.replace("%", "%%") for piece in pieces])
+        self._in_strings = [index for index, hole in enumerate(holes) if hole.in_string]
 
     def fill(self, results: Sequence[str], limits: Limits) -> str:
         """The value, given compact JSON for each hole."""
-        if self.pieces == _ONLY_A_HOLE:
-            return _checked(results[0], limits)
-        parts = [
-            _inside_a_string(each) if hole.in_string else each for hole, each in zip(self.holes, results, strict=True)
-        ]
-        value = _checked(self.joined(parts), limits)
+        parts = list(results)
+        for index in self._in_strings:
+            part = parts[index]
+            parts[index] = (part if part[0] == '"' else values.string(part))[1:-1]
+        value = self.joined(parts)
+        # It is JSON by construction, so only its size and depth are in question.
+        if len(value) > 2 * limits.max_json_depth or 4 * len(value) > limits.max_value_bytes:
+            value = values.checked(value.encode(), RESULT, limits).decode()
         if self.computed_keys:
             check_keys(self.joined([p if hole.in_string else "0" for hole, p in zip(self.holes, parts, strict=True)]))
         return value
 
     def joined(self, parts: Sequence[str]) -> str:
         """The pieces with `parts` between them, as they are."""
-        text = [""] * (2 * len(parts) + 1)
-        text[::2], text[1::2] = self.pieces, parts
-        return "".join(text)
-
-
-def _checked(value: str, limits: Limits) -> str:
-    """It is JSON by construction, so only its size and depth are in question."""
-    if len(value) <= 2 * limits.max_json_depth and 4 * len(value) <= limits.max_value_bytes:
-        return value
-    return values.checked(value.encode(), RESULT, limits).decode()
+        return self._pattern % tuple(parts)
 
 
 def check_size(at_least: int, limits: Limits) -> None:
@@ -96,7 +90,3 @@ def check_keys(text: str) -> set[str]:
 
     json.loads(text, object_pairs_hook=visit, parse_int=str, parse_float=str)
     return found
-
-
-def _inside_a_string(value: str) -> str:
-    return (value if value[0] == '"' else values.string(value))[1:-1]

@@ -25,6 +25,8 @@ def _visit(node: nodes.Node) -> Iterator[Needs]:
         case nodes.Call(node=nodes.Name(name="VAR"), args=arguments):
             name = _constant(arguments[0]) if arguments else None
             yield _variable(name, first if len(arguments) == 1 and not node.kwargs else None)
+        case nodes.Call(node=nodes.Name(name="now" | "uuid")):
+            yield Needs(varies=True)
     for child in node.iter_child_nodes():
         # A method's name is no step, so the whole of its value is needed.
         is_method = isinstance(node, nodes.Call) and child is node.node and isinstance(child, nodes.Getattr)

@@ -77,9 +77,9 @@ def read_memo(memo: Sequence[bytes]) -> list[Evaluated]:
 
 
 def answer(
-    call: Call, asked: Sequence[Requested], outcome: Written, token: str, evaluated: Sequence[Evaluated] = ()
+    asked: Sequence[Requested], evaluated: Sequence[Evaluated], call: Call, outcome: Written, token: str
 ) -> None:
-    """Reply with a write's outcome. `evaluated` is what its memo says, if it has one."""
+    """Reply with a write's outcome. `evaluated` is empty if its names and operands were all literal."""
     form, revision, replayed = _FORMS.get(call.rpc.name), outcome.revision, outcome.replayed
     response: Any = (form.response if form else mutation_pb2.ApplyResponse)()
     response.state_token = token

@@ -47,13 +47,13 @@ def _answer(asked: Sequence[Requested], call: Call, outcome: Written, token: str
     if outcome.memo:
         call.dispatcher.spawn(call, _answer_from_memo(asked, call, outcome, token))
     else:
-        mutation_forms.answer(call, asked, outcome, token)
+        mutation_forms.answer(asked, (), call, outcome, token)
 
 
 async def _answer_from_memo(asked: Sequence[Requested], call: Call, outcome: Written, token: str) -> None:
     """With first_wins, the first request under this key may have had operands to evaluate."""
     memo = await writes.kept_results(call.dispatcher.runtime, call, outcome, outcome.memo)
-    mutation_forms.answer(call, asked, outcome, token, mutation_forms.read_memo(memo))
+    mutation_forms.answer(asked, mutation_forms.read_memo(memo), call, outcome, token)
 
 
 def close_scope(runtime: Runtime, call: Call) -> None:

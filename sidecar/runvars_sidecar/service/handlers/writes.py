@@ -47,9 +47,10 @@ def span_step(mutation: Mutation) -> Step:
     return mutation.operation.name, name, mutation.value
 
 
-def prepared_set(name: str, value: bytes, where: Where, limits: Limits) -> Mutation:
-    """A Set that a handler makes for itself. The name may be a hidden one."""
-    return Mutation(SET, name, SET.checked(name, value, limits), where)
+def set_of_a_result(name: str, result: str, where: Where, limits: Limits, row: str = "") -> Mutation:
+    """A Set of what an evaluation gave, which has checked all but that an object gives each key once."""
+    value = result.encode()
+    return Mutation(SET, name, SET.checked(name, value, limits) if result[0] == "{" else value, where, None, row)
 
 
 def check_reply_fits(call: Call, command: Write, mutations: Sequence[Mutation], other_bytes: int = 0) -> None:

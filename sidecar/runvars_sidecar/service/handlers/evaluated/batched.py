@@ -8,7 +8,7 @@ to evaluate. What is large, secret, or not known by name, is read from a snapsho
 import contextlib
 from collections.abc import Iterator, Sequence
 
-from runvars_sidecar.expressions.inputs import Inputs, Source
+from runvars_sidecar.expressions.inputs import Inputs, Needs, Source
 from runvars_sidecar.expressions.jobs import Job
 from runvars_sidecar.model import secrecy
 from runvars_sidecar.model.errors import Refusal
@@ -42,11 +42,15 @@ class BatchedWrite(Transaction):
     """A subclass says what job the sources make, and what plan its values do."""
 
     def __init__(
-        self, runtime: Runtime, call: Call, sources: tuple[Source, ...], whole_state: tuple[str, ...] = ()
+        self,
+        runtime: Runtime,
+        call: Call,
+        sources: tuple[Source, ...],
+        inputs: Inputs,
+        whole_state: tuple[str, ...] = (),
     ) -> None:
         super().__init__(runtime, call)
-        self.sources, self._whole_state = sources, whole_state
-        self.inputs: Inputs = requests.callers_inputs(call.context, runtime.limits)
+        self.sources, self.inputs, self._whole_state = sources, inputs, whole_state
 
     def job(self) -> Job:
         raise NotImplementedError
@@ -63,10 +67,10 @@ class BatchedWrite(Transaction):
             return super().for_a_secret(refusal)
         return secrecy.without_details(refusal, (), [source.text for source in self.sources])
 
-    def start(self) -> Work | None:
-        """Begin, as a handler does."""
+    def start(self, needs: Needs | None) -> Work | None:
+        """Begin, as a handler does. The sources' `needs` are None if only a child can tell them."""
         runtime, call = self.runtime, self.call
-        wanted = small(runtime.evaluator.needs_at_once(self.sources), runtime.limits, self._whole_state)
+        wanted = small(needs, runtime.limits, self._whole_state)
         if wanted is None:
             return self.commit_from_a_view(self._compute)
         self._wanted = wanted
@@ -134,14 +138,14 @@ class BatchedWrite(Transaction):
         job = self.job()
         values = self.runtime.evaluator.values_at_once(job)
         if values is None:
-            return self._evaluate_in_a_child(job, evaluation)
+            return self.evaluate_in_a_child(job, evaluation)
         try:
             self.commit(self.plan(values), evaluation)
         except Refusal as refusal:
             self.fail(Taint(self.call, self.sources, {}).discreet(refusal), evaluation)
         return None
 
-    async def _evaluate_in_a_child(self, job: Job, evaluation: Evaluation) -> None:
+    async def evaluate_in_a_child(self, job: Job, evaluation: Evaluation) -> None:
         try:
             self.call.carry(self.inputs.size(), may_overdraw=True)
             plan = self.plan(await values_from_a_child(self.runtime, self.call, job))

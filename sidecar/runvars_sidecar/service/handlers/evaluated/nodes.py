@@ -94,10 +94,7 @@ async def define(runtime: Runtime, call: Call) -> None:
                 summary.errors.append((index, row_keys[index], outcome.message[:_LONGEST_ERROR]))
                 continue
             summary.rows.append(index)
-            value = outcome.encode()
-            # An evaluation has checked all but that an object gives each key once.
-            value = SET.checked(name, value, limits) if outcome[0] == "{" else value
-            mutations.append(Mutation(SET, name, value, where, None, row_keys[index] if per_row else ""))
+            mutations.append(writes.set_of_a_result(name, outcome, where, limits, row_keys[index] if per_row else ""))
         check_total(mutations, limits)
         if is_secret:
             writes.make_secret(mutations)

@@ -18,6 +18,7 @@ from runvars_sidecar.service.handlers import mutation_forms
 
 _TAKEN = frozenset({"data", "env", "ENV", "__loc__", *JQ_STATE})
 _KINDS = {kind.value: kind for kind in Kind}
+_NAME = Kind.NAME
 _LARGEST_FORESEEN = 16 * KIB
 
 Form = tuple[Source | str, Source | bytes | None]
@@ -36,16 +37,18 @@ def source_of(operand: Any) -> Source | bytes | None:
     return Source(_KINDS[field], getattr(operand, field))
 
 
-def forms_of(asked: Sequence[mutation_forms.Requested]) -> list[Form]:
-    """Each mutation's name and operand."""
-    return [
-        (Source(Kind.NAME, target.name_template) if target.name_template else target.name, source_of(operand))
-        for _, target, operand in asked
-    ]
-
-
-def sources_in(forms: Sequence[Form]) -> tuple[Source, ...]:
-    return tuple([each for form in forms for each in form if type(each) is Source])
+def forms_of(asked: Sequence[mutation_forms.Requested]) -> tuple[list[Form], tuple[Source, ...]]:
+    """Each mutation's name and operand, and in order those of them that are to be evaluated."""
+    forms: list[Form] = []
+    sources = []
+    for _, target, operand in asked:
+        name = Source(_NAME, template) if (template := target.name_template) else target.name
+        if type(name) is Source:
+            sources.append(name)
+        if type(value := source_of(operand)) is Source:
+            sources.append(value)
+        forms.append((name, value))
+    return forms, tuple(sources)
 
 
 def task_parts(request: evaluation_pb2.RunTaskRequest) -> tuple[dict[str, Source], tuple[str, ...]]:
@@ -63,7 +66,7 @@ def foreseen(call: Call, limits: Limits) -> tuple[tuple[Source, ...], tuple[str,
         sources, whole_state = task_parts(call.request)
         return tuple(sources.values()), whole_state
     if call.size <= _LARGEST_FORESEEN and call.rpc.name in mutation_forms.RPC_NAMES:
-        return sources_in(forms_of(mutation_forms.requested(call, limits))), ()
+        return forms_of(mutation_forms.requested(call, limits))[1], ()
     return (), ()
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from runvars.v1 import evaluation_pb2
-from runvars_sidecar.expressions.inputs import Kind, Source
+from runvars_sidecar.expressions.inputs import Kind, Needs, Source
 from runvars_sidecar.expressions.jobs import Job, Task, variables_of
 from runvars_sidecar.model import json_tree, secrecy, values
 from runvars_sidecar.model.errors import Reason, Refusal
@@ -20,7 +20,7 @@ from runvars_sidecar.service.handlers.evaluated.state import ViewEvaluator
 from runvars_sidecar.service.handlers.evaluated.taint import Taint
 from runvars_sidecar.service.handlers.evaluated.transaction import Plan
 from runvars_sidecar.service.handlers.evaluated.wanted import HIDDEN_NAMES
-from runvars_sidecar.service.handlers.writes import make_secret, prepared_set
+from runvars_sidecar.service.handlers.writes import make_secret, set_of_a_result
 from runvars_sidecar.store.commands import Evaluation
 from runvars_sidecar.store.outcomes import Written
 
@@ -33,7 +33,8 @@ def run_task(runtime: Runtime, call: Call) -> Work | None:
         raise Refusal(Reason.INVALID_REQUEST, message)
     if request.WhichOneof("task") is None:
         raise Refusal(Reason.INVALID_REQUEST, "RunTask needs a task; give set_json or result_json.")
-    return _Task(runtime, call).start()
+    task = _Task(runtime, call)
+    return task.start(runtime.evaluator.needs_at_once(task.sources))
 
 
 class _Task(BatchedWrite):
@@ -45,9 +46,10 @@ class _Task(BatchedWrite):
         self._secret_parts: set[str] = set()
         self._secret_names: set[str] | None = None
         """Those of `set` that are computed from a secret, unless it is not written out as an object."""
-        super().__init__(runtime, call, tuple(sources.values()), whole_state)
+        inputs = requests.callers_inputs(call.context, runtime.limits)
+        super().__init__(runtime, call, tuple(sources.values()), inputs, whole_state)
 
-    def start(self) -> Work | None:
+    def start(self, needs: Needs | None) -> Work | None:
         if "set" not in self._parts:
             try:
                 result = values.checked(self.call.request.result_json.encode(), "The result", self.runtime.limits)
@@ -55,7 +57,7 @@ class _Task(BatchedWrite):
                 self.fail(refusal, Evaluation())
                 return None
             self.inputs.jq_input = result.decode()
-        return super().start()
+        return super().start(needs)
 
     def job(self) -> Job:
         return Task(self.sources, self.inputs, self._parts)
@@ -92,21 +94,22 @@ class _Task(BatchedWrite):
         limits, given = self.runtime.limits, dict(zip(self._parts, values, strict=True))
         result = given.get("set", self.inputs.jq_input)
         variables = variables_of(result, limits) if "set" in given else {}
-        secret_names = set(filter(self._is_secret, variables))
+        may_be_secret = self._secret_parts or self.call.context.secret
+        secret_names = set(filter(self._is_secret, variables)) if may_be_secret else set()
         self.call.steps = [("set", name, value) for name, value in variables.items()]
         state = {"output": given.get("output.as", result)}
         if "export.as" in given:
             state["context"] = given["export.as"]
         where = Where.LOCAL if self.call.request.local else Where.NEAREST
-        mutations = [prepared_set(name, value.encode(), where, limits) for name, value in variables.items()]
+        mutations = [set_of_a_result(name, value, where, limits) for name, value in variables.items()]
         for name, value in state.items():
-            mutations.append(prepared_set(HIDDEN_NAMES[name], value.encode(), Where.LOCAL, limits))
+            mutations.append(set_of_a_result(HIDDEN_NAMES[name], value, Where.LOCAL, limits))
         if self._secret_parts:
             secret_names |= {HIDDEN_NAMES["context"]}
             secret_names |= {HIDDEN_NAMES["output"]} if self._secret_parts != {"export.as"} else set()
             make_secret(each for each in mutations if each.name in secret_names)
         memo = [text.encode() for text in (result, state["output"], (self.inputs.jq_names | state)["context"])]
-        _reply_fields(*memo)
+        _reply_fields(*memo)  # For its refusal.
         return Plan(mutations, memo)
 
     def answer(self, outcome: Written, memo: Sequence[bytes], token: str) -> None:
