@@ -248,3 +248,12 @@ def test_appends_that_are_too_costly_for_one_script_still_make_one_revision(own)
     assert [result.length for result in results] == [127] * 300 + [128] * 300 + [129] * 300 + [0]
     assert {value for _, _, value, _ in run.read()} == {f"[{','.join([*elements[1:], elements[0], '1', large, '3'])}]"}
     assert run.read(at_revision=6) == before
+
+
+def test_a_value_that_is_no_longer_utf8_in_redis_is_never_sent_even_from_the_cache(start_sidecar, redis_server, run):
+    run.set("v", noise(100 * KIB, 1))
+    ((piece, data),) = [each for each in redis_server.client.hgetall(run.values_key).items() if len(each[1]) > KIB]
+    redis_server.client.hset(run.values_key, piece, data[:5] + b"\xff" + data[6:])
+    reader = Run(start_sidecar().stub, run.id)
+    for _ in range(3):
+        assert reason_of(reader.get, "v") == "INTERNAL"

@@ -28,6 +28,14 @@ def revisions_up_to(last, events):
     raise AssertionError(revisions)
 
 
+def test_a_large_value_is_the_same_text_by_either_route_however_often_it_is_read(http, execution):
+    value = json.dumps("é" * 50_000, ensure_ascii=False)
+    put(http, execution, value)
+    for _ in range(2):
+        assert http.call("Read", context={"execution": execution}, names=["v"]).variables[0].value_json == value
+        assert http.ask("GET", variable_path(execution, "v")).text == value
+
+
 def test_headers_count_for_an_rpc_too(http, execution):
     request = json.dumps({"context": {"execution": execution}, "variable": {"name": "n"}})
     replies = [json.loads(http.ask("POST", rpc_path("Increment"), request, idempotency_key="k").text) for _ in range(2)]

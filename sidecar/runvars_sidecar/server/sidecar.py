@@ -48,6 +48,7 @@ log = logging.getLogger(__name__)
 _VARIABLES, _PIPELINE = "runvars.v1.VariableService", "runvars.v1.PipelineService"
 _FLUSH_TIMEOUT = 3.0
 _TICKS_PER_FULL_COLLECTION = 20
+_LARGEST_REUSED_BLOCK = 4 * 2**20
 
 
 def run(settings: Settings) -> None:
@@ -171,9 +172,7 @@ async def _serve(settings: Settings, options: StoreOptions, telemetry: Telemetry
             http_server, http = await http_listener.listen(settings, dispatcher, streaming, tokens)
             stack.push_async_callback(http_server.close)
         admin = await _admin(settings, ready, telemetry, stack)
-        gc.collect()
-        gc.freeze()
-        gc.set_threshold(20_000, 20, 20)
+        _tune_memory()
 
         connected, stopped = asyncio.create_task(store.primaries.wait_until_ready()), asyncio.create_task(stop.wait())
         stack.callback(connected.cancel)
@@ -198,6 +197,15 @@ async def _serve(settings: Settings, options: StoreOptions, telemetry: Telemetry
         await checker.enter_graceful_shutdown()
         await dispatcher.drain(settings.drain_timeout.total_seconds())
         await asyncio.gather(pipelines.stop(), watch_streams.stop())
+
+
+def _tune_memory() -> None:
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(20_000, 20, 20)
+    # Once glibc has freed a block, it keeps up to twice that size for reuse. Otherwise it would give the buffers of
+    # each frame of large replies back to the kernel, and fault them in again for the next.
+    bytes(_LARGEST_REUSED_BLOCK)
 
 
 async def _admin(

@@ -1,7 +1,7 @@
 """The classes that requests are parsed into. They are the generated ones, except that a literal stays bytes.
 
 Turning a large value into a `str` and back would take longer than all else that is done with it. The check of its JSON
-also checks that it is UTF-8. The HTTP door reads a variable's value out of a reply in the same way.
+also checks that it is UTF-8. A large reply to a Read may hold its value in the same way.
 """
 
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 from google.protobuf import descriptor_pb2, descriptor_pool
 from google.protobuf.message_factory import GetMessageClass
 
-from runvars.v1 import pipeline_pb2
+from runvars.v1 import pipeline_pb2, read_pb2
 
 _AS_BYTES = {("Operand", "json"), ("Variable", "value_json")}
 _pool = descriptor_pool.DescriptorPool()
@@ -32,3 +32,6 @@ _add(pipeline_pb2.DESCRIPTOR)
 def request_class(descriptor: Any) -> Any:
     """The class to parse this kind of request with."""
     return GetMessageClass(_pool.FindMessageTypeByName(descriptor.full_name))
+
+
+ReadResponseOfBytes = request_class(read_pb2.ReadResponse.DESCRIPTOR)

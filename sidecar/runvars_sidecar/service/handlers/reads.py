@@ -8,9 +8,11 @@ from runvars_sidecar.model import names, paths
 from runvars_sidecar.model.errors import Reason, Refusal
 from runvars_sidecar.model.limits import MIB, Limits
 from runvars_sidecar.model.secrecy import Secrecy
+from runvars_sidecar.service.backlog import LARGE_REPLY
 from runvars_sidecar.service.call import Call, Runtime, Work
 from runvars_sidecar.service.handlers import paging
 from runvars_sidecar.service.handlers.page_tokens import PAGE_BYTES
+from runvars_sidecar.service.messages import ReadResponseOfBytes
 from runvars_sidecar.store.commands import LARGEST_NUMBER, Fetch
 from runvars_sidecar.store.format import codec
 from runvars_sidecar.store.format.sealing import Sealer
@@ -126,8 +128,15 @@ class _QuickRead:
                 self._answer(fetched, token, stored, loaded)
 
     def _answer(self, fetched: Fetched, token: str, stored: list[str], values: Sequence[bytes | None]) -> None:
-        call = self._call
-        response: Any = read_pb2.ReadResponse()
+        call, entry = self._call, None
+        if (
+            len(values) == 1
+            and len(values[0] or b"") > LARGE_REPLY
+            and not (self._targets[0].path or self._targets[0].slice)
+        ):
+            entry = self._runtime.store.cache.of(self._sealer).entry_of(stored[0], values[0])
+        # Protobuf's check that text is UTF-8 takes longer than all the copying, so a cached value gets it only once.
+        response: Any = ReadResponseOfBytes() if entry and entry.is_utf8 else read_pb2.ReadResponse()
         if not fetched.found:  # The execution is absent or has ended.
             response.missing.extend(self._asked)
             response.missing_revisions.extend([0] * len(self._asked))
@@ -143,6 +152,8 @@ class _QuickRead:
             variable.name, variable.value_json, variable.revision = self._asked[i], value, found.revision
             if found.distance < len(call.scope):
                 variable.scope.extend(call.scope[: len(call.scope) - found.distance])
+        if entry:
+            entry.is_utf8 = True
         if len(fetched.found) == 1 and not (fetched.found[0].secrecy or call.context.secret):
             call.steps = (("read", self._asked[0], ""),)
         response.revision, response.state, response.state_token = fetched.revision, fetched.state, token

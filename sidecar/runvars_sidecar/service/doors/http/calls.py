@@ -16,10 +16,8 @@ from runvars_sidecar.service.doors.http.exchange import Exchange
 from runvars_sidecar.service.doors.http.problems import caller_left
 from runvars_sidecar.service.doors.intake import Intake
 from runvars_sidecar.service.doors.protobuf import encoded
-from runvars_sidecar.service.messages import request_class
+from runvars_sidecar.service.messages import ReadResponseOfBytes
 from runvars_sidecar.service.turns import LARGE_REQUEST
-
-_PAGE = request_class(read_pb2.ReadResponse.DESCRIPTOR)
 
 
 class _Answer:
@@ -69,7 +67,7 @@ class Calls:
 
     def read(self, exchange: Exchange, rpc: Rpc, request: Any) -> Awaitable[Any]:
         """The response to a Read. In a large one, values are bytes."""
-        return _response(exchange, self._accept(exchange, rpc, request), _PAGE)
+        return _response(exchange, self._accept(exchange, rpc, request), as_bytes=True)
 
     def _accept(self, exchange: Exchange, rpc: Rpc, request: Any) -> Call:
         connection, headers, answer = exchange.connection, exchange.headers, _Answer()
@@ -87,8 +85,8 @@ class Calls:
         return call
 
 
-async def _response(exchange: Exchange, call: Call, if_large: Any = None) -> Any:
-    """`if_large` is a class to parse a large response into instead."""
+async def _response(exchange: Exchange, call: Call, *, as_bytes: bool = False) -> Any:
+    """With `as_bytes`, that is what the values in a large response to a Read are. Otherwise they are text."""
     answer: Any = call.door
     if not exchange.has_begun:
         exchange.connection.on_left = lambda: call.withdraw(caller_left())
@@ -99,4 +97,6 @@ async def _response(exchange: Exchange, call: Call, if_large: Any = None) -> Any
     if isinstance(response, Refusal):
         # Raising the one that the call holds would tie the two in a cycle, and keep the request in memory.
         raise Refusal(response.reason, response.message, response.metadata)
-    return if_large.FromString(answer.data) if if_large and len(answer.data) > LARGE_REPLY else response
+    if len(answer.data) <= LARGE_REPLY or as_bytes == (type(response) is ReadResponseOfBytes):
+        return response
+    return (ReadResponseOfBytes if as_bytes else read_pb2.ReadResponse).FromString(answer.data)
