@@ -2,8 +2,6 @@
 
 import asyncio
 import contextlib
-import gc
-import itertools
 import logging
 import re
 import signal
@@ -21,6 +19,7 @@ from runvars_sidecar.expressions import Evaluator
 from runvars_sidecar.model.errors import StartupError
 from runvars_sidecar.server import listeners
 from runvars_sidecar.server.admin import admin_server
+from runvars_sidecar.server.memory import Collector
 from runvars_sidecar.server.private_redis import default_data_dir, private_redis
 from runvars_sidecar.server.settings import Settings
 from runvars_sidecar.service.budget import Budget
@@ -47,8 +46,6 @@ log = logging.getLogger(__name__)
 
 _VARIABLES, _PIPELINE = "runvars.v1.VariableService", "runvars.v1.PipelineService"
 _FLUSH_TIMEOUT = 3.0
-_TICKS_PER_FULL_COLLECTION = 20
-_LARGEST_REUSED_BLOCK = 4 * 2**20
 
 
 def run(settings: Settings) -> None:
@@ -172,7 +169,7 @@ async def _serve(settings: Settings, options: StoreOptions, telemetry: Telemetry
             http_server, http = await http_listener.listen(settings, dispatcher, streaming, tokens)
             stack.push_async_callback(http_server.close)
         admin = await _admin(settings, ready, telemetry, stack)
-        _tune_memory()
+        collector = Collector()
 
         connected, stopped = asyncio.create_task(store.primaries.wait_until_ready()), asyncio.create_task(stop.wait())
         stack.callback(connected.cancel)
@@ -182,7 +179,6 @@ async def _serve(settings: Settings, options: StoreOptions, telemetry: Telemetry
             connected.result()
             where = {"listen": ",".join(addresses), "http": http, "admin": admin, "namespace": settings.namespace}
             log.info("serving", extra=where | {"version": __version__})
-        ticks = itertools.count(1)
         while not stop.is_set():
             await _set_health(checker, serving=ready())
             if key_file:
@@ -190,22 +186,12 @@ async def _serve(settings: Settings, options: StoreOptions, telemetry: Telemetry
             if tokens.file:
                 tokens.file.contents()  # So that a blank file has been seen twice before the next call comes.
             await asyncio.wait([stopped], timeout=0.25)
-            # The collector's thresholds count objects, and a few may hold megabytes, as a failed export's do.
-            gc.collect(1 if next(ticks) % _TICKS_PER_FULL_COLLECTION else 2)
+            collector.collect()
 
         log.info("stopping", extra={"calls": dispatcher.pending})
         await checker.enter_graceful_shutdown()
         await dispatcher.drain(settings.drain_timeout.total_seconds())
         await asyncio.gather(pipelines.stop(), watch_streams.stop())
-
-
-def _tune_memory() -> None:
-    gc.collect()
-    gc.freeze()
-    gc.set_threshold(20_000, 20, 20)
-    # Once glibc has freed a block, it keeps up to twice that size for reuse. Otherwise it would give the buffers of
-    # each frame of large replies back to the kernel, and fault them in again for the next.
-    bytes(_LARGEST_REUSED_BLOCK)
 
 
 async def _admin(

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import math
 from collections.abc import Hashable, Iterator
-from typing import Any
+from typing import Any, TypeVar
 
 from runvars_sidecar.model.executions import State
 from runvars_sidecar.service.budget import Account
@@ -15,6 +15,8 @@ from runvars_sidecar.store.reads.wakeups import Wakeup
 from runvars_sidecar.store.refusals import history_trimmed
 
 LOOK_EVERY = 3.0  # Well within the lease that lua/commands/events.lua gives a watch.
+
+_T = TypeVar("_T")
 
 
 class Feed:
@@ -38,6 +40,14 @@ class Feed:
     async def sleep(self) -> None:
         self._sleepers.append(woken := asyncio.get_running_loop().create_future())
         await woken
+
+    async def result_of(self, step: asyncio.Task[_T]) -> _T:
+        """Thousands may wait for one step, so they go on in turns. One that gives up leaves it to the others."""
+        if not step.done():
+            woken = asyncio.get_running_loop().create_future()
+            step.add_done_callback(lambda _: self._turns.later(self._execution, [woken]))
+            await woken
+        return step.result()
 
     def close(self) -> None:
         if self._timer:

@@ -116,7 +116,7 @@ class Waits:
             command = Events(token, "", False, True, wait.revision, room=_PAGE)
             task = steps[key] = asyncio.create_task(self._step(wait.execution, command))
             task.add_done_callback(lambda done: (steps.pop(key), done.cancelled() or done.exception()))
-        step: _Step = await asyncio.shield(task)
+        step: _Step = await feed.result_of(task)
         check_kept(step.page, wait.revision)
         for event in step.events:
             if self._runtime.turns.is_overdue():

@@ -129,7 +129,7 @@ class Watches:
         if (task := steps.get(place)) is None:
             task = steps[place] = asyncio.create_task(self._step(place, token, wanted))
             task.add_done_callback(keep_if_worth_it)
-        step: _Step = await asyncio.shield(task)
+        step: _Step = await feed.result_of(task)
         return step
 
     async def _step(self, place: _Place, token: str, wanted: Filter) -> _Step:
