@@ -10,6 +10,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+import redis
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from runvars_sidecar.cli.serve import serve
@@ -34,7 +35,7 @@ def start_private(start_sidecar, tmp_path):
     (tmp_path / "bin/redis-server").symlink_to(redis_program())
     (tmp_path / "bin/rm").symlink_to(shutil.which("rm"))
     flags = ("--data-dir", tmp_path / "a folder with a long name, 'quotes' and spaces".ljust(120, "."))
-    return lambda: start_sidecar(*flags, redis_url=None, env={"PATH": str(tmp_path / "bin")})
+    return lambda *more: start_sidecar(*flags, *more, redis_url=None, env={"PATH": str(tmp_path / "bin")})
 
 
 def has_ended(process):
@@ -46,12 +47,19 @@ def has_ended(process):
 
 def private_redis_of(sidecar):
     [keeper] = psutil.Process(sidecar.process.pid).children()
-    [redis] = [each for each in keeper.children() if "redis" in each.name()]
-    return redis
+    [server] = [each for each in keeper.children() if "redis" in each.name()]
+    return server
 
 
 def restart_pauses(sidecar):
     return [float(pause) for pause in re.findall(r'"pause_seconds": ([\d.]+)', sidecar.log())]
+
+
+@pytest.mark.parametrize(("flags", "syncs"), [((), "always"), (("--durability", "none"), "everysec")])
+def test_the_private_redis_has_a_write_on_disk_before_it_answers_unless_told_not_to(start_private, flags, syncs):
+    [socket] = {each.laddr for each in private_redis_of(start_private(*flags)).net_connections("unix") if each.laddr}
+    with redis.Redis(unix_socket_path=socket) as client:
+        assert client.config_get("appendfsync") == {"appendfsync": syncs}
 
 
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGINT, signal.SIGKILL])

@@ -54,7 +54,7 @@ def running_sidecar(
     with tempfile.TemporaryDirectory(prefix="runvars-") as directory:
         address, log_path = f"unix:{directory}/grpc", Path(directory, "log")
         command = [*program, "serve", "--listen", address, "--admin-listen", "off", "--log-level", "error"]
-        command += ["--log-format", "text", *([] if keep_data else ["--data-dir", directory])]
+        command += ["--log-format", "text", *([] if keep_data else ["--data-dir", directory, "--durability", "none"])]
         with log_path.open("wb") as log, child(command, environment, log.fileno(), log.fileno()) as process:
             deadline = time.monotonic() + _START_SECONDS
             # Kept data may be in the user's own Redis. If that is down, the first call says why.

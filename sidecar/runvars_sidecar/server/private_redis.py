@@ -43,7 +43,7 @@ def default_data_dir() -> Path:
 
 
 @contextlib.contextmanager
-def private_redis(data_dir: Path) -> Iterator[str]:
+def private_redis(data_dir: Path, *, syncs_each_write: bool) -> Iterator[str]:
     """Run a Redis on a Unix socket that only this user can reach, with its data on disk. Yields its URL.
 
     If it ends during the block, it is started again on the same socket and data.
@@ -58,6 +58,7 @@ def private_redis(data_dir: Path) -> Iterator[str]:
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="runvars-"))
         path = os.path.join(folder, "redis.sock")
         command = [program, *_OPTIONS, "--unixsocket", path, "--dir", str(data_dir.resolve())]
+        command += "--appendfsync", "always" if syncs_each_write else "everysec"
         # Every keeper reads the same pipe, so closing it also stops one that is only just starting.
         keepers_end, our_end = os.pipe()
         stack.callback(os.close, keepers_end)

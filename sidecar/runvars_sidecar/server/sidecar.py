@@ -59,7 +59,9 @@ def run(settings: Settings) -> None:
     if settings.require_encryption and not settings.encryption_key_file:
         raise StartupError("--require-encryption needs --encryption-key-file.")
     with contextlib.ExitStack() as stack:
-        url = settings.redis_url or stack.enter_context(private_redis(settings.data_dir or default_data_dir()))
+        url = settings.redis_url or stack.enter_context(
+            private_redis(settings.data_dir or default_data_dir(), syncs_each_write=settings.durability != "none")
+        )
         telemetry = Telemetry(settings.namespace, settings.trace_values)
         stack.callback(telemetry.close, _FLUSH_TIMEOUT)
         uvloop.run(_serve(settings, _store_options(settings, url, telemetry), telemetry))
