@@ -1,3 +1,5 @@
+// Extend, take and trim: the array writes that are sent as an Apply.
+
 package runvars
 
 import (

@@ -1,3 +1,5 @@
+// One call on the pipeline: its encoding, and what its caller is told when it fails.
+
 package runvars
 
 import (

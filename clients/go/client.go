@@ -1,3 +1,5 @@
+// The client, and the calls that belong to no execution.
+
 package runvars
 
 import (

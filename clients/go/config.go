@@ -1,3 +1,5 @@
+// A client's settings, each from its field, its environment variable or its default.
+
 package runvars
 
 import (

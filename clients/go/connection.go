@@ -1,3 +1,5 @@
+// The gRPC channels to a sidecar, their token, and the backoff between attempts.
+
 package runvars
 
 import (

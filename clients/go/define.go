@@ -1,3 +1,5 @@
+// Variable nodes, which are evaluated once or for each row.
+
 package runvars
 
 import (

@@ -1,3 +1,5 @@
+// The errors that calls return, and how refusals and broken streams become them.
+
 package runvars
 
 import (

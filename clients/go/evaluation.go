@@ -1,3 +1,5 @@
+// Evaluating templates, expressions and tasks.
+
 package runvars
 
 import (

@@ -1,3 +1,5 @@
+// The handle on one execution, and the context and tokens that its calls carry.
+
 package runvars
 
 import (

@@ -1,3 +1,5 @@
+// Writing an execution to a file.
+
 package runvars
 
 import (

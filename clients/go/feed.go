@@ -1,3 +1,5 @@
+// Following the lifecycle events of all executions.
+
 package runvars
 
 import (

@@ -1,3 +1,5 @@
+// Copying an execution to another id.
+
 package runvars
 
 import (

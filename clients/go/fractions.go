@@ -1,3 +1,5 @@
+// Turning the fractions in a decoded value into floats.
+
 package runvars
 
 import (

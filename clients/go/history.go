@@ -1,3 +1,5 @@
+// Selecting events, and reading those that are kept.
+
 package runvars
 
 import (

@@ -1,3 +1,5 @@
+// Making an execution from a file.
+
 package runvars
 
 import (

@@ -1,3 +1,5 @@
+// Keeping one execution's calls in order across refusals.
+
 package runvars
 
 import (

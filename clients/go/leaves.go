@@ -1,3 +1,5 @@
+// Walking a Go value as encoding/json does.
+
 package runvars
 
 import (

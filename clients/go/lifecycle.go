@@ -1,3 +1,5 @@
+// Recording what happens to an execution as a whole.
+
 package runvars
 
 import (

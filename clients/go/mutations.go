@@ -1,3 +1,5 @@
+// Writes to variables, one at a time or several as one revision.
+
 package runvars
 
 import (

@@ -1,3 +1,5 @@
+// Go values, templates and expressions as the operands of a request.
+
 package runvars
 
 import (

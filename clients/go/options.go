@@ -1,3 +1,5 @@
+// The options that calls and mutations share.
+
 package runvars
 
 import (

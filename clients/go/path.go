@@ -1,3 +1,5 @@
+// Paths into a variable's value.
+
 package runvars
 
 import (

@@ -1,3 +1,5 @@
+// Batching calls into frames, and resending them until each has an outcome.
+
 package runvars
 
 import (
@@ -111,7 +113,7 @@ func (p *pipeline) submit(c *call) error {
 	p.review(l)
 	if !p.running {
 		p.running = true
-		p.outage = unreachable(p.connection.config.Address, "it has not answered")
+		p.outage = p.connection.unanswered()
 		go p.run()
 	}
 	p.wake()

@@ -1,3 +1,5 @@
+// Decoding JSON text into Go values without changing an integer.
+
 package runvars
 
 import (

@@ -1,3 +1,5 @@
+// Reading variables, and joining the pages into one snapshot.
+
 package runvars
 
 import (

@@ -1,3 +1,5 @@
+// The goroutines that open the Pipeline stream, write its frames and read its replies.
+
 package runvars
 
 import (

@@ -1,3 +1,5 @@
+// The stream of a watch, a feed or a wait, which resumes after a break.
+
 package runvars
 
 import (

@@ -1,3 +1,5 @@
+// State tokens, by which a client notices that Redis has lost a write.
+
 package runvars
 
 import (

@@ -1,3 +1,5 @@
+// The retries and timeouts that forks, exports and imports share.
+
 package runvars
 
 import (

@@ -1,3 +1,5 @@
+// Queueing one client's updates of a variable.
+
 package runvars
 
 import (

@@ -1,3 +1,5 @@
+// Keeping the stored text of whatever an update did not change.
+
 package runvars
 
 import (

@@ -1,3 +1,5 @@
+// Changing a value with the caller's function, and starting again after a conflict.
+
 package runvars
 
 import (

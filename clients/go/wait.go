@@ -1,3 +1,5 @@
+// Waiting for an expression to be true.
+
 package runvars
 
 import (

@@ -1,3 +1,5 @@
+// Following one execution's events as they happen.
+
 package runvars
 
 import (

@@ -1,3 +1,5 @@
+// Deciding which execution's call is sent next.
+
 package runvars
 
 import "container/list"
