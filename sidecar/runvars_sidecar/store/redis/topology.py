@@ -49,7 +49,7 @@ class Topology:
                     return await self._ask()
             except (RedisError, OSError, Unfit, Undiscovered) as error:
                 failures.append(error)
-                causes.append(f"{address_text(self._informants[0])}: {error or 'no answer'}")
+                causes.append(f"{address_text(self._informants[0])}: {str(error) or 'no answer'}")
                 await self._move_on()
         hopeless = all(isinstance(failure, Unfit | AuthenticationError) for failure in failures)
         raise (Unfit if hopeless else Undiscovered)("; ".join(causes))
