@@ -139,6 +139,7 @@ def test_only_what_the_author_wrote_out_is_repeated(run, expression):
             "1772359200 -0330 -03:30 NST",
         ),
         ("'2026-03-01' | date('%A %-d %B, 100%%', tz='America/New_York')", "Sunday 1 March, 100%"),
+        ("0 | date('%:z', tz='Africa/Monrovia')", "-00:44:30"),
     ],
 )
 @pytest.mark.parametrize("in_a_child", ["", " ~ '' * 0"])

@@ -61,7 +61,7 @@ def _field(time: datetime, directive: str) -> str:
     if directive == "%s":  # The C library would take the time for one in the machine's own zone.
         return str((time - _EPOCH) // timedelta(seconds=1))
     if directive == "%:z":
-        return "{}:{}".format(*re.findall(".?[0-9]{2}", time.strftime("%z")))
+        return ":".join(re.findall("[-+]?[0-9]{2}", time.strftime("%z")))
     if len(directive) < 2 or directive[-1] not in _LETTERS:
         raise Fault(f"date has no directive {quoted(directive)}", advice=" For a percent sign, write %%.")
     return time.strftime(directive)
