@@ -73,6 +73,7 @@ class Snapshot:
         self._on_queued = on_queued
         self._past = Past()
         self._undone_to = self._present = 0
+        self._stepped_at = 0.0
         if command.pin:
             command.pin.revision = revision
 
@@ -140,8 +141,12 @@ class Snapshot:
             self._past.version(keys.variable_key(scope, target.name)) for scope in target.scopes()
         )
 
-    def _is_masked(self, name: str, secrecy: Secrecy) -> bool:
-        if self._masks and secrecy >= self._masks:
+    def _is_masked(self, secrecy: Secrecy) -> bool:
+        return bool(self._masks and secrecy >= self._masks)
+
+    def _mask_or_refuse(self, name: str, secrecy: Secrecy) -> bool:
+        """Whether the variable is masked. One that is withheld and not masked is refused."""
+        if self._is_masked(secrecy):
             return True
         if secrecy is Secrecy.WITHHELD:
             raise withheld(quoted(name))
@@ -163,10 +168,7 @@ class Snapshot:
             some = targets[done : done + most]
             answers, _ = await self._step([target.for_script(self.reader.sealer) for target in some])
             await self._catch_up()
-            are_masked = [self._masks and answer.secrecy >= self._masks for answer in answers]
-            stored = [
-                "" if masked else codec.joined(each.stored) for each, masked in zip(answers, are_masked, strict=True)
-            ]
+            stored = ["" if it.secrecy and self._is_masked(it.secrecy) else codec.joined(it.stored) for it in answers]
             values = LazyValues(self.reader, stored, some)
             for _, same in groupby(enumerate(some[: len(answers)]), lambda each: _variable_of(each[1])):
                 async for found in self._parts(list(same), answers, stored, values):
@@ -187,7 +189,7 @@ class Snapshot:
         for at, target in same:
             answer = answers[at]
             scope = target.scope[: len(target.scope) - answer.distance]
-            if answer.secrecy and self._is_masked(target.name, answer.secrecy):
+            if answer.secrecy and self._mask_or_refuse(target.name, answer.secrecy):
                 yield Found(MASK, scope, answer.revision, answer.secrecy)
                 continue
             if (value.stored, value.steps) != (stored[at], answer.steps):
@@ -212,7 +214,7 @@ class Snapshot:
             if not revision:
                 continue
             secrecy = max(present.secrecy, version.secrecy if version else Secrecy.NONE)
-            if self._is_masked(target.name, secrecy):
+            if self._mask_or_refuse(target.name, secrecy):
                 return Found(MASK, scope, revision, secrecy)
             if present.revision:
                 (value,) = await self.reader.values([codec.joined(present.stored)], [target], cached=True)
