@@ -102,12 +102,8 @@ def read_as(text: str, reading: str | None, *, is_piped: bool = False) -> object
             return Text(text)
         case "expression":
             return Expression(text)
-        case "jq" if json_fault(text):
-            return Jq(
-                text if text.lstrip().startswith("${") else f"${{ {text}\n}}" if "#" in text else f"${{ {text} }}"
-            )
         case "jq":
-            return Jq(RawJson(text))
+            return Jq(_as_program(text) if json_fault(text) else RawJson(text))
     fault = json_fault(text)
     if fault and is_piped and not text:
         raise bad_input("The standard input is empty. To store the empty string, add --string.")
@@ -118,6 +114,13 @@ def read_as(text: str, reading: str | None, *, is_piped: bool = False) -> object
             "add --template if it has placeholders, or --string to store it as text."
         )
     return text if fault else RawJson(text)
+
+
+def _as_program(text: str) -> str:
+    """The text within `${ }`, unless it has that already. After a comment, the brace needs a new line."""
+    if text.lstrip().startswith("${"):
+        return text
+    return f"${{ {text}\n}}" if "#" in text else f"${{ {text} }}"
 
 
 def execution_and_options(connect: Callable[[], Client], params: dict[str, Any]) -> tuple[Execution, dict[str, Any]]:

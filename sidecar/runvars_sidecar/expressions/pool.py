@@ -33,7 +33,7 @@ _TOGETHER = 16
 """How many instant questions, of different executions, go to a child at once."""
 
 _TICK = 0.05
-_PATIENCE_SECONDS = 120
+_GRACE_SECONDS = 120
 """Added to a job's processor time for the wait on a child, which may get little of it."""
 
 
@@ -83,7 +83,7 @@ class Pool:
     def __init__(self, limits: Limits, idle_seconds: float = 60) -> None:
         self._limits = limits
         self._idle_seconds = idle_seconds
-        self._patience = limits.max_evaluation_seconds * messages.EVALUATIONS_PER_JOB + _PATIENCE_SECONDS
+        self._timeout = limits.max_evaluation_seconds * messages.EVALUATIONS_PER_JOB + _GRACE_SECONDS
         self._loop = asyncio.get_running_loop()
         self._turns: dict[str, deque[_Ticket]] = {}
         self._waiting: dict[_Speed, deque[_Ticket]] = {speed: deque() for speed in _Speed}
@@ -250,7 +250,7 @@ class Pool:
         if child.place is None:
             if seconds > self._idle_seconds:
                 self._end(child)
-        elif seconds > self._patience:
+        elif seconds > self._timeout:
             cause = "the sidecar has too little processor time to finish an evaluation"
             self._finish(child.tickets.popleft(), passing(Reason.OVERLOADED, cause))
             self._end(child)

@@ -12,15 +12,13 @@ _STATE_STYLES = {"RUNNING": "green", "PAUSED": "yellow", "FAILED": "red", "CANCE
 HOW_TO_KEEP = "To look at a run after it completes, give --keep-history to `start`, `complete` or `serve`."
 ABSENT = Styled("(absent)", "dim")
 SECRET = Styled(MASK, "magenta")
+UNREADABLE = Styled("(can't be decrypted)", "red")
 ARROW = Styled(" → ", "dim")
 
 
 def state(name: str | None) -> Styled:
     """A state or a lifecycle event, in its colour."""
     return Styled(name or "", _STATE_STYLES.get(name or "", "blue"))
-
-
-UNREADABLE = Styled("(can't be decrypted)", "red")
 
 
 def labels(found: Mapping[str, str]) -> Styled:

@@ -29,8 +29,10 @@ def _visit(node: nodes.Node) -> Iterator[Needs]:
             yield Needs(varies=True)
     for child in node.iter_child_nodes():
         # A method's name is no step, so the whole of its value is needed.
-        is_method = isinstance(node, nodes.Call) and child is node.node and isinstance(child, nodes.Getattr)
-        yield from _visit(child.node if is_method and isinstance(child, nodes.Getattr) else child)
+        if isinstance(node, nodes.Call) and child is node.node and isinstance(child, nodes.Getattr):
+            yield from _visit(child.node)
+        else:
+            yield from _visit(child)
 
 
 def _fixed_step(node: nodes.Node) -> str | None:

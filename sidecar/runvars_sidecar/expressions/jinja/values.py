@@ -16,6 +16,7 @@ from runvars_sidecar.expressions.meter import NATIVE, Meter
 from runvars_sidecar.model.errors import quoted
 from runvars_sidecar.model.json_tree import Node, index_of
 
+_QUOTE = ord('"')
 _decode = msgspec.json.Decoder(float_hook=Number).decode
 _encode = msgspec.json.Encoder(enc_hook=lambda number: msgspec.Raw(number.text)).encode
 
@@ -57,7 +58,7 @@ def need(value: Any, meter: Meter | None = None, offset: int | None = None) -> A
     if kind is Node:
         data = value.data
         if meter:
-            meter.spend(len(data) * NATIVE if data[0] == 34 else len(data))
+            meter.spend(len(data) * NATIVE if data[0] == _QUOTE else len(data))
         if value.parsed is None:
             value.parsed = _decode(data)
         return value.parsed
@@ -80,7 +81,7 @@ def get(value: Any, step: Any, meter: Meter | None = None, offset: int | None = 
         raise Fault(f"A key is a string and an index an integer, but this is {kind_of(step)}", offset)
     if kind is Variables:
         return value.child(step, offset)
-    if kind is Node and value.data[0] != 34:
+    if kind is Node and value.data[0] != _QUOTE:
         return child_of(value, step, meter, offset)
     value = need(value, meter)
     if kind is Group and step in Group.NAMES:

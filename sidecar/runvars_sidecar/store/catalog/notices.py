@@ -90,13 +90,13 @@ def terms_of(state: int, workflow: str, labels: str) -> list[str]:
 
 
 def query_of(
-    state: int, workflow: str, labels: Mapping[str, str], since_us: int, sealer: Sealer, label_keys: str
+    state: int, workflow: str, labels: Mapping[str, str], since_us: int, sealer: Sealer, key_ids: str
 ) -> ArchiveQuery:
-    """Labels may be in the clear, or sealed with any of the keys that the catalog has seen.
+    """Labels may be in the clear, or sealed with any of the keys that the catalog has seen, which are `key_ids`.
 
     A sidecar that seals sends no unkeyed digest of a label, so it looks at each execution that has any in the clear.
     """
-    lacking = [_common_term(f"key {key_id}") for key_id in label_keys.split() if not sealer.has_key(key_id)]
+    lacking = [_common_term(f"key {key_id}") for key_id in key_ids.split() if not sealer.has_key(key_id)]
     terms = [
         [
             _HAS_CLEAR_LABELS if sealer.key_id else _term(f"label {key}={value}"),
@@ -105,7 +105,7 @@ def query_of(
         ]
         for key, value in labels.items()
     ]
-    is_clear = not (sealer.key_id or label_keys)
+    is_clear = not (sealer.key_id or key_ids)
     needles = [(f"\n{key}=" + f"{value}\n" * is_clear).encode() for key, value in labels.items()]
     needles += [_pack(workflow)] * bool(workflow)
     terms += [[term] for term in _other_terms(state, workflow)]

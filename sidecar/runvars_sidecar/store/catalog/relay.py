@@ -33,7 +33,7 @@ _TRY_FOR, _AFTER_A_FAILURE = 0.9, 2.0
 _NOTICES_AT_ONCE = _OUTBOXES_AT_ONCE = 128
 
 
-class _Briefly:
+class _ShortDeadline:
     def __init__(self) -> None:
         self.deadline = asyncio.get_running_loop().time() + _TRY_FOR
 
@@ -94,7 +94,7 @@ class Relay:
         asked = [
             (keys.group_location(slot), Collect(*carried.get(slot, (0, 0)), _NOTICES_AT_ONCE)) for slot in outboxes
         ]
-        answers = await asyncio.gather(*[store.run(*each, _Briefly()) for each in asked], return_exceptions=True)
+        answers = await asyncio.gather(*[store.run(*each, _ShortDeadline()) for each in asked], return_exceptions=True)
         found = {
             slot: [notices.decode_notice(binary(each)) for each in answer[0].notices]
             for slot, answer in zip(outboxes, answers, strict=True)
@@ -117,7 +117,7 @@ class Relay:
         for first in range(0, len(pairs), _NOTICES_AT_ONCE):
             some = pairs[first : first + _NOTICES_AT_ONCE]
             command = UpdateCatalog([update for _, update in some], notices.label_keys(each.labels for each, _ in some))
-            updated, _ = await self._store.run(self.catalog, command, _Briefly())
+            updated, _ = await self._store.run(self.catalog, command, _ShortDeadline())
             for (notice, _), is_new in zip(some, updated.taken, strict=True):
                 if is_new and notice.event:
                     options.on_lifecycle(Lifecycle(notice.event).name.lower(), notice.workflow)

@@ -31,6 +31,8 @@ _DUE_AT_ONCE, _SLOTS_AT_ONCE = 64, 256
 
 
 class Upkeep:
+    """Offers to do that work in the background, until it is closed."""
+
     def __init__(self, store: "Store") -> None:
         self._store = store
         self._swept_at = -_SWEEP_EVERY

@@ -267,10 +267,11 @@ class Destination:
         if event is None:
             return
         self._part.events.append(event)
+        if later is None:
+            return
+        assert self._part.continuations is not None
         step = _CHANGES_IN_A_CONTINUATION
-        for number, first in enumerate(range(0, len(later) + 1, step) if later is not None else ()):
-            assert later is not None
-            assert self._part.continuations is not None
+        for number, first in enumerate(range(0, len(later) + 1, step)):
             some = events.Continuation(later[first : first + step], first + step > len(later))
             self._part.continuations.append(commands.ImportedContinuation(event.revision, event.time_us, number, some))
 

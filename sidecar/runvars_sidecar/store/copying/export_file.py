@@ -30,6 +30,8 @@ class _Version(msgspec.Struct):
 
 
 class Writer:
+    """Gives the line for each record, and then the last line."""
+
     def __init__(self) -> None:
         self._digest = hashlib.sha256()
 

@@ -202,30 +202,30 @@ class Converter:
         _, revision, results, memo, replayed = outcome
         if results and isinstance(results[0], str):
             return Written(revision, replayed, [], (), description=msgspec.convert([*results, 0], Description))
-        converted = [Result(out, node, *_figure(figure)) for out, node, figure in results]
+        converted = [Result(out, node, *_length_and_total(count)) for out, node, count in results]
         return Written(revision, replayed, converted, tuple(map(self._stored, _memo(memo))))
 
     def add_event(self, packed: bytes) -> None:
         revision, time_us, node, caller, key, trace_ids, changes, scope, *more = _unpack(packed)
-        particulars = (more and more[0]) or {}
+        details = (more and more[0]) or {}
         extras = Extras(
-            particulars.get("lifecycle", 0),
-            particulars.get("reason", ""),
-            tuple(map(tuple, particulars.get("errors", ()))),
-            closes_scope="closed_scope" in particulars,
-            continued=particulars.get("unlisted", False),
+            details.get("lifecycle", 0),
+            details.get("reason", ""),
+            tuple(map(tuple, details.get("errors", ()))),
+            closes_scope="closed_scope" in details,
+            continued=details.get("unlisted", False),
         )
         converted = [self._change(scope, *change) for change in changes]
         self.command.events.append(Event(revision, time_us, node, caller, key, trace_ids, scope, converted, extras))
 
     def _change(self, events_scope: str, *fields: Any) -> Change:
-        operation, scope, name, previous_revision, value, previous, figure = fields
+        operation, scope, name, previous_revision, value, previous, count = fields
         inner = scope.startswith(events_scope)
         distance, below = (
             (0, scope[len(events_scope) :]) if inner else (len(keys.scope_of(events_scope[len(scope) :])), "")
         )
         value, previous = self._value(value), "" if operation == _APPEND else self._value(previous)
-        return Change(operation, distance, name, previous_revision, value, previous, *_figure(figure), below)
+        return Change(operation, distance, name, previous_revision, value, previous, *_length_and_total(count), below)
 
     def _value(self, value: str | list[str] | bool) -> str:
         """History had JSON, a bracket with lines, or False for what was not kept."""
@@ -251,9 +251,9 @@ def large_event_of(entry: bytes) -> int | None:
     return int(_unpack(entry)[0]) if entry[0] == 0x93 else None
 
 
-def _figure(figure: str | int) -> tuple[int, str]:
-    """It was an increment's total, or else a container's length before the change."""
-    return (0, figure) if isinstance(figure, str) else (figure, "")
+def _length_and_total(count: str | int) -> tuple[int, str]:
+    """One field held an increment's total as text, or else a container's length before the change."""
+    return (0, count) if isinstance(count, str) else (count, "")
 
 
 def _memo(memo: str) -> list[str]:

@@ -1,1 +1,1 @@
-"""Reading: values, snapshots, history, the past and the list of executions."""
+"""Reading: values, snapshots, history, the past and descriptions of executions."""
