@@ -84,6 +84,10 @@ func (s *subscription[Reply]) close() {
 	s.end(errUnsubscribed)
 }
 
+func (s *subscription[Reply]) isClosed() bool {
+	return errors.Is(context.Cause(s.ctx), errUnsubscribed)
+}
+
 // receive takes the next reply, on a new stream if need be. io.EOF means that the sidecar has sent its last.
 func (s *subscription[Reply]) receive() (Reply, error) {
 	var delay backoff

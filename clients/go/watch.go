@@ -46,7 +46,7 @@ func (w *Watch) Events() iter.Seq2[*pb.Event, error] {
 func eventsOf[Event any, Reply interface{ GetEvents() []*Event }](replies *subscription[Reply], unread *[]*Event) iter.Seq2[*Event, error] {
 	return func(yield func(*Event, error) bool) {
 		for {
-			for len(*unread) > 0 {
+			for len(*unread) > 0 && !replies.isClosed() {
 				event := (*unread)[0]
 				*unread = (*unread)[1:]
 				if !yield(event, nil) {

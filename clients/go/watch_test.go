@@ -53,3 +53,14 @@ func TestClosingAWatchIsQuietAndClosingItsClientIsNot(t *testing.T) {
 	client.Close()
 	failsWith(t, errorOf(seen()), ErrClosed)
 }
+
+func TestClosedWatchHandsOutNoMoreOfAReplysEvents(t *testing.T) {
+	sidecar := startSidecar(t)
+	watch, stream := openWatch(t, sidecar, sidecar.client(Config{}))
+	equal(t, stream.Send(&pb.WatchResponse{Events: []*pb.Event{{Revision: 8}, {Revision: 9}}, Revision: 9}), nil)
+	for event, err := range watch.Events() {
+		equal(t, err, nil)
+		equal(t, event.GetRevision(), 8)
+		watch.Close()
+	}
+}
