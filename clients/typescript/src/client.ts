@@ -1,3 +1,4 @@
+/** The client, and the calls that belong to no execution. */
 import { importFrom, type ImportOptions, type ImportSource } from "./copy/import.js";
 import { present } from "./errors.js";
 import { Execution } from "./execution.js";
@@ -72,7 +73,7 @@ export class Client {
     let pageToken = "";
     do {
       const request = { state, workflow, labels, changedSince, pageToken };
-      const page = await this.#pipeline.call("listExecutions", NO_EXECUTION, request, this.#pipeline.patience(options));
+      const page = await this.#pipeline.call("listExecutions", NO_EXECUTION, request, this.#pipeline.deadline(options));
       for (const execution of page.executions) {
         if (seen.has(execution.id)) continue;
         seen.add(execution.id);
@@ -105,12 +106,12 @@ export class Client {
   /** Tells whether a pipeline's sources may be dispatched in parallel. */
   async checkGraph({ nodes, edges }: Graph, options: WaitOptions = {}): Promise<CheckGraphResponse> {
     const request = { nodes: nodes.map(({ id, defines = "" }) => ({ id, defines })), edges: [...edges] };
-    return this.#pipeline.call("checkGraph", NO_EXECUTION, request, this.#pipeline.patience(options));
+    return this.#pipeline.call("checkGraph", NO_EXECUTION, request, this.#pipeline.deadline(options));
   }
 
   /** Checks the sidecar, Redis and the collector. */
   async diagnose(options: WaitOptions = {}): Promise<Finding[]> {
-    const { findings } = await this.#pipeline.call("diagnose", NO_EXECUTION, {}, this.#pipeline.patience(options));
+    const { findings } = await this.#pipeline.call("diagnose", NO_EXECUTION, {}, this.#pipeline.deadline(options));
     return findings.map((finding) => ({ ...finding, verdict: Verdict[finding.verdict] as Finding["verdict"] }));
   }
 

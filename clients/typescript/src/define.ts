@@ -1,3 +1,4 @@
+/** Variable nodes, which are evaluated once or for each row. */
 import { encode } from "./encode.js";
 import { type DefineRequest, Mode, type Row, type RowError } from "./gen/runvars/v1/evaluation.js";
 import { RunvarsError } from "./errors.js";
@@ -51,7 +52,7 @@ export async function defineOnce<R>(
 ): Promise<DefinedOnce<R>> {
   const first = rows.slice(0, 1).map((row) => ({ key: "", json: encode(row) }));
   const request = { context: place.context(options), name, value: operandOf(value), mode: Mode.ONCE, rows: first };
-  const reply = await place.call("define", request, place.pipeline.patience(options));
+  const reply = await place.call("define", request, place.pipeline.deadline(options));
   const { valueJson, errors, replayed, overwroteNode, revision } = reply;
   const passed = errors.length > 0 ? [] : [...rows];
   return printable({
@@ -89,7 +90,7 @@ export async function definePerRow<R>(
     const idempotencyKey = options.idempotencyKey && `${options.idempotencyKey}/${start}`;
     const context = place.context({ ...options, idempotencyKey });
     const request: DefineRequest = { context, name, value: operand, mode: Mode.PER_ROW, rows: batch };
-    const reply = await place.call("define", request, place.pipeline.morePatience(options));
+    const reply = await place.call("define", request, place.pipeline.nextDeadline(options));
     for (const { index, valueJson } of reply.rows) {
       all.rows.push(given[start + index] as R);
       all.values.push(decode(valueJson));

@@ -1,3 +1,5 @@
+/** Durations, given as milliseconds or as text. */
+
 /** Milliseconds, or text such as `"500ms"`, `"1m30s"` or `"7d"`. */
 export type Duration = number | string;
 

@@ -1,3 +1,4 @@
+/** The error that calls reject with, and the ways to make and read one. */
 import { ErrorReason } from "./gen/runvars/v1/error.js";
 
 /** Why a call failed, such as `"TYPE_MISMATCH"`. The names come from the API's `ErrorReason`. */
@@ -54,17 +55,4 @@ export function messageOf(error: unknown): string {
 export function present<T>(part: T | undefined): T {
   if (part === undefined) throw new RunvarsError("INTERNAL", "The sidecar's reply is incomplete.");
   return part;
-}
-
-/** A copy of a list. Spreading alone would take a string, from untyped code, for a list of its letters. */
-export function listOf<T extends string>(items: readonly T[] | string, what: string): T[] {
-  if (typeof items === "string") throw new RunvarsError("INVALID_REQUEST", `${what} must be an array of strings.`);
-  return [...items];
-}
-
-/** A limit for a field of 32 bits, where 0 means none. */
-export function mostOf(most: number | undefined, what: string): number {
-  if (most === undefined) return 0;
-  if (Number.isInteger(most) && most >= 0) return Math.min(most, 2 ** 32 - 1);
-  throw new RunvarsError("INVALID_REQUEST", `${what} is ${most}; it must be a whole number, and not negative.`);
 }

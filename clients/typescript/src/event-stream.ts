@@ -1,3 +1,4 @@
+/** The iteration that a watch and the feed share. */
 import { present } from "./errors.js";
 import type { Subscription } from "./transport/subscription.js";
 

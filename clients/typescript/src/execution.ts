@@ -1,3 +1,4 @@
+/** The handle on one execution, with every call that is made on it. */
 import { type ExportOptions, type ExportResult, exportTo } from "./copy/export.js";
 import { fork, type ForkOptions } from "./copy/fork.js";
 import {
@@ -164,7 +165,7 @@ export class Execution {
   async closeScope(options: KeyOptions = {}): Promise<{ revision: number; replayed: boolean }> {
     const place = this.#place;
     const request = { context: place.context(options) };
-    const { revision, replayed } = await place.call("closeScope", request, place.pipeline.patience(options));
+    const { revision, replayed } = await place.call("closeScope", request, place.pipeline.deadline(options));
     return { revision, replayed };
   }
 
@@ -192,7 +193,7 @@ export class Execution {
   async evaluateJson(value: Template | Text | Expression | Jq, options: PeekOptions = {}): Promise<string> {
     const place = this.#place;
     const request = { context: place.context(options), value: operandOf(value), peek: options.peek ?? false };
-    return (await place.call("evaluate", request, place.pipeline.patience(options))).valueJson;
+    return (await place.call("evaluate", request, place.pipeline.deadline(options))).valueJson;
   }
 
   /** Fills in the `{{ placeholders }}` of a text. */
@@ -285,7 +286,7 @@ export class Execution {
   async deleteExecution(options: WaitOptions = {}): Promise<boolean> {
     const { pipeline, remembered, execution, scope, state } = this.#place;
     const request = { execution, stateToken: state.token, scope };
-    const { existed } = await pipeline.call("deleteExecution", execution, request, pipeline.patience(options));
+    const { existed } = await pipeline.call("deleteExecution", execution, request, pipeline.deadline(options));
     state.token = "";
     remembered.forget(execution);
     return existed;

@@ -1,3 +1,4 @@
+/** Follows the lifecycle events of all executions. */
 import { present } from "./errors.js";
 import { EventStream } from "./event-stream.js";
 import * as wire from "./gen/runvars/v1/execution.js";

@@ -1,9 +1,11 @@
-import { listOf, mostOf, present, RunvarsError } from "./errors.js";
+/** An execution's events, their filters, and reading those that are kept. */
+import { listOf, mostOf } from "./arguments.js";
+import { present } from "./errors.js";
 import { Lifecycle as WireLifecycle } from "./gen/runvars/v1/execution.js";
 import type * as wire from "./gen/runvars/v1/history.js";
 import { Operation as WireOperation } from "./gen/runvars/v1/mutation.js";
 import { decodeIfAny, type Json } from "./json.js";
-import { type Operation, OPERATIONS } from "./mutations.js";
+import { type Operation, wireOperation } from "./mutations.js";
 import type { Place } from "./place.js";
 import { printable } from "./printable.js";
 import type { WaitOptions } from "./transport/pipeline.js";
@@ -60,7 +62,7 @@ export async function* history({ pipeline, execution }: Place, options: HistoryO
   let pageToken = "";
   do {
     const request = { execution, afterRevision, beforeRevision, filter, newestFirst, pageToken, maxChanges };
-    const page = await pipeline.call("getHistory", execution, request, pipeline.patience(options));
+    const page = await pipeline.call("getHistory", execution, request, pipeline.deadline(options));
     for (const event of page.events) yield eventOf(event);
     pageToken = page.nextPageToken;
   } while (pageToken);
@@ -73,12 +75,6 @@ export function filterOf({ names = [], scope = [], node = "", operations = [] }:
     node,
     operations: listOf(operations, "operations").map(wireOperation),
   };
-}
-
-function wireOperation(operation: Operation): WireOperation {
-  if (Object.hasOwn(OPERATIONS, operation)) return OPERATIONS[operation];
-  const known = Object.keys(OPERATIONS).join(", ");
-  throw new RunvarsError("INVALID_REQUEST", `${JSON.stringify(operation)} is not an operation; use one of ${known}.`);
 }
 
 export function eventOf({ time, changes, lifecycle, ...rest }: wire.Event): Event {

@@ -1,3 +1,5 @@
+/** The names that the package exports. */
+
 export { Client, type Finding, type Graph, type ListOptions } from "./client.js";
 export type { ExportOptions, ExportResult } from "./copy/export.js";
 export type { ForkOptions } from "./copy/fork.js";

@@ -1,3 +1,4 @@
+/** An execution's labels. */
 import { RunvarsError } from "./errors.js";
 
 /** Text by which executions can be found, such as `{ order: "8841" }`. */

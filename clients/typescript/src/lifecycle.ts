@@ -1,6 +1,8 @@
+/** Records and describes what happens to an execution as a whole. */
+import { listOf } from "./arguments.js";
 import { type Duration, milliseconds } from "./durations.js";
 import { encodeIfAny } from "./encode.js";
-import { listOf, present, RunvarsError } from "./errors.js";
+import { present, RunvarsError } from "./errors.js";
 import type { Duration as WireDuration } from "./gen/google/protobuf/duration.js";
 import * as wire from "./gen/runvars/v1/execution.js";
 import { decodeIfAny, type Json } from "./json.js";
@@ -75,7 +77,7 @@ export interface Description extends ExecutionInfo {
 
 export async function describe({ pipeline, execution }: Place, options: DescribeOptions): Promise<Description> {
   const request = { execution, withInput: options.withInput ?? false };
-  const reply = await pipeline.call("getExecution", execution, request, pipeline.patience(options));
+  const reply = await pipeline.call("getExecution", execution, request, pipeline.deadline(options));
   const { workflowInputJson: inputJson, inputMasked } = reply;
   return printable({ ...infoOf(reply.execution), input: decodeIfAny(inputJson), inputJson, inputMasked });
 }
@@ -93,7 +95,7 @@ export async function record(place: Place, lifecycle: wire.Lifecycle, options: S
     ifState: wireStates(options.ifState),
     labels: wireLabels(options.labels),
   };
-  const reply = await place.call("recordLifecycle", request, place.pipeline.patience(options));
+  const reply = await place.call("recordLifecycle", request, place.pipeline.deadline(options));
   return infoOf(reply.execution, reply);
 }
 

@@ -1,3 +1,4 @@
+/** Writes to variables, one at a time or several as one revision. */
 import { present, RunvarsError } from "./errors.js";
 import * as wire from "./gen/runvars/v1/mutation.js";
 import { decodeIfAny, type Json } from "./json.js";
@@ -5,7 +6,7 @@ import { operandOf, Template, Text } from "./operands.js";
 import { type PathOptions, wirePath } from "./paths.js";
 import type { EvaluateOptions, KeyOptions, Place } from "./place.js";
 import { printable } from "./printable.js";
-import type { Patience } from "./transport/call.js";
+import type { Deadline } from "./transport/call.js";
 
 /** A variable's name or a path such as `user.address.city`, or a template that gives one. */
 export type Name = string | Template | Text;
@@ -35,7 +36,7 @@ export interface Result extends wire.Result {
   value: Json | undefined;
 }
 
-export const OPERATIONS: Record<Operation, wire.Operation> = {
+const OPERATIONS: Record<Operation, wire.Operation> = {
   set: wire.Operation.SET,
   increment: wire.Operation.INCREMENT,
   append: wire.Operation.APPEND,
@@ -46,31 +47,37 @@ export const OPERATIONS: Record<Operation, wire.Operation> = {
   trim: wire.Operation.TRIM,
 };
 
+export function wireOperation(operation: Operation): wire.Operation {
+  if (Object.hasOwn(OPERATIONS, operation)) return OPERATIONS[operation];
+  const known = Object.keys(OPERATIONS).join(", ");
+  throw new RunvarsError("INVALID_REQUEST", `${JSON.stringify(operation)} is not an operation; use one of ${known}.`);
+}
+
 /** Makes one mutation, through its own RPC if it has one. */
 export async function mutate(
   place: Place,
   mutation: Mutation,
   options: KeyOptions & EvaluateOptions,
-  patience?: Patience,
+  deadline?: Deadline,
 ): Promise<Result> {
   const { operation } = mutation;
   if (operation === "extend" || operation === "take" || operation === "trim") {
-    return present((await apply(place, [mutation], options, patience))[0]);
+    return present((await apply(place, [mutation], options, deadline))[0]);
   }
   const { variable, value } = mutationOf(mutation);
   const context = place.context(options);
   const request = operation === "increment" ? { context, variable, by: value } : { context, variable, value };
-  return resultOf((await place.call(operation, request, patience ?? place.pipeline.patience(options))).result);
+  return resultOf((await place.call(operation, request, deadline ?? place.pipeline.deadline(options))).result);
 }
 
 export async function apply(
   place: Place,
   mutations: readonly Mutation[],
   options: KeyOptions & EvaluateOptions,
-  patience?: Patience,
+  deadline?: Deadline,
 ): Promise<Result[]> {
   const request = { context: place.context(options), mutations: mutations.map(mutationOf) };
-  return (await place.call("apply", request, patience ?? place.pipeline.patience(options))).results.map(resultOf);
+  return (await place.call("apply", request, deadline ?? place.pipeline.deadline(options))).results.map(resultOf);
 }
 
 function targetOf(name: Name, { local = false, ifRevision, path: steps }: TargetOptions): wire.Target {
@@ -82,9 +89,7 @@ function targetOf(name: Name, { local = false, ifRevision, path: steps }: Target
 
 function mutationOf(mutation: Mutation): wire.Mutation {
   const { operation, name, value } = mutation;
-  if (!Object.hasOwn(OPERATIONS, operation)) {
-    throw new RunvarsError("INVALID_REQUEST", `An operation must be one of ${Object.keys(OPERATIONS).join(", ")}.`);
-  }
+  const code = wireOperation(operation);
   if (operation === "delete" && value !== undefined)
     throw new RunvarsError("INVALID_REQUEST", "A delete takes no value.");
   // To ignore it would store the value in plain view.
@@ -96,7 +101,7 @@ function mutationOf(mutation: Mutation): wire.Mutation {
   }
   const needsValue = operation !== "increment" && operation !== "take" && operation !== "delete";
   return {
-    operation: OPERATIONS[operation],
+    operation: code,
     variable: targetOf(name, mutation),
     value: needsValue || value !== undefined ? operandOf(value) : undefined,
   };

@@ -1,3 +1,4 @@
+/** A client's options, each from its argument, its environment variable or its default. */
 import { hostname } from "node:os";
 
 import { type Duration, timeoutMilliseconds } from "./durations.js";

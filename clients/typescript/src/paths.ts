@@ -1,3 +1,4 @@
+/** Paths into a variable's value. */
 import { RunvarsError } from "./errors.js";
 
 /** Steps into a value: a key in an object, or an index in an array, from the end if negative. */

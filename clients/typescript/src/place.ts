@@ -1,8 +1,9 @@
+/** The context of a call: its execution, scope, node, tokens and shared options. */
 import { encode, encodeIfAny } from "./encode.js";
 import { present } from "./errors.js";
 import type { CallContext, JqInputs } from "./gen/runvars/v1/context.js";
 import { type RememberedTokens, StateToken } from "./state-token.js";
-import type { Patience } from "./transport/call.js";
+import type { Deadline } from "./transport/call.js";
 import type { Request, Response, Rpc } from "./transport/frames.js";
 import type { Pipeline, WaitOptions } from "./transport/pipeline.js";
 
@@ -97,12 +98,12 @@ export class Place {
   }
 
   /** Makes a call with the token that the client remembers, and follows its reply's token. */
-  async call<R extends StatefulRpc>(rpc: R, request: Request<R>, patience: Patience): Promise<Response<R>> {
+  async call<R extends StatefulRpc>(rpc: R, request: Request<R>, deadline: Deadline): Promise<Response<R>> {
     const context = present(request.context);
     const remembered = this.remembered.of(this.execution);
     const carried = remembered.token;
     if (carried !== context.stateToken) context.rememberedToken = carried;
-    const response = await this.pipeline.call(rpc, this.execution, request, patience);
+    const response = await this.pipeline.call(rpc, this.execution, request, deadline);
     this.state.follow(context.stateToken, response.stateToken);
     // A peek may show a write that no replica has yet, whose loss would be no fault.
     if (!("peek" in request && request.peek)) remembered.follow(carried, response.stateToken);

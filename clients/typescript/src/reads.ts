@@ -1,4 +1,6 @@
-import { hasReason, listOf, mostOf } from "./errors.js";
+/** Reads variables, and joins the pages into one snapshot. */
+import { listOf, mostOf } from "./arguments.js";
+import { hasReason } from "./errors.js";
 import { State as WireState } from "./gen/runvars/v1/execution.js";
 import type { ReadRequest } from "./gen/runvars/v1/read.js";
 import { decode, type Json } from "./json.js";
@@ -6,7 +8,7 @@ import { type State, stateOf } from "./lifecycle.js";
 import { type PathOptions, wirePath } from "./paths.js";
 import type { CallOptions, Place } from "./place.js";
 import { withoutBigints } from "./printable.js";
-import type { Patience } from "./transport/call.js";
+import type { Deadline } from "./transport/call.js";
 
 export interface GetOptions extends CallOptions, PathOptions {
   /** Look in the handle's own scope and not outward. */
@@ -79,15 +81,15 @@ const ATTEMPTS = 5;
 /** Each page has its own timeout. */
 export async function read(place: Place, names: readonly string[], options: ReadOptions): Promise<Snapshot> {
   place.pipeline.admit(options);
-  return readWithin(place, names, options, () => place.pipeline.morePatience(options));
+  return readWithin(place, names, options, () => place.pipeline.nextDeadline(options));
 }
 
-/** A read for an operation that was admitted. `patience` is asked once for each page. */
+/** A read for an operation that was admitted. `deadline` is asked once for each page. */
 export async function readWithin(
   place: Place,
   names: readonly string[],
   options: ReadOptions,
-  patience: () => Patience,
+  deadline: () => Deadline,
 ): Promise<Snapshot> {
   const request: Query = {
     names: listOf(names, "names"),
@@ -103,7 +105,7 @@ export async function readWithin(
   };
   for (let attempt = 1; ; attempt++) {
     try {
-      return await readPages(place, request, options, patience);
+      return await readPages(place, request, options, deadline);
     } catch (error) {
       // Later pages are rebuilt from history, which fast writers can outrun. A new snapshot needs less of it.
       const outrun = hasReason(error, "HISTORY_TRIMMED");
@@ -116,7 +118,7 @@ async function readPages(
   place: Place,
   request: Query,
   options: ReadOptions,
-  patience: () => Patience,
+  deadline: () => Deadline,
 ): Promise<Snapshot> {
   const variables: Variable[] = [];
   const missing: string[] = [];
@@ -124,7 +126,7 @@ async function readPages(
   let json = "";
   for (let pageToken = ""; ;) {
     const context = place.context(options);
-    const page = await place.call("read", { ...request, context, pageToken }, patience());
+    const page = await place.call("read", { ...request, context, pageToken }, deadline());
     for (const { name, scope, revision, valueJson, continues, masked } of page.variables) {
       json += valueJson;
       if (continues) continue;

@@ -1,3 +1,4 @@
+/** State tokens, by which a client notices that Redis has lost a write. */
 import { LRUCache } from "lru-cache";
 
 const REMEMBERED_EXECUTIONS = 10_000;

@@ -1,3 +1,4 @@
+/** Tasks of the Serverless Workflow DSL. */
 import { encodeIfAny } from "./encode.js";
 import type { RunTaskRequest, RunTaskResponse } from "./gen/runvars/v1/evaluation.js";
 import { decode, type Json } from "./json.js";
@@ -35,7 +36,7 @@ export async function runTask(
     exportAsJson: encodeIfAny(options.exportAs),
     local: options.local ?? false,
   };
-  const { contextIsResult, ...reply } = await place.call("runTask", request, place.pipeline.patience(options));
+  const { contextIsResult, ...reply } = await place.call("runTask", request, place.pipeline.deadline(options));
   // A large reply leaves out what it would repeat.
   reply.outputJson ||= reply.resultJson;
   reply.contextJson ||= contextIsResult ? reply.resultJson : reply.outputJson;

@@ -1,3 +1,4 @@
+/** Changes a value with the caller's function, and starts again after a conflict. */
 import { AsyncLocalStorage } from "node:async_hooks";
 import { setTimeout as sleep } from "node:timers/promises";
 
@@ -11,7 +12,7 @@ import type { KeyOptions, Place, ReasonOptions } from "./place.js";
 import { readWithin } from "./reads.js";
 import { Alarms } from "./transport/alarms.js";
 import { backoffMs } from "./transport/backoff.js";
-import type { Patience } from "./transport/call.js";
+import type { Deadline } from "./transport/call.js";
 import { Turns } from "./turns.js";
 
 export interface UpdateOptions extends ReasonOptions, PathOptions, DecimalsOptions {
@@ -32,7 +33,7 @@ interface Update {
 }
 
 interface Waiter {
-  readonly patience: Patience;
+  readonly deadline: Deadline;
   giveUp(): void;
 }
 
@@ -61,7 +62,7 @@ export class Updates {
   }
 
   async #inTurn(place: Place, name: string, edit: Edit, options: Options): Promise<ExactJson> {
-    const patience = place.pipeline.patience(options);
+    const deadline = place.pipeline.deadline(options);
     refuseMisuse(name, edit, options);
     const variable = [place.execution, options.local ? place.scope : [], name.split(".", 1)[0]];
     const update = this.#begin(JSON.stringify([variable, place.scope]), name);
@@ -69,11 +70,11 @@ export class Updates {
     const { ready, leave } = this.#turns.join(JSON.stringify([variable, update.within.length]));
     const inTime: Edit = (value) => {
       const edited = this.#current.run(update, edit, value);
-      return this.#wait(Promise.resolve(edited), patience, "its function ran");
+      return this.#wait(Promise.resolve(edited), deadline, "its function ran");
     };
     try {
-      await this.#wait(ready, toStart(patience), "it waited for this client's earlier updates of the variable");
-      return decodeAs(await this.#retry(place, name, inTime, options, patience), options);
+      await this.#wait(ready, toStart(deadline), "it waited for this client's earlier updates of the variable");
+      return decodeAs(await this.#retry(place, name, inTime, options, deadline), options);
     } finally {
       update.ended = true;
       leave();
@@ -91,41 +92,41 @@ export class Updates {
   }
 
   /** Gives the text that was written. */
-  async #retry(place: Place, name: string, edit: Edit, options: Options, patience: Patience): Promise<string> {
+  async #retry(place: Place, name: string, edit: Edit, options: Options, deadline: Deadline): Promise<string> {
     const { path, local, mustExist, reason, secret } = options;
     let conflict: RunvarsError | undefined;
     for (let conflicts = 0; ; conflicts++) {
       let writing = false;
       try {
-        const snapshot = await readWithin(place, [name], { path, localOnly: local, mustExist }, () => patience);
+        const snapshot = await readWithin(place, [name], { path, localOnly: local, mustExist }, () => deadline);
         const [variable] = snapshot.variables;
         if (variable?.masked) throw onlyMask(name);
         const ifRevision = variable?.revision ?? snapshot.missingRevisions[0] ?? 0;
         const text = await editedText(variable?.valueJson, edit, options);
         writing = true;
         const set = { operation: "set", name, path, local, ifRevision, value: new RawJson(text) } as const;
-        await mutate(place, set, { mustExist, reason, secret }, patience);
+        await mutate(place, set, { mustExist, reason, secret }, deadline);
         return text;
       } catch (error) {
-        if (conflict && hasReason(error, "DEADLINE_EXCEEDED") && performance.now() >= patience.resendUntil) {
+        if (conflict && hasReason(error, "DEADLINE_EXCEEDED") && performance.now() >= deadline.resendUntil) {
           throw conflict;
         }
         if (!writing || !hasReason(error, "REVISION_MISMATCH")) throw error;
         conflict = error;
       }
-      await this.#wait(sleep(backoffMs(conflicts), undefined, { ref: false }), toStart(patience), conflict);
+      await this.#wait(sleep(backoffMs(conflicts), undefined, { ref: false }), toStart(deadline), conflict);
     }
   }
 
   /** Follows a promise until the caller stops waiting. `late` is the error then, or says what took the time. */
-  #wait<T>(promise: Promise<T>, patience: Patience, late: string | RunvarsError): Promise<T> {
+  #wait<T>(promise: Promise<T>, deadline: Deadline, late: string | RunvarsError): Promise<T> {
     return new Promise((resolve, reject) => {
-      const { signal } = patience;
+      const { signal } = deadline;
       const giveUp = () => {
         this.#alarms.remove(waiter);
         reject(signal?.aborted ? (signal.reason as Error) : typeof late === "string" ? outOfTime(late) : late);
       };
-      const waiter = { patience, giveUp };
+      const waiter = { deadline, giveUp };
       this.#alarms.add(waiter);
       promise.finally(() => this.#alarms.remove(waiter)).then(resolve, reject);
       if (signal?.aborted) giveUp();
@@ -158,8 +159,8 @@ function refuseMisuse(name: unknown, edit: unknown, { idempotencyKey }: Options)
 }
 
 /** How long an attempt may wait to start. One that started at the last moment could end as OUTCOME_UNKNOWN. */
-function toStart(patience: Patience): Patience {
-  return { ...patience, deadline: patience.resendUntil };
+function toStart(deadline: Deadline): Deadline {
+  return { ...deadline, at: deadline.resendUntil };
 }
 
 function onlyMask(name: string): RunvarsError {

@@ -1,3 +1,4 @@
+/** Waits for an expression to be true. */
 import { RunvarsError } from "./errors.js";
 import { WaitUntilRequest, type WaitUntilResponse } from "./gen/runvars/v1/evaluation.js";
 import { VariableServiceService } from "./gen/runvars/v1/service.js";

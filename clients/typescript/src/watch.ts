@@ -1,3 +1,4 @@
+/** Follows one execution's events as they happen. */
 import { EventStream } from "./event-stream.js";
 import { WatchRequest, type WatchResponse } from "./gen/runvars/v1/history.js";
 import { VariableServiceService } from "./gen/runvars/v1/service.js";

@@ -1,3 +1,4 @@
+/** Writes an execution to a stream, as a file that an import reads. */
 import { pipeline } from "node:stream/promises";
 
 import { RunvarsError } from "../errors.js";

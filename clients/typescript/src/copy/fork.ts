@@ -1,3 +1,4 @@
+/** Copies an execution to another id. */
 import { randomUUID } from "node:crypto";
 
 import { hasReason, outcomeUnknown, RunvarsError } from "../errors.js";
@@ -22,7 +23,7 @@ export interface ForkOptions extends CopyOptions {
 
 /** Gives the new execution's state token. */
 export async function fork(place: Place, newExecution: string, options: ForkOptions): Promise<string> {
-  const { resendUntil } = place.pipeline.patience(options);
+  const { resendUntil } = place.pipeline.deadline(options);
   const { atRevision, beforeNode } = options;
   if (atRevision !== undefined && beforeNode !== undefined) {
     throw new RunvarsError("INVALID_REQUEST", "A fork takes atRevision or beforeNode, not both.");

@@ -1,3 +1,4 @@
+/** Makes an execution from a file that an export wrote. */
 import { Readable } from "node:stream";
 
 import { outcomeUnknown, present, RunvarsError } from "../errors.js";

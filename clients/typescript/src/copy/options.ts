@@ -1,3 +1,4 @@
+/** The options that forks, exports and imports share. */
 import type { WaitOptions } from "../transport/pipeline.js";
 
 /** How far a fork, an export or an import has come. */

@@ -1,4 +1,5 @@
-import type { Patience } from "./call.js";
+/** Timers and abort listeners for calls that wait. */
+import type { Deadline } from "./call.js";
 
 const TICK_MS = 10;
 
@@ -11,7 +12,7 @@ interface Group<Call> {
  * Tells when callers stop waiting. Deadlines within one tick share a timer, and calls with one
  * signal share a listener: Node takes linear time to add a listener, and warns past ten.
  */
-export class Alarms<Call extends { readonly patience: Patience }> {
+export class Alarms<Call extends { readonly deadline: Deadline }> {
   readonly #groups = new Map<number | AbortSignal, Group<Call>>();
   /** This tick's timer stays while it has no calls, or each of a lone caller's calls would set one. */
   #newestTick = 0;
@@ -19,15 +20,15 @@ export class Alarms<Call extends { readonly patience: Patience }> {
   constructor(private readonly ring: (call: Call) => void) {}
 
   add(call: Call): void {
-    const { deadline, signal } = call.patience;
-    const tick = Math.ceil(deadline / TICK_MS);
+    const { at, signal } = call.deadline;
+    const tick = Math.ceil(at / TICK_MS);
     (this.#groups.get(tick) ?? this.#armTimer(tick)).calls.add(call);
     if (signal) (this.#groups.get(signal) ?? this.#armListener(signal)).calls.add(call);
   }
 
   remove(call: Call): void {
-    const { deadline, signal } = call.patience;
-    this.#leave(Math.ceil(deadline / TICK_MS), call);
+    const { at, signal } = call.deadline;
+    this.#leave(Math.ceil(at / TICK_MS), call);
     if (signal) this.#leave(signal, call);
   }
 

@@ -1,3 +1,5 @@
+/** The delay before another attempt. */
+
 export const FIRST_DELAY_MS = 10;
 export const LONGEST_DELAY_MS = 1000;
 

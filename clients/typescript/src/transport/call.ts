@@ -1,10 +1,11 @@
+/** A pending call, its deadline, and a queue of such calls. */
 import { outcomeUnknown, RunvarsError, sentence } from "../errors.js";
 import type { Reply } from "../gen/runvars/v1/pipeline.js";
 import type { Lane } from "./lane.js";
 
 /** When a caller stops waiting. Times are on the clock of `performance.now()`. */
-export interface Patience {
-  readonly deadline: number;
+export interface Deadline {
+  readonly at: number;
   /** From then on a refused call is not sent again, since an answer that came too late would put it in doubt. */
   readonly resendUntil: number;
   readonly signal: AbortSignal | undefined;
@@ -32,7 +33,7 @@ export class PendingCall {
     readonly effect: Effect,
     /** The encoded request and trace context, which every send repeats. */
     readonly body: Uint8Array,
-    readonly patience: Patience,
+    readonly deadline: Deadline,
     readonly resolve: (reply: Reply) => void,
     readonly reject: (error: unknown) => void,
   ) {}
@@ -48,7 +49,7 @@ export class PendingCall {
 
   /** Whether the refusal that has kept it off the stream, its own or an earlier call's, must stand as the answer. */
   tooLateToResend(now: number): boolean {
-    if (this.inDoubt || now < this.patience.resendUntil) return false;
+    if (this.inDoubt || now < this.deadline.resendUntil) return false;
     return (this.setback ?? this.lane.setback) !== undefined;
   }
 

@@ -1,3 +1,4 @@
+/** The gRPC channels to a sidecar, their credentials, and why a stream ended. */
 import { readFileSync } from "node:fs";
 
 import { Client, credentials, Metadata, status, type StatusObject } from "@grpc/grpc-js";

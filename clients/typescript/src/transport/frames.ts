@@ -85,7 +85,7 @@ export function encodeFrame(clientId: string, calls: PendingCall[], cancelled: n
     for (const call of calls) {
       const lowest = (call.lane.calls.first() ?? call).sequence;
       const resentAfterMs = call.inDoubt ? Math.max(1, Math.ceil(now - (call.firstSentAt ?? now))) : 0;
-      const timeoutMs = Math.max(1, Math.ceil(call.patience.deadline - now));
+      const timeoutMs = Math.max(1, Math.ceil(call.deadline.at - now));
       writer.tag(CALLS_FIELD, WireType.LengthDelimited).fork();
       Call.encode(callHeader(call.sequence, lowest, resentAfterMs, timeoutMs), writer)
         .raw(call.body)

@@ -1,3 +1,4 @@
+/** Keeps one execution's calls in order across refusals. */
 import type { RunvarsError } from "../errors.js";
 import { backoffMs } from "./backoff.js";
 import { CallQueue, type PendingCall } from "./call.js";

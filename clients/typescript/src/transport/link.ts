@@ -1,3 +1,4 @@
+/** Keeps a Pipeline stream open while calls need one. */
 import type { ClientDuplexStream, StatusObject } from "@grpc/grpc-js";
 
 import { RunvarsError } from "../errors.js";

@@ -1,3 +1,4 @@
+/** Carries unary calls over the Pipeline stream. */
 import { randomUUID } from "node:crypto";
 import { setImmediate } from "node:timers/promises";
 
@@ -6,7 +7,7 @@ import { clientClosed, reasonNamed, RunvarsError } from "../errors.js";
 import { type Error as Refusal, ErrorReason } from "../gen/runvars/v1/error.js";
 import type { Reply } from "../gen/runvars/v1/pipeline.js";
 import { Alarms } from "./alarms.js";
-import { type Effect, type Patience, PendingCall } from "./call.js";
+import { type Deadline, type Effect, PendingCall } from "./call.js";
 import type { Connection } from "./connection.js";
 import { encodeBody, encodeFrame, FRAME_BYTES, FRAME_CALLS, type Request, type Response, type Rpc } from "./frames.js";
 import { Lane } from "./lane.js";
@@ -69,16 +70,16 @@ export class Pipeline {
   }
 
   /** Admits one operation, which may take several calls, and starts its clock. */
-  patience(options: WaitOptions): Patience {
+  deadline(options: WaitOptions): Deadline {
     this.admit(options);
-    return this.morePatience(options);
+    return this.nextDeadline(options);
   }
 
   /** A fresh timeout for a further call of an operation that was admitted. */
-  morePatience({ timeout, signal }: WaitOptions): Patience {
+  nextDeadline({ timeout, signal }: WaitOptions): Deadline {
     const ms = timeout === undefined ? this.connection.settings.timeoutMs : timeoutMilliseconds(timeout, "timeout");
-    const deadline = performance.now() + ms;
-    return { deadline, resendUntil: deadline - Math.min(ms / 3, RESEND_MARGIN_MS), signal };
+    const at = performance.now() + ms;
+    return { at, resendUntil: at - Math.min(ms / 3, RESEND_MARGIN_MS), signal };
   }
 
   /** Throws if the client is closed or the caller has already gone. */
@@ -87,12 +88,12 @@ export class Pipeline {
     signal?.throwIfAborted();
   }
 
-  async call<R extends Rpc>(rpc: R, execution: string, request: Request<R>, patience: Patience): Promise<Response<R>> {
-    patience.signal?.throwIfAborted();
+  async call<R extends Rpc>(rpc: R, execution: string, request: Request<R>, deadline: Deadline): Promise<Response<R>> {
+    deadline.signal?.throwIfAborted();
     const body = encodeBody(rpc, request);
     const reply = await new Promise<Reply>((resolve, reject) => {
       const lane = this.#laneOf(execution);
-      const call = new PendingCall(++this.#sequence, lane, EFFECTS[rpc], body, patience, resolve, reject);
+      const call = new PendingCall(++this.#sequence, lane, EFFECTS[rpc], body, deadline, resolve, reject);
       this.#calls.set(call.sequence, call);
       lane.calls.push(call);
       lane.enqueue(call);
@@ -149,7 +150,7 @@ export class Pipeline {
     const calls: PendingCall[] = [];
     let bytes = 0;
     for (let call = this.#window.nextTurn(); call; call = this.#window.nextTurn()) {
-      if (call.patience.deadline <= now || call.tooLateToResend(now)) {
+      if (call.deadline.at <= now || call.tooLateToResend(now)) {
         this.#abandon(call);
         continue;
       }
@@ -224,7 +225,7 @@ export class Pipeline {
       call.doubt();
       this.#cancelled.push(call.sequence);
     }
-    const { signal } = call.patience;
+    const { signal } = call.deadline;
     this.#fail(call, signal?.aborted ? signal.reason : call.late(this.#link.outage()));
     this.#flushSoon(); // The call behind it may be one that can go.
   }

@@ -1,3 +1,4 @@
+/** A gRPC stream as promises and an async iterator. */
 import { getDefaultHighWaterMark, setDefaultHighWaterMark } from "node:stream";
 
 import type { Client, ClientDuplexStream, Metadata } from "@grpc/grpc-js";

@@ -1,3 +1,4 @@
+/** The trace context that calls carry. */
 import { context, isSpanContextValid, trace } from "@opentelemetry/api";
 
 /** The caller's active span as W3C headers, if it has one. */

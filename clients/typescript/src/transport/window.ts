@@ -1,3 +1,4 @@
+/** Decides which execution's call is sent next. */
 import type { PendingCall } from "./call.js";
 import { MIB } from "./frames.js";
 import type { Lane } from "./lane.js";
