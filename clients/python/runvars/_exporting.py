@@ -39,8 +39,8 @@ class ExportCall(ResumingCall):
     def _timed_out(self) -> RunvarsError:
         return self._last_failure
 
-    def _bear(self, broken: StreamBroken) -> None:
-        super()._bear(broken)
+    def _handle_break(self, broken: StreamBroken) -> None:
+        super()._handle_break(broken)
         if self._transport.connection.closed:
             raise ClientClosedError from None
         if self._has_data:  # Another stream would start again, from another snapshot.

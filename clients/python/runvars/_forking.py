@@ -59,7 +59,7 @@ class ForkCall(ResumingCall):
     def _timed_out(self) -> RunvarsError:
         return outcome_unknown(self._doubt) if self._doubt else self._last_failure
 
-    def _bear(self, broken: StreamBroken) -> None:
+    def _handle_break(self, broken: StreamBroken) -> None:
         had_replied, self._stream_has_replied = self._stream_has_replied, False
         if broken.lasting_reason and broken.reason not in ("OUTCOME_UNKNOWN", "DEADLINE_EXCEEDED"):
             # The sidecar looks for an earlier outcome before it refuses, unless it never let the request in.

@@ -40,7 +40,7 @@ class RetryingCall(ABC):
             except StreamBroken as broken:
                 self._stream = None
                 if not self.ended.is_set():
-                    self._bear(broken)
+                    self._handle_break(broken)
             self._failures += 1
             self.ended.wait(min(backoff(self._failures), self._time_left()))
 
@@ -51,7 +51,7 @@ class RetryingCall(ABC):
             stream.cancel()
         return stream
 
-    def _bear(self, broken: StreamBroken) -> None:
+    def _handle_break(self, broken: StreamBroken) -> None:
         """Raise the error, unless its cause may pass."""
         if broken.lasting_reason:
             raise self._transport.connection.error_of(broken) from None
