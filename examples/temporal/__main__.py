@@ -14,7 +14,7 @@ from examples.temporal.worker import order_worker
 from runvars import AsyncClient, RunvarsError
 
 ITEMS = [Item("kettle", 3499), Item("mug", 850), Item("tea", 420)]
-PATIENCE_SECONDS = 120
+TIMEOUT_SECONDS = 120
 
 
 async def start_temporal(program: str) -> WorkflowEnvironment:
@@ -61,7 +61,7 @@ async def run_order(temporal: Client, variables: AsyncClient) -> None:
 async def main(program: str) -> None:
     async with AsyncClient() as variables:
         await variables.diagnose(timeout=10)  # Without a sidecar, say so now.
-        async with await start_temporal(program) as server, asyncio.timeout(PATIENCE_SECONDS):
+        async with await start_temporal(program) as server, asyncio.timeout(TIMEOUT_SECONDS):
             await run_order(server.client, variables)
 
 
