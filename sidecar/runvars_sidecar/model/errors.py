@@ -38,6 +38,9 @@ class Reason(enum.StrEnum):
     DATA_ALTERED = "DATA_ALTERED"
 
 
+UNREADABLE = (Reason.DATA_ALTERED, Reason.ENCRYPTION_KEY_MISSING)
+"""Why something that is stored can't be opened."""
+
 _REASONS = {
     "INVALID_ARGUMENT": (
         Reason.INVALID_REQUEST,

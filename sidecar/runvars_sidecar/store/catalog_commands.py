@@ -59,7 +59,7 @@ class UpdateCatalog(Command[outcomes.Updated], tag=21):
         return any(each.outbox is not None for each in self.updates)
 
 
-class ClaimChores(Command[outcomes.Chores], tag=22):
+class ClaimUpkeep(Command[outcomes.DueUpkeep], tag=22):
     """With `sweep_every`, one sidecar is told that often to look in every outbox."""
 
     most: int

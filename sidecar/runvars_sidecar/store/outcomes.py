@@ -208,7 +208,7 @@ class Updated(Outcome, tag=11):
     """Whether each update was new."""
 
 
-class Chores(Outcome, tag=12):
+class DueUpkeep(Outcome, tag=12):
     """`tags` are the executions to look at, which are due again at `due`. With `more`, ask again at once."""
 
     tags: list[str]
@@ -272,7 +272,7 @@ AnyOutcome = (
     | Loaded
     | Collected
     | Updated
-    | Chores
+    | DueUpkeep
     | LiveHits
     | ArchiveHits
     | FeedPage

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from runvars_sidecar.model.errors import Reason, Refusal
+from runvars_sidecar.model.errors import UNREADABLE, Reason, Refusal
 from runvars_sidecar.store.commands import Split, SplitValue, Write
 from runvars_sidecar.store.commit.lane import Lane, Nobody, Ticket
 from runvars_sidecar.store.format import codec, pieces
@@ -27,7 +27,7 @@ async def split_for(store: "Store", lane: Lane, ticket: Ticket, reply: BatchRepl
     try:
         await _split(store, lane, ticket, reply)
     except Refusal as refusal:
-        if refusal.reason not in (Reason.LIMIT_EXCEEDED, Reason.DATA_ALTERED, Reason.ENCRYPTION_KEY_MISSING):
+        if refusal.reason not in (Reason.LIMIT_EXCEEDED, *UNREADABLE):
             raise
         if lane.waiting and lane.waiting[0] is ticket:
             lane.refuse_next(refusal)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from runvars_sidecar.model import names, paths
-from runvars_sidecar.model.errors import Reason, Refusal, passing
+from runvars_sidecar.model.errors import UNREADABLE, Reason, Refusal, passing
 from runvars_sidecar.model.limits import REPLY_BYTES, Limits, reply_too_large
 from runvars_sidecar.model.operations import INCREMENT, SET, TAKE, Mutation, Operation, Where
 from runvars_sidecar.model.secrecy import Secrecy
@@ -25,7 +25,6 @@ LONGEST_REASON = 4096
 
 _LONGEST_TOTAL = 702
 _LONGEST_SHOWN = 1024
-_UNREADABLE = (Reason.DATA_ALTERED, Reason.ENCRYPTION_KEY_MISSING)
 _NEAREST, _LOCAL = Where.NEAREST, Where.LOCAL
 
 
@@ -140,7 +139,7 @@ async def kept_results(
     except Refusal as refusal:
         if outcome.replayed:
             raise
-        if refusal.reason in _UNREADABLE:
+        if refusal.reason in UNREADABLE:
             raise unreadable(refusal, outcome) from None
         raise passing(Reason.OUTCOME_UNKNOWN, refusal.metadata.get("cause", "its result came too late")) from None
     kept = [value for value in loaded if value is not None]

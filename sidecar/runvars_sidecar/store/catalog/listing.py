@@ -109,8 +109,8 @@ class Listing:
         """Bring the catalog up to date, as far as one page has time for."""
         store, cursor = self._store, self._cursor
         await store.relay.flush()
-        chores = await store.upkeep.settle_due(self._caller)
-        cursor.scan = None if chores.is_scanned else cursor.scan or scanning.START
+        claimed = await store.upkeep.settle_due(self._caller)
+        cursor.scan = None if claimed.is_scanned else cursor.scan or scanning.START
         for _ in range(_STEPS_IN_A_PAGE):
             cursor.scan = cursor.scan and await scanning.scan(store, cursor.scan, self._caller)
         return cursor.scan is None

@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING
 
 from runvars_sidecar.model.errors import Refusal
 from runvars_sidecar.store.catalog import scanning
-from runvars_sidecar.store.catalog_commands import ClaimChores, Update, UpdateCatalog
+from runvars_sidecar.store.catalog_commands import ClaimUpkeep, Update, UpdateCatalog
 from runvars_sidecar.store.commands import Settle
 from runvars_sidecar.store.commit.lane import Deadline, Nobody
 from runvars_sidecar.store.format import keys
-from runvars_sidecar.store.outcomes import Chores
+from runvars_sidecar.store.outcomes import DueUpkeep
 from runvars_sidecar.store.refusals import NotMigrated
 
 if TYPE_CHECKING:
@@ -38,19 +38,22 @@ class Upkeep:
         self._swept_at = -_SWEEP_EVERY
         self._tasks = [asyncio.create_task(self._work())]
 
-    async def settle_due(self, caller: Deadline, command: ClaimChores | None = None) -> Chores:
+    async def settle_due(self, caller: Deadline, command: ClaimUpkeep | None = None) -> DueUpkeep:
         """Look at some of the executions that are due."""
         store = self._store
-        chores, _ = await store.run(store.relay.catalog, command or ClaimChores(_DUE_AT_ONCE, False), caller)
-        answers = await asyncio.gather(*[self._settle(tag, caller) for tag in chores.tags], return_exceptions=True)
+        claimed, _ = await store.run(store.relay.catalog, command or ClaimUpkeep(_DUE_AT_ONCE, False), caller)
+        answers = await asyncio.gather(*[self._settle(tag, caller) for tag in claimed.tags], return_exceptions=True)
         updates = [
-            Update(tag=tag, if_due=chores.due, postponed_to=due or None)
-            for tag, due in zip(chores.tags, answers, strict=True)
+            Update(tag=tag, if_due=claimed.due, postponed_to=due or None)
+            for tag, due in zip(claimed.tags, answers, strict=True)
             if not isinstance(due, BaseException)
         ]
+        for answer in answers:
+            if isinstance(answer, Exception) and not isinstance(answer, Refusal):
+                log.error("an execution that was due could not be looked at", exc_info=answer)
         if updates:
             await store.run(store.relay.catalog, UpdateCatalog(updates), caller)
-        return chores
+        return claimed
 
     async def _settle(self, tag: str, caller: Deadline) -> int:
         """When to look again, or 0 if the execution has gone."""
@@ -80,15 +83,15 @@ class Upkeep:
         store = self._store
         may_sweep = store.primaries.by_slot and time.monotonic() > self._swept_at + _SWEEP_EVERY
         self._tasks = [task for task in self._tasks if not task.done()]
-        command = ClaimChores(_DUE_AT_ONCE, len(self._tasks) == 1, round(_SWEEP_EVERY * 1000) if may_sweep else None)
-        chores = await self.settle_due(Nobody(), command)
+        command = ClaimUpkeep(_DUE_AT_ONCE, len(self._tasks) == 1, round(_SWEEP_EVERY * 1000) if may_sweep else None)
+        claimed = await self.settle_due(Nobody(), command)
         await store.relay.look_in()
-        if chores.scans:
-            self._tasks.append(asyncio.create_task(self._scan(only_old=chores.is_scanned)))
-        if chores.sweeps:
+        if claimed.scans:
+            self._tasks.append(asyncio.create_task(self._scan(only_old=claimed.is_scanned)))
+        if claimed.sweeps:
             self._swept_at = time.monotonic()
             await self._sweep()
-        return chores.more
+        return claimed.more
 
     async def _sweep(self) -> None:
         for first in range(0, keys.SLOTS, _SLOTS_AT_ONCE):
