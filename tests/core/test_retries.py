@@ -3,7 +3,7 @@ import pytest
 
 from tests.core.pipeline import increment, outcome
 from tests.core.run import Run
-from tests.harness.stub import reason_of
+from tests.harness.stub import Refused, reason_of
 
 
 def test_a_resend_through_another_sidecar_gets_the_first_result(run, open_pipeline, start_sidecar):
@@ -48,6 +48,14 @@ def test_a_resend_that_can_no_longer_be_evaluated_is_not_told_that_it_failed(run
     pipeline.exchange(templated_set(run.id, FROM_THE_REQUEST))
     assert outcome(pipeline.exchange(templated_set(run.id, "{{ data.absent }}"))[0]) == "OUTCOME_UNKNOWN"
     assert run.get("n_a") == "4"
+
+
+def test_a_reused_key_is_told_the_revision_that_had_it(run):
+    run.increment("n")
+    run.increment("n", idempotency_key="k")
+    run.increment("n")
+    with pytest.raises(Refused, match="at revision 2"):
+        run.increment("m", idempotency_key="k")
 
 
 def test_a_copy_that_was_held_up_never_applies(run, open_pipeline):

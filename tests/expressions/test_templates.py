@@ -268,6 +268,8 @@ def test_the_batch_timestamp_is_the_runs_start_even_in_the_write_that_starts_it(
         ("{{ “a” }}", "column 4", "straight quotes"),
         ("{{ 1 && 2 }}", "column 6", "Write and"),
         ("{{ 1 || 2 }}", "column 7", "Write or"),
+        ("{{ row.Unit Price }}", "column 13", '["Unit Price"]'),
+        ("{{ {{ vars.n }} }}", "column 14", "without {{"),
         ("{{ 1 === 2 }}", "column 8", "Write =="),
         ("{% if 1 %}{% else if 2 %}{% endif %}", "column 19", "elif"),
         ("{{ vars.user.email.length }}", "column 20", "| length"),

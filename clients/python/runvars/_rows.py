@@ -23,8 +23,8 @@ def row_keys(rows: Sequence[Row], key: str | Callable[[Row], str | int]) -> tupl
         found: Any = row.get(key, UNSET) if isinstance(row, Mapping) else getattr(row, key, UNSET)
         if found is UNSET:
             raise InvalidRequestError(f"Row {index} does not have the field {key!r}, which `key` names.")
-        keys.append(found)
-    return segments(keys)
+        keys += segments([found], f"the key of row {index}")
+    return tuple(keys)
 
 
 def row_batches(keys: Sequence[str], rows: Sequence[object]) -> Iterator[tuple[int, list[evaluation_pb2.Row]]]:

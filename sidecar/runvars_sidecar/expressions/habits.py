@@ -16,6 +16,8 @@ _JINJA = _PASTED | {
     r"!": "Write not.",
     r"(?<=else )if\b": "Write {% elif … %}.",
 }
+_KEY_WITH_A_SPACE = re.compile(r"\.([^\W\d]\w{0,60} )\Z").search
+_WORD = re.compile(r"[^\W\d]\w{0,60}").match
 _JQ = _PASTED | {
     r"'": "jq's strings need double quotes.",
     r"(?<=\w-)\w": 'In jq a hyphen subtracts. Put a key that has one in quotes, as in ."retry-count".',
@@ -25,6 +27,10 @@ _JQ = _PASTED | {
 
 def in_jinja(code: str, offset: int) -> str:
     """A sentence, with a space in front, on what stands at the offset. Empty if there is nothing to say."""
+    if code.lstrip().startswith("{{"):
+        return " An expression is written without {{ and }}."
+    if (start := _KEY_WITH_A_SPACE(code, max(offset - 64, 0), offset)) and (end := _WORD(code, offset)):
+        return f' If the key has a space in it, write that as ["{start[1]}{end[0]}"].'
     return _advice(_JINJA, code, offset)
 
 

@@ -15,8 +15,6 @@ _MESSAGES = {
     "EXECUTION_EXPIRED": "went unused for its whole lifetime and was deleted; start a new run, with a longer ttl.",
     "EXECUTION_NOT_FOUND": "does not exist in this namespace; check the id.",
     "EXECUTION_EXISTS": "already exists, or has ended and is still remembered; use a new id, or delete it first.",
-    "IDEMPOTENCY_KEY_REUSED": "has this key, in this scope and node, for another request; give each call its own "
-    "key, or set first_wins if only the operands differ.",
     "OUTCOME_UNKNOWN": "has ended or moved on since this write was first sent, so the write may or may not have been "
     "applied. This copy of it changed nothing.",
     "STATE_LOST": "has lost state in Redis (it was emptied, restored or failed over, or the execution was deleted); "
@@ -89,6 +87,12 @@ def refusal_of(refused: Refused, execution: str, limits: Limits, sealer: Sealer)
             found = f"last changed at revision {details.revision}" if details.revision else "is absent"
             message = f"{name} {found}, which if_revision does not allow; read it and try again."
             return Refusal(Reason.REVISION_MISMATCH, message, {"revision": str(details.revision)})
+        case "IDEMPOTENCY_KEY_REUSED":
+            message = (
+                f"A different request had this key, in this scope and node, at revision {details.revision}. "
+                "A new call needs its own key. A retry whose operands may differ needs first_wins. "
+                "To redo a step that you have fixed, fork the run from before that revision."
+            )
         case "NUMBER_OUT_OF_RANGE":
             message = f"The total of {name} would be beyond a double's range or 700 digits."
         case "UNSUPPORTED_FORMAT":

@@ -17,7 +17,7 @@ function receipts.replay(execution, receipt)
   -- An export without secrets has no digest of a secret's whole request, from which that could be guessed.
   local may_differ, is_same = receipt.first_wins or whole == '', require('sealing').is_same
   if not (is_same(execution, receipt.shape, shape) and (may_differ or is_same(execution, receipt.whole, whole))) then
-    return { OUTCOME.REFUSED, 'IDEMPOTENCY_KEY_REUSED' }
+    return { OUTCOME.REFUSED, 'IDEMPOTENCY_KEY_REUSED', { revision = outcome[WRITTEN.REVISION] } }
   end
   if outcome[WRITTEN.SECRECY] == SECRECY.WITHHELD then return { OUTCOME.REFUSED, 'SECRET_WITHHELD' } end
   outcome[WRITTEN.REPLAYED] = true
