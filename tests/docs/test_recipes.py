@@ -4,7 +4,6 @@ import ast
 import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from datetime import timedelta
 from types import SimpleNamespace
 
 import pytest
@@ -14,7 +13,7 @@ from tests.docs.pages import blocks_of
 from tests.harness.processes import wait_until
 
 WEEK = 7 * 86400
-CALLS = ("set", "increment", "apply", "take", "get", "pause", "resume", "cancel", "wait_until")
+CALLS = ("set", "increment", "apply", "take", "get", "cancel", "wait_until")
 
 
 class Died(Exception):
@@ -88,41 +87,49 @@ def results(futures):
 
 
 def test_one_branch_goes_on_from_a_join_and_the_waiter_gets_every_result(recipes, run, retried):
-    branches = [f"shop.{number}" for number in range(10)]
-    waiter = retried(run.wait_until, "vars.arrived >= 10 and vars.quotes")
-    twins = [(it, retried(recipes.arrive, run, it, quote, 10)) for it in branches for quote in (1, 2)]
+    join, branches = run.scope("joins", "a"), [f"shop.{number}" for number in range(10)]
+    waiter = retried(join.wait_until, "vars.arrived >= 10 and vars.quotes")
+    twins = [(it, retried(recipes.arrive, join, it, quote, 10)) for it in branches for quote in (1, 2)]
     going_on = [branch for branch, attempt in twins if attempt.result(120)]
-    assert (len(going_on), len(set(going_on)), run.get("arrived")) == (2, 1, 10)
-    assert waiter.result(120).value == run.get("quotes")
-    assert sorted(run.get("quotes")) == branches
+    assert (len(going_on), len(set(going_on)), join.get("arrived")) == (2, 1, 10)
+    assert waiter.result(120).value == join.get("quotes")
+    assert sorted(join.get("quotes")) == branches
+
+
+def test_each_row_has_its_own_join(recipes, run):
+    arrivals = [recipes.arrive(run.scope("rows", row), branch, 1, 2) for row, branch in ("0a", "1a", "0b", "1b")]
+    assert arrivals == [False, False, True, True]
 
 
 def test_everyone_learns_the_same_verdict(recipes, run, retried, pool):
-    step = pool.submit(recipes.await_approval, run, WEEK)
-    wait_until(lambda: run.describe().state == "PAUSED")
-    assert run.describe().expires_in > timedelta(seconds=WEEK)
-    again = retried(recipes.await_approval, run, WEEK)
-    deciders = [retried(recipes.decide, run, f"verdict {number}") for number in range(8)]
-    assert set(results([step, again, *deciders])) == {run.get("verdict")}
-    assert (run.describe().state, len(list(run.history("due")))) == ("RUNNING", 1)
+    approval = run.scope("approvals", "a")
+    steps = [pool.submit(recipes.await_approval, approval, WEEK), retried(recipes.await_approval, approval, WEEK)]
+    deciders = [retried(recipes.decide, approval, f"verdict {number}") for number in range(8)]
+    assert set(results([*steps, *deciders])) == {approval.get("verdict")}
+    assert len(list(run.history("due"))) == 1
 
 
-def test_an_approval_after_the_timeout_does_not_count(recipes, run):
+def test_an_approval_after_the_timeout_does_not_count_and_nor_does_another_one(recipes, run):
+    approval = run.scope("approvals", "a")
+    recipes.decide(run.scope("approvals", "other"), "approved")
+
     def verdict():
         try:
-            return recipes.await_approval(run, 0.1)
+            return recipes.await_approval(approval, 0.1)
         except StoreUnavailableError:  # A busy machine may not open the wait in time.
             return None
 
-    assert wait_until(verdict) == recipes.decide(run, "approved") == recipes.await_approval(run, WEEK) == "timed out"
+    assert wait_until(verdict) == recipes.decide(approval, "approved") == "timed out"
+    assert recipes.await_approval(approval, WEEK) == "timed out"
 
 
-def test_cancelling_ends_an_approval_and_the_run_stays_cancelled(recipes, run, retried):
-    step = retried(recipes.await_approval, run, WEEK)
-    wait_until(lambda: run.describe().state == "PAUSED")
+def test_cancelling_ends_the_approvals_that_are_still_open(recipes, run, retried):
+    given, open_one = run.scope("approvals", "given"), run.scope("approvals", "open")
+    recipes.decide(given, "approved")
+    step = retried(recipes.await_approval, open_one, WEEK)
     retried(recipes.cancel, run).result(120)
-    assert step.result(120) == recipes.await_approval(run, WEEK) == "cancelled"
-    assert run.describe().state == "CANCELLED"
+    assert step.result(120) == recipes.decide(open_one, "approved") == "cancelled"
+    assert (recipes.await_approval(given, WEEK), run.describe().state) == ("approved", "CANCELLED")
 
 
 def test_a_verdict_for_an_unknown_run_creates_nothing(recipes, client, execution):
