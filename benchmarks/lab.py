@@ -17,6 +17,7 @@ from tests.faults.without import without
 from tests.harness.keys import key_file
 from tests.harness.processes import Server, free_port, wait_until
 from tests.harness.redis_server import RedisServer
+from tests.harness.released import released_command
 from tests.harness.sidecar import Sidecar
 from tests.harness.topologies import Cluster, Replicated
 from tests.scenarios.drivers.go import build
@@ -177,6 +178,9 @@ class Lab:
                 server, spans = Sidecar(directory, url, "--namespace", kind, env=env, launcher=launcher), 1
             case "encrypted":
                 server, spans = Sidecar(directory, url, *key_file(directory, "key"), "--namespace", kind, env=env), 1
+            case "released":
+                launcher = released_command(self.directory())
+                server, spans = Sidecar(directory, url, "--namespace", kind, env=env, launcher=launcher), 1
             case "untraced":
                 server, spans = Sidecar(directory, url), 0
             case "dapr":

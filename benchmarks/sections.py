@@ -50,6 +50,12 @@ SECTIONS = [
         """`Apply` and `Read` against `SaveState`, `ExecuteStateTransaction` and `GetBulkState`. An operation is one
         variable, and a latency is that of a whole call.""",
     ),
+    Section(
+        "Against the last release",
+        "released",
+        "ratios",
+        "Both sidecars serve today's Go client. Rows go through a per-row `Define` of 1,000, from one caller.",
+    ),
     Section("Footprint and tracing", "footprint tracing", BOTH),
     Section(
         "Stock unary stubs",

@@ -10,6 +10,7 @@ from benchmarks.timing import checked_run
 # Each contender's kind of sidecar, and the load's way to it.
 CONTENDERS = {
     "runvars": ("runvars", "client"),
+    "runvars 0.1.0": ("released", "client"),
     "runvars, untraced": ("untraced", "client"),
     "runvars, a call for each write": ("runvars", "client/one-by-one"),
     "runvars, stock stub": ("runvars", "stub"),
@@ -66,6 +67,11 @@ def rows(lab):
     for work, peers in (("bulk set", {"Dapr": None, "Dapr, transaction": 1}), ("bulk read", {"Dapr": 2})):
         comparisons = [Comparison("rate", "runvars", peer, at_least) for peer, at_least in peers.items()]
         yield row(lab, "bulk", f"{work}, 100 variables a call, 8 callers", comparisons, work, 8)
+
+    comparisons = [Comparison("rate", "runvars", "runvars 0.1.0", at_least=1)]
+    for work in ("set", "read"):
+        for name, *load in (("1 caller", 1), ("64 callers", 64), ("64 callers on 64 executions", 64, 64)):
+            yield row(lab, "released", f"{work}, {name}", comparisons, work, *load)
 
     yield from growth.rows(lab)
 

@@ -108,10 +108,14 @@ def rows(lab):
                 "set": partial(_run, lab, language, 64, 1, PLAIN),
             }
             yield Row("rows", name, contenders, [Comparison("rate", *contenders)], LANGUAGES[language])
+    for name, value in PER_ROW.items():
+        kinds = {"runvars": "runvars", "runvars 0.1.0": "released"}
+        contenders = {label: partial(_rows, lab, "go", value, kind) for label, kind in kinds.items()}
+        yield Row("released", f"rows of {name}", contenders, [Comparison("rate", *contenders, at_least=3)])
 
 
-def _run(lab, language, callers, executions, step):
-    system = lab.system(redis="evaluation")
+def _run(lab, language, callers, executions, step, kind="runvars"):
+    system = lab.system(kind, redis="evaluation")
     driver = warm_driver(lab, language, system)
     system.empty()
     execution = new_execution()
@@ -123,8 +127,8 @@ def _run(lab, language, callers, executions, step):
     return driven_run(system, driver, step, callers, lab.seconds * SHARE, executions=executions)
 
 
-def _rows(lab, language, value):
+def _rows(lab, language, value, kind="runvars"):
     given = [{"key": str(n), "json": compact({"id": n, "net": n + 0.25, "qty": n % 7})} for n in range(ROWS)]
     step = {"op": "define", "node": "price", "name": "gross", "value": value, "per_row": True, "rows": given}
-    sample = _run(lab, language, 1, 1, step)
+    sample = _run(lab, language, 1, 1, step, kind)
     return {"rate": sample["rate"] * ROWS, "cpu_us": sample["cpu_us"] / ROWS, "redis_us": sample["redis_us"] / ROWS}
