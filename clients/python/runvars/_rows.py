@@ -18,7 +18,7 @@ def row_keys(rows: Sequence[Row], key: str | Callable[[Row], str | int]) -> tupl
     """Each row's key, from a function or from the field of that name."""
     if not isinstance(key, str):
         return segments(map(key, rows))
-    keys = []
+    keys: list[str] = []
     for index, row in enumerate(rows):
         found: Any = row.get(key, UNSET) if isinstance(row, Mapping) else getattr(row, key, UNSET)
         if found is UNSET:
