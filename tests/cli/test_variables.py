@@ -1,10 +1,12 @@
 import json
+import subprocess
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.cli.values import json_values
+from tests.harness.processes import RUNVARS, clean_environment
 
 
 @pytest.mark.parametrize(
@@ -155,3 +157,10 @@ def test_an_execution_goes_through_its_life(cli, execution):
     assert cli.failure("set", execution, "v", 1) == (1, "EXECUTION_COMPLETED")
     assert cli.json("delete-execution", execution) == {"existed": True}
     cli("set", execution, "v", 1)
+
+
+@pytest.mark.parametrize("command", ["set run name -", "import -"])
+def test_a_closed_standard_input_is_bad_input(cli, command):
+    env = clean_environment(RUNVARS_ADDRESS=cli.address)
+    ended = subprocess.run(["sh", "-c", f'exec "$0" {command} --json <&-', RUNVARS], env=env, capture_output=True)
+    assert "closed" in json.loads(ended.stderr)["error"]["message"]

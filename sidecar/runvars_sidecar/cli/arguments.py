@@ -1,12 +1,13 @@
 """What people type: values, scopes, durations and files, and the options that say where a call comes from."""
 
+import contextlib
 import functools
 import re
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from datetime import timedelta
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
 import click
 import msgspec
@@ -28,12 +29,24 @@ _READINGS = {
 }
 
 
-def read_bytes(path: str) -> bytes:
+@contextlib.contextmanager
+def opened(path: str) -> Iterator[IO[bytes]]:
     """A file, or with `-` the standard input."""
+    if path == "-" and not sys.stdin:
+        raise bad_input("Can't read the standard input, which is closed.")
     try:
-        return sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
+        with contextlib.nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as file:
+            yield file
+    except BrokenPipeError:
+        raise
     except OSError as error:
-        raise bad_input(f"Can't read {quoted(path, 200)}: {error.strerror}.") from None
+        raise bad_input(f"Can't read {quoted(file_name(path), 200)}: {error.strerror}.") from None
+
+
+def read_bytes(path: str) -> bytes:
+    """All that is in a file, or with `-` in the standard input."""
+    with opened(path) as file:
+        return file.read()
 
 
 def file_name(path: str) -> str:

@@ -2,10 +2,12 @@
 
 import re
 
+from runvars_sidecar.model.invisible import INVISIBLE
+
 _PASTED = {
     "[\u201c\u201d\u2018\u2019]": "Use straight quotes in place of curly ones.",
     "[\u2013\u2014\u2212]": "This is a dash. Use the plain minus sign.",
-    "[\xa0\u2000-\u200d\u202f\u2060\u3000\ufeff]": "This is an invisible character. Delete it, or type a plain space.",
+    INVISIBLE: "This is an invisible character. Delete it, or type a plain space.",
 }
 _JINJA = _PASTED | {
     r"&&": "Write and.",

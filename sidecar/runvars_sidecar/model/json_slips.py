@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 import msgspec
 
-_INVISIBLE = re.compile("[\x85\xa0\u1680\u2000-\u200d\u2028\u2029\u202f\u205f\u2060\u3000\ufeff]")
+from runvars_sidecar.model.invisible import INVISIBLE
+
+_INVISIBLE = re.compile(INVISIBLE)
 # The start of an object or array, also as it looks once a shell has eaten its quotes: {a:1} and [a,b].
 _OBJECT = re.compile(r"""\s*+\{\s*+(["'“‘\\]|/[/*]|[\w.-]++\s*+:|$)""")  # noqa: RUF001
 _ARRAY = re.compile(

@@ -44,7 +44,7 @@ def import_executions(sidecar: Sidecar, as_json: bool, file: str, new_id: str | 
     """
     if new_id == "":
         raise click.UsageError("--as is empty. Give it an id, or leave it out.")
-    with _opened(file) as source:
+    with arguments.opened(file) as source:
         start = source.read(_START_BYTES)
         if not bundle.is_bundle(start):
             _import_one(sidecar, _Reread(start, source), new_id, skip_existing=skip_existing, as_json=as_json)
@@ -64,17 +64,6 @@ def import_executions(sidecar: Sidecar, as_json: bool, file: str, new_id: str | 
     else:
         skipped = f" Skipped {several.skipped:,} whose id was taken." * bool(several.skipped)
         note(f"Imported {counted(several.imported, 'execution')}.{skipped}")
-
-
-@contextlib.contextmanager
-def _opened(path: str) -> Iterator[IO[bytes]]:
-    try:
-        with contextlib.nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as file:
-            yield file
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        raise bad_input(f"Can't read {quoted(arguments.file_name(path), 200)}: {error.strerror}.") from None
 
 
 @dataclass(slots=True)

@@ -1,15 +1,14 @@
-"""Spaces that look like plain ones, or like nothing, and that YAML takes for text. They come with pasted examples."""
+"""Finds the invisible spaces that YAML would take for text, where its syntax has a plain one."""
 
 import re
 import unicodedata
 
 from runvars_sidecar.cli.workflow.document_error import DocumentError
+from runvars_sidecar.model.invisible import INVISIBLE_SPACE
 
-INVISIBLE = "[\u00a0\u1680\u180e\u2000-\u200b\u202f\u205f\u2060\u3000\ufeff]"
-
-_AT_AN_EDGE = re.compile(rf"(?m)^[ \t]*+{INVISIBLE}|{INVISIBLE}(?=[ \t]*+$|# )")
-_AFTER_A_DASH_OR_KEY = re.compile(rf"(?:-|[^:\n]*[^:\s]:){INVISIBLE}")
-_AT_A_LINES_START = re.compile(rf"[- ]*+(?:[^:#\n]++: *+[|>]?[-+]?)?{INVISIBLE}")
+_AT_AN_EDGE = re.compile(rf"(?m)^[ \t]*+{INVISIBLE_SPACE}|{INVISIBLE_SPACE}(?=[ \t]*+$|# )")
+_AFTER_A_DASH_OR_KEY = re.compile(rf"(?:-|[^:\n]*[^:\s]:){INVISIBLE_SPACE}")
+_AT_A_LINES_START = re.compile(rf"[- ]*+(?:[^:#\n]++: *+[|>]?[-+]?)?{INVISIBLE_SPACE}")
 _LINE = re.compile(r"(?m)^(?! *+(?:#|$))")
 
 
@@ -23,7 +22,7 @@ def check_spaces(source: str, start: int, end: int, *, follows_its_key: bool) ->
 
 def space_behind_error(source: str, start: int, at: int) -> DocumentError | None:
     """The invisible space that made the parser fail at `at`, in something that it had been reading since `start`."""
-    if re.match(INVISIBLE, source[at : at + 1]):
+    if re.match(INVISIBLE_SPACE, source[at : at + 1]):
         return _misplaced(source, at)
     last_two_lines = [line.start() for line in _LINE.finditer(source, 0, at + 1)][-2:]
     for line in (*last_two_lines, source.rfind("\n", 0, start) + 1):

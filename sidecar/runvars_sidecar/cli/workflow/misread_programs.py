@@ -8,12 +8,13 @@ import re
 from ruamel.yaml.events import Event, ScalarEvent
 
 from runvars_sidecar.cli.workflow.document_error import DocumentError
-from runvars_sidecar.cli.workflow.invisible_spaces import INVISIBLE, name_of
+from runvars_sidecar.cli.workflow.invisible_spaces import name_of
 from runvars_sidecar.model.errors import quoted
+from runvars_sidecar.model.invisible import INVISIBLE_SPACE
 
-_IN_CODE = re.compile(rf'(?<=\s)#.*|[(\[{{}}\])"]|{INVISIBLE}')
+_IN_CODE = re.compile(rf'(?<=\s)#.*|[(\[{{}}\])"]|{INVISIBLE_SPACE}')
 _IN_STRING = re.compile(r'\\.|"', re.DOTALL)
-_WRAPPED = re.compile(rf"(?:\s|{INVISIBLE})*+\$\{{.*\}}(?:\s|{INVISIBLE})*+", re.DOTALL)
+_WRAPPED = re.compile(rf"(?:\s|{INVISIBLE_SPACE})*+\$\{{.*\}}(?:\s|{INVISIBLE_SPACE})*+", re.DOTALL)
 _UNQUOTED_START = re.compile(r"(?m)(?:^|[-:] |[\[{,]) *+(?=\$\{)|(?P<bare>\bas: ++)(?=[.$])")
 _NEXT_MARK = re.compile(r"[ \t]*+:|\s++#")
 _ENDS_IN_DEF = re.compile(r"\bdef \w++(?:\([^()]*+\))?$")
