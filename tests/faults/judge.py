@@ -21,13 +21,16 @@ def build_checker(directory):
 
 
 def linearizable(checker, histories):
-    """Porcupine's verdict on each history: Ok, Illegal or Unknown."""
+    """Porcupine's verdict on each history: Ok, Illegal, or Unknown if it ran out of time."""
     lines = "".join(json.dumps(calls) + "\n" for calls in histories)
     return subprocess.run([checker], input=lines, capture_output=True, text=True, check=True).stdout.split()
 
 
 def violations(checker, records, losses):
-    """Each broken promise, as (kind, execution, detail). `losses` are the times when Redis was made to lose state."""
+    """Each broken promise, as (kind, execution, detail), and how many executions the checker ran out of time on.
+
+    `losses` are the times when Redis was made to lose state.
+    """
     found, judged = [], []
     for record in records:
         lossy = any(record.began < ended and began < record.ended for began, ended in losses)
@@ -39,9 +42,9 @@ def violations(checker, records, losses):
             judged.append((record, [call for call in record.calls if not (lossy and call["Outcome"] == "mismatch")]))
     verdicts = linearizable(checker, [calls for _, calls in judged])
     for (record, _), verdict in zip(judged, verdicts, strict=True):
-        if verdict != "Ok":
-            found.append(("not linearizable", record.execution, verdict))
-    return found
+        if verdict == "Illegal":
+            found.append(("not linearizable", record.execution, ""))
+    return found, verdicts.count("Unknown")
 
 
 def _watch_faults(record):

@@ -31,6 +31,7 @@ def _faults(directory, topology, arguments):
         report = suite.run(deployment.start(), arguments.seed, faults=arguments.faults, mutations=arguments.mutations)
     print(f"{topology}: {report.mutations:,} mutations in {report.executions:,} executions")
     print(f"  {report.faults.total()} faults: {dict(report.faults)}")
+    print(f"  executions that the checker ran out of time on: {report.undecided}")
     print(f"  refusals: {dict(+report.errors)}")
     print(f"  first writes on an id that had {report.runs_reused:,} runs: {dict(report.first_writes)}")
     print(f"  forks: {dict(report.forks)}")

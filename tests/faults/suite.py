@@ -19,6 +19,7 @@ EXECUTIONS_AT_ONCE = 6
 class Report:
     mutations: int = 0
     executions: int = 0
+    undecided: int = 0
     runs_reused: int = 0
     first_writes: collections.Counter = field(default_factory=collections.Counter)
     forks: collections.Counter = field(default_factory=collections.Counter)
@@ -37,8 +38,8 @@ def run(deployment, seed, *, faults, mutations=0, kinds=None):
     records, reuse, losses = asyncio.run(
         _run(deployment, seed, faults, mutations, kinds or FAULTS[deployment.topology], report)
     )
-    report.violations += judge.violations(checker, records, losses)
-    report.violations += reuse.violations(losses)
+    broken, report.undecided = judge.violations(checker, records, losses)
+    report.violations += broken + reuse.violations(losses)
     report.runs_reused, report.first_writes = (
         reuse.runs_ended,
         collections.Counter(w.outcome for w in reuse.writes.values()),

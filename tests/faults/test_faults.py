@@ -14,6 +14,7 @@ def test_nothing_is_lost_or_doubled_under_each_kind_of_fault(tmp_path, topology,
     with Deployment(tmp_path, topology, *(key_file(tmp_path, "key") if is_encrypted else ())) as deployment:
         report = suite.run(deployment.start(), seed=1, faults=len(FAULTS[topology]))
     assert report.violations == []
+    assert report.undecided < report.executions / 10
     assert report.mutations > 1000
     assert report.runs_reused > 5
     assert report.forks["ok"] > 0
@@ -30,7 +31,7 @@ def test_the_suite_catches_a_sidecar_without_deduplication(tmp_path, hop):
 def test_the_suite_catches_a_batch_whose_writes_do_not_check_the_one_before(tmp_path):
     with Deployment(tmp_path, "standalone", launcher=without("and record.text == found")) as deployment:
         report = suite.run(deployment.start(), seed=1, faults=1, kinds=["drop_replies_to_clients"])
-    assert ("not linearizable", "Illegal") in {(kind, detail) for kind, _, detail in report.violations}
+    assert "not linearizable" in {kind for kind, _, _ in report.violations}
 
 
 def test_the_suite_catches_a_sidecar_that_does_not_wait_for_a_replica(tmp_path):

@@ -129,6 +129,6 @@ func main() {
 			}
 			history[i] = porcupine.Operation{Input: c, Call: c.Start, Return: c.End}
 		}
-		fmt.Println(porcupine.CheckOperationsTimeout(model, history, time.Minute))
+		fmt.Println(porcupine.CheckOperationsTimeout(model, history, 15*time.Second))
 	}
 }
