@@ -1,1 +1,3 @@
+"""The version of both Python packages."""
+
 __version__ = "0.1.0"

@@ -1,3 +1,4 @@
+{{- /* The worker and its sidecar, on a schedule. */ -}}
 {{- if and .Values.worker.enabled (eq .Values.worker.kind "CronJob") }}
 apiVersion: batch/v1
 kind: CronJob

@@ -1,3 +1,4 @@
+{{- /* The worker and its sidecar, kept running. */ -}}
 {{- if and .Values.worker.enabled (eq .Values.worker.kind "Deployment") }}
 apiVersion: apps/v1
 kind: Deployment

@@ -1,3 +1,4 @@
+{{- /* The worker and its sidecar, run once. */ -}}
 {{- if and .Values.worker.enabled (eq .Values.worker.kind "Job") }}
 {{- $spec := include "runvars.jobSpec" . }}
 apiVersion: batch/v1

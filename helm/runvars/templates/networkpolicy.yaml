@@ -1,3 +1,4 @@
+{{- /* Who may reach the sidecar's admin port. */ -}}
 {{- $policy := .Values.sidecar.networkPolicy }}
 {{- if ($policy).enabled }}
 {{- $port := int .Values.sidecar.adminPort }}

@@ -1,3 +1,4 @@
+{{- /* Adds the sidecar to the pods that ask for it. */ -}}
 {{- if .Values.injection.enabled }}
 apiVersion: {{ include "runvars.policyVersion" . }}
 kind: MutatingAdmissionPolicy

@@ -1,3 +1,4 @@
+{{- /* Refuses a pod to which the sidecar can't be added safely. */ -}}
 {{- if .Values.injection.enabled }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy

@@ -1,3 +1,4 @@
+{{- /* The alerts, for the Prometheus operator. */ -}}
 {{- if .Values.monitoring.alerts.enabled }}
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule

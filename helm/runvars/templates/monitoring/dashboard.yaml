@@ -1,3 +1,4 @@
+{{- /* The dashboard, for Grafana to load. */ -}}
 {{- if .Values.monitoring.dashboard.enabled }}
 apiVersion: v1
 kind: ConfigMap

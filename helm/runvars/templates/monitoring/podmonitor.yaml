@@ -1,3 +1,4 @@
+{{- /* Has Prometheus scrape each sidecar. */ -}}
 {{- if .Values.monitoring.podMonitor.enabled }}
 apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor

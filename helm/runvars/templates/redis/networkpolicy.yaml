@@ -1,3 +1,4 @@
+{{- /* Lets only pods with a sidecar reach the bundled Redis. */ -}}
 {{- if and (not .Values.externalRedis.secret) .Values.redis.networkPolicy.enabled }}
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy

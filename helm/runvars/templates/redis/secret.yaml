@@ -1,3 +1,4 @@
+{{- /* The bundled Redis's password, which an upgrade keeps. */ -}}
 {{- if not (or .Values.externalRedis.secret .Values.redis.passwordSecret) }}
 {{- $name := include "runvars.redisName" . }}
 {{- $password := lookup "v1" "Secret" .Release.Namespace $name | dig "data" "password" (randAlphaNum 32 | b64enc) }}

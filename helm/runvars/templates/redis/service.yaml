@@ -1,3 +1,4 @@
+{{- /* The bundled Redis's address. */ -}}
 {{- if not .Values.externalRedis.secret }}
 apiVersion: v1
 kind: Service

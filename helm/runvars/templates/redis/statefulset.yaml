@@ -1,3 +1,4 @@
+{{- /* The bundled Redis. */ -}}
 {{- if not .Values.externalRedis.secret }}
 {{- $redis := .Values.redis }}
 {{- $password := `"$(cat /etc/redis/password)"` }}

@@ -1,3 +1,4 @@
+{{- /* The pod with which `helm test` makes real calls. */ -}}
 apiVersion: v1
 kind: Pod
 metadata:
