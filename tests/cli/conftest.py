@@ -1,3 +1,5 @@
+"""Runs the `runvars` command: in this process, as a process of its own, or on a terminal."""
+
 import contextlib
 import json
 import os

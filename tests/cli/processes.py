@@ -1,3 +1,5 @@
+"""Helpers for commands that start processes of their own, such as `runvars demo`."""
+
 import os
 import subprocess
 from pathlib import Path

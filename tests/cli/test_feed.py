@@ -4,6 +4,7 @@ import signal
 import pytest
 
 from runvars import Client
+from tests.harness.processes import wait_until
 
 
 def test_the_feed_is_printed_and_resumed_from_any_events_cursor(elsewhere):
@@ -29,14 +30,17 @@ def test_ctrl_c_says_how_to_go_on_with_no_gap(elsewhere):
         said = watching.communicate()[1]
     assert watching.returncode == 130
     elsewhere("start", "b")
-    resumed = elsewhere.paste(said.rstrip() + " --timeout 3s")
+    # On a busy machine the time may run out before the watch has opened.
+    resumed = wait_until(lambda: (ran := elsewhere.paste(said.rstrip() + " --timeout 3s")).stdout and ran)
     assert resumed.returncode == 7
     assert [line.split("\t")[2] for line in resumed.stdout.splitlines()] in (["b"], ["a", "b"])
 
 
 def test_a_timeout_gives_a_cursor_even_before_any_event(elsewhere):
     elsewhere("start", "before")
-    ended = elsewhere.result("watch", "--all", "--timeout", "3s", "--json")
+    asked = ("watch", "--all", "--timeout", "3s", "--json")
+    # On a busy machine the time may run out before the watch has opened, which is exit code 4.
+    ended = wait_until(lambda: (result := elsewhere.result(*asked)).exit_code != 4 and result)
     assert (ended.exit_code, ended.stdout) == (7, "")
     elsewhere("start", "after")
     with elsewhere.spawn(

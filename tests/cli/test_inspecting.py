@@ -8,6 +8,7 @@ import pytest
 from rich.cells import cell_len
 
 from runvars import Client, Execution, Mutation
+from tests.harness.processes import wait_until
 
 TRACE = "4bf92f3577b34da6a3ce929d0e0e4736"
 HOSTILE = "[red]x[/red]\x1b]0;title\x07\x9b2J\u202e\u2066\r\n\t"
@@ -127,6 +128,9 @@ def test_looking_does_not_keep_an_execution_alive(cli, stub, order):
     def left():
         return stub.GetExecution(execution=order).execution.expires_in.ToMilliseconds()
 
+    # A renewal grants up to 5 s extra. Until those have passed, another renewal would change nothing.
+    at_first = left()
+    wait_until(lambda: left() < at_first, "the lifetime to start running down")
     for args in (["show"], ["history"], ["diff", 1], ["get", "--peek"], ["get", "--at", 2]):
         before = left()
         cli(args[0], order, *args[1:])

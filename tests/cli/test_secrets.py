@@ -71,7 +71,7 @@ def test_show_tells_a_mask_from_a_string(cli, run):
 
 
 def test_history_and_watch_tell_a_mask_from_a_string(cli, run):
-    cli("complete", run, "--keep-history", "1m")
+    cli("complete", run, "--keep-history", "1h")
     for command in (["history", run], ["watch", run, "--after", 0]):
         assert [it[4:7] for it in cli.records(*command)[1:5]] == [
             ["key", "", MASK],

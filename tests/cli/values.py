@@ -1,3 +1,5 @@
+"""A Hypothesis strategy for any JSON value."""
+
 from hypothesis import strategies as st
 
 json_values = st.recursive(

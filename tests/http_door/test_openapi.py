@@ -14,12 +14,8 @@ def test_the_routes_do_what_the_file_says(start_sidecar, execution, tmp_path):
     command = [Path(sys.executable).parent / "schemathesis", "run", ROOT / "docs/openapi.json"]
     command += ["--url", f"http://{sidecar.http.address}", "--header", "Runvars-Caller: test", "--checks", CHECKS]
     command += ["--phases", "fuzzing", "--max-examples", "8", "--seed", "20", "--suppress-health-check", "all"]
-    command += [
-        "--exclude-path-regex",
-        "Watch|WaitUntil|Import",
-        "--request-timeout",
-        "60",
-    ]  # Streams that may not end.
+    command += ["--exclude-path-regex", "Watch|WaitUntil|Import"]  # Streams that may not end.
+    command += ["--request-timeout", "60"]
     ran = subprocess.run(command, cwd=tmp_path, env=clean_environment(), capture_output=True, text=True)
     assert ran.returncode == 0, ran.stdout + ran.stderr
     assert 'rpc="Apply"' in sidecar.admin("/metrics")[1]

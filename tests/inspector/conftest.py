@@ -1,3 +1,5 @@
+"""One sidecar, inspector and browser page, which all the inspector's tests share."""
+
 import re
 from urllib.parse import urlencode
 

@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from tests.cli.processes import environment_with_redis
 from tests.harness.inspector import Inspector
-from tests.inspector.finding import ONE_BROWSER, card, rows, variable
+from tests.inspector.finding import ONE_BROWSER, card, notice, rows, variable
 
 pytestmark = ONE_BROWSER
 
@@ -31,4 +31,4 @@ def test_the_demos_wrong_total_is_traced_to_its_step_within_four_clicks(browser,
         demo.process.send_signal(signal.SIGINT)
         assert demo.process.wait(60) == 130
         assert "Traceback" not in demo.log()
-        expect(page.locator("[data-reason=INSPECTOR_STOPPED]")).to_be_visible()
+        expect(notice(page, "INSPECTOR_STOPPED")).to_be_visible()

@@ -1,3 +1,5 @@
+"""Runs each scenario through every language's driver, directly or behind a proxy or a relay."""
+
 import pytest
 
 from tests.harness.proxy import Proxy

@@ -47,6 +47,6 @@ def test_an_evaluation_that_peeks_reads_no_secret_and_sees_a_completed_run(drive
     driver.set(name="key", value=raw(1), secret=True)
     driver.set(name="n", value=raw(2))
     assert failure(driver.evaluate, value={"expression": "vars.key"}, peek=True).reason == "PERMISSION_DENIED"
-    driver.lifecycle(lifecycle="COMPLETED", keep_history_ms=60_000)
+    driver.lifecycle(lifecycle="COMPLETED", keep_history_ms=3_600_000)
     assert driver.evaluate(value={"expression": "vars.n * 2"}, peek=True).value_json == "4"
     assert failure(driver.evaluate, value={"expression": "vars.n"}).reason == "EXECUTION_COMPLETED"

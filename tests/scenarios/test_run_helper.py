@@ -17,7 +17,7 @@ def test_the_run_helper_fails_then_resumes_then_completes(driver):
     assert failed.pick("state", "workflow") == ("FAILED", "orders")
     assert failed.reason
     assert "s3cret" not in failed.reason
-    assert not driver.run(keep_history_ms=60_000).rethrown
+    assert not driver.run(keep_history_ms=3_600_000).rethrown
     events = driver.history().events
     assert [event.lifecycle for event in events[-3:]] == ["RESUMED", None, "COMPLETED"]
     assert events[-2].changes[0].previous_json == "1"

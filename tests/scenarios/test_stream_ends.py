@@ -1,18 +1,12 @@
 """What a client does when its stream ends with a status, by the rules of pipeline.proto."""
 
-import grpc
 import pytest
 
+from runvars.v1.history_pb2 import WatchResponse
 from runvars.v1.pipeline_pb2 import PipelineResponse, Reply
 from tests.harness.processes import wait_until
-from tests.scenarios.relay import end, grpc_server, pipeline_handler
+from tests.scenarios.relay import end, grpc_server, pipeline_handler, stream_handler
 from tests.scenarios.runner import failure, raw
-
-
-def watch_handler(serve):
-    return grpc.method_handlers_generic_handler(
-        "runvars.v1.VariableService", {"Watch": grpc.unary_stream_rpc_method_handler(serve)}
-    )
 
 
 @pytest.mark.parametrize(
@@ -32,10 +26,10 @@ def test_a_stream_that_ends_for_a_passing_cause_is_reopened(driver, code, reason
         watches.append(request)
         if len(watches) == 1:
             end(context, code, reason)
-        yield b""
+        yield WatchResponse()
 
     calls, watches = [], []
-    with grpc_server(pipeline_handler(serve), watch_handler(watch)) as address:
+    with grpc_server(pipeline_handler(serve), stream_handler("Watch", watch)) as address:
         driver.connect(address=address)
         assert driver.append(name="list", value=raw(0)).length == 1
         driver.watch()
@@ -52,7 +46,8 @@ def test_any_other_reason_ends_the_calls_without_waiting(driver, code, reason):
         next(frames)
         end(context, code, reason)
 
-    with grpc_server(pipeline_handler(serve), watch_handler(lambda _, context: end(context, code, reason))) as address:
+    watch_handler = stream_handler("Watch", lambda _, context: end(context, code, reason))
+    with grpc_server(pipeline_handler(serve), watch_handler) as address:
         driver.connect(address=address, timeout_ms=86_400_000)
         assert failure(driver.read).reason == reason
         assert failure(driver.watch).reason == reason
@@ -72,7 +67,7 @@ def test_a_sidecar_that_accepts_no_stream_leaves_nothing_in_doubt(driver):
         )
         return failures[-1]
 
-    with grpc_server(pipeline_handler(refuse), watch_handler(refuse)) as address:
+    with grpc_server(pipeline_handler(refuse), stream_handler("Watch", refuse)) as address:
         driver.connect(address=address)
         assert once_refused(driver.increment, name="n").reason == "STORE_UNAVAILABLE"
         assert once_refused(driver.watch).reason == "OVERLOADED"

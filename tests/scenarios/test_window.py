@@ -5,12 +5,11 @@ import itertools
 import json
 import uuid
 
-import grpc
 import pytest
 
 from runvars.v1.history_pb2 import WatchResponse
 from runvars.v1.pipeline_pb2 import PipelineRequest, PipelineResponse, Reply
-from tests.scenarios.relay import Script, grpc_server, pipeline_handler
+from tests.scenarios.relay import Script, grpc_server, pipeline_handler, stream_handler
 from tests.scenarios.runner import raw
 
 KIB, MIB = 1 << 10, 1 << 20
@@ -149,8 +148,7 @@ def endless_watch(pages):
                 revision=revision, events=[{"revision": revision, "time": {}, "reason": "x" * 256 * KIB}]
             )
 
-    method = grpc.unary_stream_rpc_method_handler(serve, response_serializer=WatchResponse.SerializeToString)
-    return grpc.method_handlers_generic_handler("runvars.v1.VariableService", {"Watch": method})
+    return stream_handler("Watch", serve)
 
 
 def test_a_watch_that_is_not_read_holds_back_the_sidecar_and_no_call(driver, execution):
