@@ -1,4 +1,4 @@
-import contextlib
+"""Fixtures for tests that list executions, and so need a namespace of their own."""
 
 import pytest
 
@@ -7,8 +7,8 @@ from tests.harness.topologies import Cluster
 
 @pytest.fixture(scope="session")
 def cluster(tmp_path_factory):
-    with contextlib.ExitStack() as stack:
-        yield stack.enter_context(Cluster(tmp_path_factory.mktemp("cluster")))
+    with Cluster(tmp_path_factory.mktemp("cluster")) as cluster:
+        yield cluster
 
 
 @pytest.fixture(params=["standalone", "cluster"])

@@ -70,7 +70,7 @@ def workflow(run, rate):
 def test_a_rerun_on_a_fork_skips_what_was_done_and_does_the_rest_afresh(start_own, ending):
     run = Run(start_own().stub, "order-1")
     _, done, tax = workflow(run, 25)
-    run.record(ending, labels={"order": "1"}, keep_history={"seconds": 60})
+    run.record(ending, labels={"order": "1"}, keep_history={"seconds": 600})
     before, feed = run.describe().revision, Feed(run.stub)
     fork = run.fork("order-1-again", before_node="tax", labels={"try": "2"})
     assert (tax, workflow(fork, 2)) == ("2500", (fork.id, done, "200"))
@@ -86,7 +86,7 @@ def test_a_rerun_on_a_fork_skips_what_was_done_and_does_the_rest_afresh(start_ow
     assert (run.describe().revision, run.get("tax", peek=True)) == (before, "2500")
 
 
-def test_a_fork_never_overwrites_but_may_be_sent_again(run, redis_server):
+def test_a_fork_never_overwrites_but_may_be_sent_again(run):
     run.increment("n")
     fork = run.fork(run.id + "-2", request_id="one")
     fork.increment("n")

@@ -13,6 +13,8 @@ from tests.harness.stub import Refused
 
 
 class Feed:
+    """An open WatchAll stream."""
+
     def __init__(self, stub, **fields):
         self._replies = stub.WatchAll(**fields)
         self.first_cursor = next(self._replies).cursor

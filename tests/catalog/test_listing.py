@@ -69,10 +69,8 @@ def test_listings_agree_with_a_model_and_are_newest_first(start_own):
             event = rng.choice(["started", "started", "failed", "completed"])
             own = {"workflow": f"w{step % 3}"} if event == "started" else {}
             run.record(event, labels={rng.choice("ab"): rng.choice(["", "1", "2"])}, **own)
-        if (
-            model.setdefault(name, described := run.describe()) is not described
-            and described.state == pb.STATE_COMPLETED
-        ):
+        described = run.describe()
+        if name in model and described.state == pb.STATE_COMPLETED:
             del model[name]
             stub.ListExecutions(workflow="none")  # On a Cluster, runs that end at nearly one time may swap pages.
         model[name] = described

@@ -1,3 +1,5 @@
+"""Fixtures for one execution, and for Pipeline streams that close with the test."""
+
 import pytest
 
 from tests.core.pipeline import Pipeline

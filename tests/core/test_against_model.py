@@ -181,7 +181,7 @@ def test_the_store_agrees_with_the_model_now_and_at_every_kept_revision(run, red
     assert size_of_state(redis_server.client, run.state_key) == 0
     assert [field for field in redis_server.client.hkeys(run.state_key) if field[:1] in b"vV"] == []
 
-    run.record("completed", keep_history={"seconds": 60})
+    run.record("completed", keep_history={"seconds": 600})
     for revision in rng.sample(range(kept), 8):
         compare_a_read(rng, run, model, names, segments, revision, peek=True)
 

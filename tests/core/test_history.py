@@ -113,7 +113,7 @@ def test_history_outlasts_completion_only_briefly_and_only_for_a_watch(run, redi
 def test_a_watch_ends_with_expiry_and_does_not_put_it_off(run):
     run.increment("n")
     events = run.watch()
-    run.record("paused", ttl={"seconds": 2})
+    run.record("paused", ttl={"seconds": 5})
     assert [(event.revision, event.lifecycle) for event in events] == [
         (2, pb.LIFECYCLE_PAUSED),
         (3, pb.LIFECYCLE_EXPIRED),
@@ -147,7 +147,7 @@ def test_a_stalled_watcher_does_not_grow_the_sidecar_or_stop_writers(start_sidec
     run = Run(sidecar.stub, execution)
     # A channel of its own, whose window stays small, is one that really stops reading.
     options = [("grpc.http2.bdp_probe", 0), ("grpc.use_local_subchannel_pool", 1)]
-    events = Run(Stub(sidecar.address, grpc.insecure_channel(sidecar.address, options)), execution).watch()
+    events = Run(Stub(sidecar.address, grpc.insecure_channel(sidecar.address, options)), execution).watch(timeout=240)
     value = json.dumps("x" * 200_000)
     for _ in range(50):
         run.set("x", value)

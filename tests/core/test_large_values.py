@@ -159,6 +159,7 @@ def test_a_read_succeeds_while_another_sidecar_drops_each_old_value_at_once(own)
             assert reader.get("x") in values
             assert reader.read()[0][2] in values
             assert reader.call("Evaluate", value={"expression": "len(vars.x)"}).value_json == "199998"
+    assert sorted(write.result().result.revision for write in writes) == list(range(2, 202))
 
 
 def test_a_call_that_is_refused_or_repeated_leaves_none_of_its_pieces(own):

@@ -154,7 +154,7 @@ def test_an_expired_run_does_not_count_again_from_zero(run, redis_server):
 
 
 @pytest.mark.parametrize(
-    "end", [lambda run: None, lambda run: run.record("completed", keep_history={"seconds": 9}), expire]
+    "end", [lambda run: None, lambda run: run.record("completed", keep_history={"seconds": 600}), expire]
 )
 def test_deleting_an_execution_frees_its_id(run, redis_server, end):
     run.increment("n")

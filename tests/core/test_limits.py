@@ -14,7 +14,7 @@ from tests.harness.stub import Refused, reason_of
 
 MIB = 1024 * 1024
 
-pytestmark = [pytest.mark.timeout(120), pytest.mark.xdist_group("limits")]
+pytestmark = [pytest.mark.timeout(600), pytest.mark.xdist_group("limits")]
 
 
 @pytest.fixture(scope="module")

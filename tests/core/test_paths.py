@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.core.pipeline import Pipeline
 from tests.core.run import Run, joined
 from tests.harness.audit import faults_in
 from tests.harness.stub import Refused, reason_of
@@ -225,7 +224,7 @@ def test_a_queue_that_is_used_for_long_stays_small(start_redis, start_sidecar, e
     assert faults_in(redis.client) == []
 
 
-def test_edits_and_reads_of_one_batch_each_see_their_own_revision(start_redis, start_sidecar, execution):
+def test_edits_and_reads_of_one_batch_each_see_their_own_revision(start_redis, start_sidecar, open_pipeline, execution):
     """Edits that keep a size share nodes within a batch. That must not show in a read or a refusal between them."""
     redis = start_redis()
     run, rng = Run(start_sidecar(redis_url=redis.url).stub, execution), random.Random(1)
@@ -238,15 +237,15 @@ def test_edits_and_reads_of_one_batch_each_see_their_own_revision(start_redis, s
         grow = {"variable": {"name": f"book.rows.{key}.pad"}, "value": {"json": f'"{"y" * rng.randrange(300, 400)}"'}}
         refused = {"operation": "OPERATION_INCREMENT", "variable": {"name": "book"}}
         mutations = {"edit": [edit], "grow": [edit, grow], "refused": [edit, grow, refused]}.get(kind)
-        calls.append({"apply": {"context": context, "mutations": mutations}} if mutations else {})
-        calls[-1] = calls[-1] or {"read": {"context": context, "names": ["book.rows"]}}
+        read = {"read": {"context": context, "names": ["book.rows"]}}
+        calls.append({"apply": {"context": context, "mutations": mutations}} if mutations else read)
         rows[key]["n"] += kind in ("edit", "grow")
         if kind == "grow":
             rows[key]["pad"] = json.loads(grow["value"]["json"])
         if kind == "read":
             expected.append(json.loads(json.dumps(rows)))
 
-    replies = Pipeline(run.stub).exchange(*[{"sequence": n, **call} for n, call in enumerate(calls, 1)])
+    replies = open_pipeline(stub=run.stub).exchange(*[{"sequence": n, **call} for n, call in enumerate(calls, 1)])
 
     assert [json.loads(each.read.variables[0].value_json) for each in replies if each.HasField("read")] == expected
     assert json.loads(run.get("book.rows")) == rows

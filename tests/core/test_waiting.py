@@ -6,14 +6,14 @@ import random
 import grpc
 import pytest
 
-from tests.core.pipeline import Pipeline
+from tests.core.pipeline import increment
 from tests.core.run import Run
 from tests.core.test_lifecycle import expire
 from tests.harness.stub import Refused
 
 
 class Wait:
-    """It has looked at the present by the time this is made."""
+    """An open WaitUntil call. It has looked at the present by the time this is made."""
 
     def __init__(self, run, expression, after_revision=None, **context):
         context = {"execution": run.id, **context}
@@ -39,12 +39,9 @@ def test_what_is_true_already_ends_the_wait_at_once(run):
     assert Wait(run, "vars.order.total").end() == (1, "1.10")
 
 
-def test_a_wait_through_another_sidecar_sees_a_moment_that_lasts_one_revision(run, start_sidecar):
+def test_a_wait_through_another_sidecar_sees_a_moment_that_lasts_one_revision(run, start_sidecar, open_pipeline):
     wait = Wait(Run(start_sidecar().stub, run.id), "vars.stats.done == 700")
-    increment = {"context": {"execution": run.id}, "variable": {"name": "stats.done"}}
-    pipeline = Pipeline(run.stub)
-    pipeline.exchange(*[{"sequence": n, "increment": increment} for n in range(1, 1500)])
-    pipeline.close()
+    open_pipeline().exchange(*[increment(run.id, n, name="stats.done") for n in range(1, 1500)])
     assert wait.end() == (700, "true")
 
 

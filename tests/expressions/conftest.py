@@ -1,3 +1,5 @@
+"""The fixture for one execution to evaluate in."""
+
 import pytest
 
 from tests.expressions.caller import Caller

@@ -41,7 +41,7 @@ def some_call(chance):
             ("read", {"names": chance.choice([NAMES, []])}),
             ("close_scope", {}),
             ("run_task", task),
-            ("define", {"name": "a", "value": chance.choice(OPERANDS), "mode": 2, "rows": [{"key": "1"}]}),
+            ("define", {"name": "a", "value": chance.choice(OPERANDS), "mode": "MODE_PER_ROW", "rows": [{"key": "1"}]}),
         ]
     )
     if kind in ("run_task", "define"):

@@ -63,13 +63,7 @@ def test_other_executions_carry_on_beside_many_endless_evaluations(start_sidecar
     other = Caller(sidecar.stub, "other")
     with ThreadPoolExecutor(8) as threads:
         try:
-            endless = [
-                threads.submit(
-                    Caller(sidecar.stub, f"endless-{n}").jq,
-                    ENDLESS,
-                )
-                for n in range(8)
-            ]
+            endless = [threads.submit(Caller(sidecar.stub, f"endless-{n}").jq, ENDLESS) for n in range(8)]
             wait_until(lambda: len(children_of(sidecar.process.pid)) >= 2, "the endless ones to start")
             for n in range(20):
                 assert other.set("x", {"expression": f"{n} + 1"}).value_json == other.jq("$data.x | abs") == str(n + 1)

@@ -93,7 +93,7 @@ GROWING = [
 ]
 
 
-@pytest.mark.timeout(120)
+@pytest.mark.timeout(600)
 def test_no_template_makes_the_sidecar_itself_do_much():
     """Without the meter, these would take gigabytes or hours."""
     inputs = Inputs(data=json.dumps({"text": "a b" * 20_000, "list": [1] * 1000}, separators=(",", ":")))

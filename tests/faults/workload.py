@@ -140,7 +140,7 @@ class Workload:
                 if kind.startswith("take"):
                     call |= {"Figure": result.length or 0, "Taken": _ids(result.value)}
         except runvars.RunvarsError as error:
-            await self._note(record, call, str(error.reason))
+            await self._record_error(record, call, str(error.reason))
         else:
             record.calls.append(call | {"End": time.monotonic_ns()})
         return call
@@ -161,7 +161,8 @@ class Workload:
             except grpc.RpcError as error:
                 reason = Refused(error).reason
                 # gRPC's own statuses say nothing of whether the call arrived.
-                await self._note(record, call, "OUTCOME_UNKNOWN" if reason in grpc.StatusCode.__members__ else reason)
+                is_grpc_status = reason in grpc.StatusCode.__members__
+                await self._record_error(record, call, "OUTCOME_UNKNOWN" if is_grpc_status else reason)
                 continue
             token, result = reply.state_token, reply.result
             record.calls.append(
@@ -170,7 +171,7 @@ class Workload:
         return token
 
     @staticmethod
-    async def _note(record, call, reason):
+    async def _record_error(record, call, reason):
         record.errors[reason] += 1
         if reason in NOT_APPLIED:
             record.not_applied.append(call["ID"])

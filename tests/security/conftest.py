@@ -1,3 +1,5 @@
+"""Fixtures for sidecars that share a namespace and have no key, one key, or a rotated one."""
+
 import pytest
 
 from tests.core.run import Run

@@ -65,10 +65,11 @@ def test_a_read_only_token_changes_nothing_through_any_door(worker, looker):
 
 
 def test_a_read_only_token_renews_nothing(worker, looker, redis_server):
-    worker.record("started", ttl={"seconds": 20})
+    worker.record("started", ttl={"seconds": 120})
     worker.set("x", "1")
     expiry = redis_server.client.pexpiretime(worker.state_key)
-    wait_until(lambda: redis_server.client.pttl(worker.state_key) < 20_000)
+    # Keys get 1% more than the lifetime, and no call renews them until that has passed.
+    wait_until(lambda: redis_server.client.pttl(worker.state_key) < 120_000)
     looker.get("x"), looker.read(), looker.history(), looker.describe(), looker.export()
     for value in ({"json": "1"}, {"expression": "vars.x"}, {"jq_json": '"${ $data.x }"'}):
         assert looker.call("Evaluate", value=value).value_json == "1"

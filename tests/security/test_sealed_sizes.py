@@ -19,7 +19,7 @@ def zeros(count):
 
 
 def size_of(run):
-    return run.stub.GetExecution(execution=run.id).execution.size_bytes
+    return run.describe().size_bytes
 
 
 @pytest.fixture

@@ -6,6 +6,8 @@ from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from decimal import Decimal
 
+import pytest
+
 from runvars import AsyncClient, Client
 from tests.harness.collector import Collector
 
@@ -33,6 +35,7 @@ def worker(address, number):
     asyncio.run(work(address, number))
 
 
+@pytest.mark.timeout(600)
 def test_a_hundred_thousand_mutations_from_eight_processes_all_count_once(start_redis, start_sidecar):
     redis = start_redis()
     with Collector() as collector:

@@ -13,6 +13,7 @@ import pytest
 import redis
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
+from runvars.v1.diagnosis_pb2 import VERDICT_PROBLEM
 from runvars_sidecar.cli.serve import serve
 from tests.core.pipeline import Pipeline, increment, outcome
 from tests.core.run import Run
@@ -83,7 +84,7 @@ def test_a_private_redis_that_is_killed_comes_back_with_its_data_and_still_goes_
     for count, kill in enumerate(kills, 1):
         family.extend(psutil.Process(sidecar.process.pid).children(recursive=True))
         kill(private_redis_of(sidecar))
-        wait_until(lambda: all(map(has_ended, family)), "the old Redis and its keeper to end", timeout=30)
+        wait_until(lambda: all(map(has_ended, family)), "the old Redis and its keeper to end")
         wait_until(lambda: reason_of(run.read, "n") is None, "Redis to be back")
         assert run.increment("n", state_token=token).result.value_json == str(count + 1)
         assert len(restart_pauses(sidecar)) == count
@@ -99,7 +100,7 @@ def test_a_private_redis_that_cannot_come_back_is_tried_less_and_less_often(star
     run.increment("n")
     program = (tmp_path / "bin/redis-server").rename(tmp_path / "away")
     private_redis_of(sidecar).kill()
-    wait_until(lambda: len(restart_pauses(sidecar)) >= 3, "three tries", timeout=30)
+    wait_until(lambda: len(restart_pauses(sidecar)) >= 3, "three tries")
     assert restart_pauses(sidecar)[:3] == [0.1, 0.2, 0.4]
     program.rename(tmp_path / "bin/redis-server")
     wait_until(lambda: reason_of(run.read, "n") is None, "Redis to be back")
@@ -153,12 +154,12 @@ def test_a_redis_that_may_evict_is_refused_with_the_fix_and_the_override(start_r
     assert "noeviction" in message
     assert "--allow-eviction" in message
     findings = start_sidecar("--allow-eviction", redis_url=redis.url).stub.Diagnose().findings
-    assert [finding.subject for finding in findings if finding.verdict == 3] == ["eviction"]
+    assert [finding.subject for finding in findings if finding.verdict == VERDICT_PROBLEM] == ["eviction"]
 
 
 def test_readiness_follows_redis_and_liveness_does_not(start_sidecar, tmp_path):
     redis = RedisServer(tmp_path / "late")
-    sidecar = start_sidecar("--redis-timeout", "1s", redis_url=redis.url, wait=False)
+    sidecar = start_sidecar(redis_url=redis.url, wait=False)
     run = Run(sidecar.stub, "run")
     wait_until(lambda: sidecar.admin("/livez")[0] == 200)
     assert (sidecar.admin("/readyz")[0], is_serving(sidecar)) == (503, False)
@@ -177,7 +178,7 @@ def test_a_write_whose_reply_never_comes_is_unknown_and_a_deletion_is_not_resent
     start_sidecar, redis_server, execution
 ):
     with Proxy(f"127.0.0.1:{redis_server.port}") as proxy:
-        sidecar = start_sidecar("--redis-timeout", "1s", redis_url=f"redis://{proxy.address}")
+        sidecar = start_sidecar(redis_url=f"redis://{proxy.address}")
         run = Run(sidecar.stub, execution)
 
         def with_its_reply_lost(call):

@@ -1,3 +1,5 @@
+"""Fixtures that start the released sidecar."""
+
 import pytest
 
 from tests.harness.released import released_command

@@ -62,7 +62,7 @@ def write_large(stub):
     return [run.read(*LARGE_NAMES, at_revision=revision) for revision in range(10)]
 
 
-def _text(data):
+def _base64(data):
     return base64.b64encode(data).decode()
 
 
@@ -79,7 +79,7 @@ def dump(client):
                 contents = client.lrange(key, 0, -1)
             case _:
                 contents = [client.get(key)]
-        keys[key.decode()] = [kind, *map(_text, contents)]
+        keys[key.decode()] = [kind, *map(_base64, contents)]
     return keys
 
 

@@ -2,6 +2,7 @@
 
 import json
 
+from runvars.v1.diagnosis_pb2 import VERDICT_PROBLEM
 from tests.catalog.test_feed import Feed
 from tests.core.run import Run
 from tests.harness.stub import reason_of
@@ -33,4 +34,4 @@ def tour(stub):
         assert reason_of(run.get, "n") == "EXECUTION_COMPLETED"
         assert stub.DeleteExecution(execution=run.id).existed
     assert len(stub.listed(workflow="tour")) == 9
-    assert 3 not in {finding.verdict for finding in stub.Diagnose().findings}
+    assert VERDICT_PROBLEM not in {finding.verdict for finding in stub.Diagnose().findings}
