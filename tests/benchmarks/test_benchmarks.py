@@ -48,6 +48,7 @@ def benchmarks(*arguments):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
+@pytest.mark.timeout(900)  # With cold caches it builds two Go programs first.
 def test_a_row_of_each_timed_suite_runs_and_reaches_the_results(tmp_path):
     # Built here, a missing Go skips the test, and the build has both cores.
     go.build("benchmarks/go")

@@ -1,6 +1,5 @@
 """Running Helm on the chart, and finding things in what it renders."""
 
-import functools
 import shutil
 import subprocess
 
@@ -10,8 +9,6 @@ from tests.harness.processes import ROOT, tool
 
 CHART = ROOT / "helm/runvars"
 OPERATOR_API = "monitoring.coreos.com/v1/PodMonitor"
-
-_tool = functools.cache(tool)
 
 
 class HelmFailed(Exception):
@@ -26,7 +23,7 @@ class Helm:
 
     def run(self, *arguments, values=None):
         """Helm's output, warnings last. Raises HelmFailed."""
-        command = [_tool("helm"), *map(str, arguments), *(["--values", "-"] if values else [])]
+        command = [tool("helm"), *map(str, arguments), *(["--values", "-"] if values else [])]
         done = subprocess.run(command, input=yaml.safe_dump(values), env=self.env, capture_output=True, text=True)
         if done.returncode:
             raise HelmFailed(done.stderr)

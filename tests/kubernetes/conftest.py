@@ -1,3 +1,5 @@
+"""Helm, an API server, a release on it, and a node that runs pods as local processes."""
+
 import tempfile
 from pathlib import Path
 
@@ -46,14 +48,14 @@ class Release:
     def one(self, kind):
         return only(self.all(kind))
 
-    def admit(self, pod):
-        """The pod as the API server would store it."""
-        return self.api.create(pod, self.namespace, dry_run=True)
+    def admit(self, pod, namespace=None):
+        """The pod as the API server would store it, in the release's namespace unless given another."""
+        return self.api.create(pod, namespace or self.namespace, dry_run=True)
 
-    def refusal(self, pod):
+    def refusal(self, pod, namespace=None):
         """Why the API server would refuse the pod, or None."""
         try:
-            self.admit(pod)
+            self.admit(pod, namespace)
         except Rejected as rejected:
             return str(rejected)
         return None

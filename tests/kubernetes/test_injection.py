@@ -6,7 +6,6 @@ import pytest
 import yaml
 
 from tests.harness.processes import wait_until
-from tests.kubernetes.api_server import Rejected
 from tests.kubernetes.chart import mounted_files, only, pod_of, sidecar_of, variables
 from tests.kubernetes.node import on_free_ports, secret
 from tests.kubernetes.webhook import pods_seen_by_a_webhook
@@ -164,11 +163,7 @@ def test_a_pod_on_the_hosts_network_is_not_given_a_sidecar_on_loopback(release, 
     inject(release, [privileged])
 
     def refusal():
-        try:
-            api.create(pod(hostNetwork=True), privileged, dry_run=True)
-        except Rejected as rejected:
-            return str(rejected)
-        return None
+        return release.refusal(pod(hostNetwork=True), privileged)
 
     assert "sidecar.transport=socket" in wait_until(refusal)
     inject(release, [privileged], sidecar={"transport": "socket"})

@@ -1,3 +1,5 @@
+"""Collectors to export to, and a Telemetry that runs in the test's own process."""
+
 import os
 import socket
 

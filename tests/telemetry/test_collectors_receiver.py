@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness.processes import Server, ToolMissing, free_port
+from tests.harness.processes import Server, ToolMissing, free_port, wait_until
 from tests.harness.stub import reason_of
 
 SOURCE = Path(__file__).with_name("receiver")
@@ -24,7 +24,7 @@ class Receiver(Server):
 
     def received(self, kind):
         """The `Spans` or `Metrics` so far, each with its resource, in OTLP's JSON."""
-        exports = [json.loads(line) for line in self.log().splitlines()[1:]]
+        exports = [json.loads(line) for line in self.log().split("\n")[1:-1]]  # The last line may be half written.
         groups = [group for export in exports for group in export.get(f"resource{kind}", [])]
         return [
             item | {"resource": group["resource"], "schemaUrl": scope["schemaUrl"]}
@@ -59,6 +59,8 @@ def test_the_collectors_receiver_reads_spans_and_metrics_over_both_protocols(rec
         context = {"execution": execution, "scope": ["rows", "😀"]}
         sidecar.stub.Apply(context=context, mutations=mutations, metadata=metadata)
         assert reason_of(sidecar.stub.Merge, context=context, variable=variable, value={"json": "{}"})
+        # A stopping sidecar has only three seconds to export, so the spans go first.
+        wait_until(lambda due=201 * (done + 1): len(receiver.received("Spans")) >= due, "the spans")
         assert sidecar.stop() == 0
 
         *applied, refused = receiver.received("Spans")[201 * done :]

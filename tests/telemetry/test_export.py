@@ -11,6 +11,7 @@ from runvars._version import __version__
 from runvars_sidecar.model.errors import StartupError
 from tests.harness.collector import Collector
 from tests.harness.processes import clean_environment, wait_until
+from tests.kubernetes.webhook import self_signed
 from tests.telemetry.recording import counted, record
 
 SECRET = "hunter2-planted"
@@ -99,10 +100,7 @@ def test_a_signals_own_settings_win(make_telemetry, collector):
 
 def test_mutual_tls(make_telemetry, protocol, tmp_path, monkeypatch):
     monkeypatch.setenv("REQUESTS_CA_BUNDLE", requests.certs.where())
-    certificate, key = tmp_path / "certificate.pem", tmp_path / "key.pem"
-    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=collector -addext"
-    arguments = ["subjectAltName=IP:127.0.0.1", "-out", certificate, "-keyout", key]
-    subprocess.run(command.split() + arguments, check=True, capture_output=True)
+    certificate, key = self_signed(tmp_path)
     with Collector(tls=(certificate, key)) as collector:
         env = collector.env(protocol, OTEL_EXPORTER_OTLP_CERTIFICATE=str(certificate))
         assert make_telemetry(env | {"OTEL_METRICS_EXPORTER": "none"}).check_collector()[0] == "problem"
@@ -268,9 +266,13 @@ def test_the_check_finds_a_fault_and_shows_no_credentials(make_telemetry, collec
     elif fault == "wrong protocol":
         [env["OTEL_EXPORTER_OTLP_PROTOCOL"]] = collector.ports.keys() - {protocol}
     telemetry = make_telemetry(env)
-    verdict, detail, remedy = telemetry.check_collector()
-    if fault == "refusing" and "no answer" in detail:  # The machine was too busy to hear the refusal.
-        verdict, detail, remedy = telemetry.check_collector()
+
+    def finding():
+        found = telemetry.check_collector()
+        # A busy machine may not hear the refusal within the check's two seconds.
+        return None if fault == "refusing" and "no answer" in found[1] else found
+
+    verdict, detail, remedy = wait_until(finding, "the refusal")
     assert verdict == "problem"
     assert env["OTEL_EXPORTER_OTLP_ENDPOINT"] in detail
     assert ("OTLP_HEADERS" if fault == "refusing" else "OTLP_PROTOCOL") in remedy

@@ -224,7 +224,7 @@ def test_each_lifecycle_event_is_counted_once_among_the_sidecars(start_sidecar, 
         ("refund", "completed"): 1,
         ("refund", "expired"): 1,
     }
-    wait_until(lambda: counted().keys() >= expected.keys())
+    wait_until(lambda: counted() >= Counter(expected))
     assert counted() == expected
 
 
@@ -341,7 +341,9 @@ def test_a_planted_value_is_in_no_span_log_or_metric(start_sidecar, collector, e
     stub.Merge(context=context, variable={"name": "map"}, value={"json": f"{{{secret}: {secret}}}"})
     stub.RunTask(context=context | {"idempotency_key": "task"}, set_json='{"y": "${ $env.S }"}')
     rows = [{"key": "1", "json": secret}]
-    assert stub.Define(context=context, name="z", value={"expression": "vars[row]"}, mode=2, rows=rows).errors
+    assert stub.Define(
+        context=context, name="z", value={"expression": "vars[row]"}, mode="MODE_PER_ROW", rows=rows
+    ).errors
     assert SECRET in stub.Evaluate(context=context, value={"expression": "vars.x"}).value_json
     assert SECRET in str(stub.Read(context=context))
     refusals = [
