@@ -1,3 +1,5 @@
+"""Settings for all the tests, and the servers that they share."""
+
 import itertools
 import os
 import signal
@@ -6,6 +8,7 @@ import uuid
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.core.run import Run
 from tests.harness.audit import faults_in
 from tests.harness.processes import ToolMissing
 from tests.harness.redis_server import RedisServer
@@ -59,6 +62,11 @@ def stub(sidecar):
 def execution():
     """An id that no other test uses."""
     return f"test-{uuid.uuid4()}"
+
+
+@pytest.fixture
+def run(stub, execution):
+    return Run(stub, execution)
 
 
 @pytest.fixture

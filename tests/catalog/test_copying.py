@@ -20,11 +20,6 @@ from tests.harness.stub import Refused, reason_of
 from tests.storage import sample
 
 
-@pytest.fixture
-def run(stub, execution):
-    return Run(stub, execution)
-
-
 def imported(stub, data, new_id=""):
     return Run(stub, stub.import_(data, execution=new_id).execution.id)
 

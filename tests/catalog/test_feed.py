@@ -2,14 +2,11 @@
 
 import itertools
 
-import grpc
-import pytest
-
 from runvars.v1 import execution_pb2 as pb
 from tests.catalog.test_listing import record_many
 from tests.core.run import Run
 from tests.core.test_lifecycle import expire
-from tests.harness.stub import Refused
+from tests.harness.stub import reason_of
 
 
 class Feed:
@@ -25,9 +22,7 @@ class Feed:
 
 
 def reason_for(stub, cursor):
-    with pytest.raises(grpc.RpcError) as error:
-        Feed(stub, cursor=cursor)
-    return Refused(error.value).reason
+    return reason_of(Feed, stub, cursor=cursor)
 
 
 def shown(events):

@@ -1,16 +1,16 @@
+import functools
 import re
 import shutil
 import subprocess
 
+from tests.clients.packages import blocks_in_readme
 from tests.harness.processes import ROOT, clean_environment
 from tests.scenarios.drivers.go import go
 
 CLIENT = ROOT / "clients/go"
 EXAMPLE_EXECUTIONS = [["order-1042"]]
 
-
-def readme_blocks(language):
-    return re.findall(f"```{language}\n(.*?)```", (CLIENT / "README.md").read_text(), re.DOTALL)
+readme_blocks = functools.partial(blocks_in_readme, CLIENT)
 
 
 def test_the_unit_tests_pass():

@@ -1,12 +1,12 @@
+import functools
 import json
 import os
 import re
-import subprocess
 from pathlib import Path
 
 import pytest
 
-from tests.harness.processes import clean_environment
+from tests.clients.packages import blocks_in_readme, output_of
 from tests.scenarios.drivers.java import CLIENT, JAVA, TARGET, dependencies, polyglot_command
 
 MAVEN = ["mvn", "--batch-mode"]
@@ -19,15 +19,8 @@ PROJECT = """<project>
   <build><plugins>{plugins}</plugins></build>
 </project>"""
 
-
-def run(*command, cwd=CLIENT, **env):
-    done = subprocess.run(command, cwd=cwd, env=clean_environment(**env), capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
-
-
-def readme_blocks(language):
-    return re.findall(f"```{language}\n(.*?)```", (CLIENT / "README.md").read_text(), re.DOTALL)
+run = functools.partial(output_of, cwd=CLIENT)
+readme_blocks = functools.partial(blocks_in_readme, CLIENT)
 
 
 def newest_dependencies():

@@ -1,23 +1,17 @@
+import functools
 import json
 import os
 import re
-import subprocess
 from pathlib import Path
 
 import pytest
 
-from tests.harness.processes import clean_environment, tool
+from tests.clients.packages import blocks_in_readme, output_of
+from tests.harness.processes import tool
 from tests.scenarios.drivers.typescript import CLIENT, OUT, build
 
-
-def run(*command, cwd=CLIENT, **env):
-    done = subprocess.run(command, cwd=cwd, env=clean_environment(**env), capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
-
-
-def readme_blocks(language):
-    return re.findall(f"```{language}\n(.*?)```", (CLIENT / "README.md").read_text(), re.DOTALL)
+run = functools.partial(output_of, cwd=CLIENT)
+readme_blocks = functools.partial(blocks_in_readme, CLIENT)
 
 
 def passes_in(folder, **env):

@@ -1,14 +1,8 @@
-"""Fixtures for one execution, and for Pipeline streams that close with the test."""
+"""A fixture for Pipeline streams that close with the test."""
 
 import pytest
 
 from tests.core.pipeline import Pipeline
-from tests.core.run import Run
-
-
-@pytest.fixture
-def run(stub, execution):
-    return Run(stub, execution)
 
 
 @pytest.fixture

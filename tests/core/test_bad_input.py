@@ -70,9 +70,8 @@ def test_the_largest_numbers_in_a_request_are_only_numbers(run):
 
 
 def test_bytes_that_are_no_message_get_a_reason(stub):
-    with pytest.raises(grpc.RpcError) as error:
-        stub.channel.unary_unary("/runvars.v1.VariableService/Set")(b"\x0a\x03\x0a\x01\xff", timeout=30)
-    assert Refused(error.value).reason == "INVALID_REQUEST"
+    method = stub.channel.unary_unary("/runvars.v1.VariableService/Set")
+    assert reason_of(method, b"\x0a\x03\x0a\x01\xff", timeout=30) == "INVALID_REQUEST"
 
 
 def test_a_refusal_carries_its_reasons_status(run):
@@ -94,9 +93,7 @@ def test_a_filters_scope_obeys_the_rules_for_scopes(run):
     run.set("x", "1")
     for scope, reason in ((["s" * 513], "LIMIT_EXCEEDED"), (["rows", ""], "INVALID_REQUEST")):
         assert reason_of(run.history, filter={"scope": scope}) == reason
-        with pytest.raises(grpc.RpcError) as error:
-            run.watch(filter={"scope": scope})
-        assert Refused(error.value).reason == reason
+        assert reason_of(run.watch, filter={"scope": scope}) == reason
 
 
 def test_a_page_token_with_a_wrong_position_is_refused(run):

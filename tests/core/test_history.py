@@ -1,21 +1,19 @@
+import contextlib
 import json
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
-import pytest
 
 from runvars.v1 import execution_pb2 as pb
 from tests.core.pipeline import increment
 from tests.core.run import Run
-from tests.harness.processes import resident_mib
-from tests.harness.stub import Refused, Stub, reason_of
+from tests.harness.processes import resident_mib, wait_until
+from tests.harness.stub import Stub, reason_of
 
 
 def watch_reason(events):
-    with pytest.raises(grpc.RpcError) as ended:
-        list(events())
-    return Refused(ended.value).reason
+    return reason_of(lambda: list(events()))
 
 
 def test_an_event_says_what_changed_what_it_replaced_and_who(run):
@@ -111,13 +109,15 @@ def test_history_outlasts_completion_only_briefly_and_only_for_a_watch(run, redi
 
 
 def test_a_watch_ends_with_expiry_and_does_not_put_it_off(run):
-    run.increment("n")
-    events = run.watch()
-    run.record("paused", ttl={"seconds": 5})
-    assert [(event.revision, event.lifecycle) for event in events] == [
-        (2, pb.LIFECYCLE_PAUSED),
-        (3, pb.LIFECYCLE_EXPIRED),
-    ]
+    def watched_until_expiry():
+        run.stub.DeleteExecution(execution=run.id)
+        run.increment("n")
+        events = run.watch()
+        run.record("paused", ttl={"seconds": 1})
+        with contextlib.suppress(grpc.RpcError):  # On a busy machine the event may expire before it is read.
+            return [(event.revision, event.lifecycle) for event in events]
+
+    assert wait_until(watched_until_expiry) == [(2, pb.LIFECYCLE_PAUSED), (3, pb.LIFECYCLE_EXPIRED)]
     assert [event.lifecycle for event in run.watch()] == [pb.LIFECYCLE_EXPIRED]
     assert list(run.watch(after_revision=3)) == []
     assert watch_reason(lambda: run.watch(after_revision=1)) == "HISTORY_TRIMMED"

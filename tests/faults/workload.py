@@ -136,9 +136,9 @@ class Workload:
                     result = await step.mutate(*mutations)
                 else:
                     result = (await step.apply(mutations, data=FILLER, idempotency_key="key" * (id_ % 2)))[-1]
-                call |= {"Revision": result.revision, "Figure": result.length or result.value or 0}
+                call |= {"Revision": result.revision, "Number": result.length or result.value or 0}
                 if kind.startswith("take"):
-                    call |= {"Figure": result.length or 0, "Taken": _ids(result.value)}
+                    call |= {"Number": result.length or 0, "Taken": _ids(result.value)}
         except runvars.RunvarsError as error:
             await self._record_error(record, call, str(error.reason))
         else:
@@ -166,7 +166,7 @@ class Workload:
                 continue
             token, result = reply.state_token, reply.result
             record.calls.append(
-                call | {"Revision": result.revision, "Figure": int(result.value_json), "End": time.monotonic_ns()}
+                call | {"Revision": result.revision, "Number": int(result.value_json), "End": time.monotonic_ns()}
             )
         return token
 

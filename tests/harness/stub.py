@@ -83,7 +83,7 @@ def _answer(wait):
 def reason_of(call, *args, **fields):
     """The reason that the call is refused with, or None if it succeeds."""
     try:
-        call(*args, **fields)
+        _answer(lambda: call(*args, **fields))
     except Refused as refused:
         return refused.reason
     return None

@@ -2,14 +2,8 @@
 
 import pytest
 
-from tests.core.run import Run
 from tests.harness.keys import key_file
 from tests.harness.sidecar import Sidecar
-
-
-@pytest.fixture
-def run(stub, execution):
-    return Run(stub, execution)
 
 
 def _sidecar_with(keys, redis_server, factory):

@@ -10,7 +10,7 @@ from runvars.v1.diagnosis_pb2 import VERDICT_PROBLEM
 from tests.harness.certificates import Certificates
 from tests.harness.processes import free_port, wait_until
 from tests.harness.sidecar import refusal_to_start
-from tests.harness.stub import Refused, Stub, reason_of
+from tests.harness.stub import Stub, reason_of
 
 READ = "/runvars.v1.VariableService/Read"
 
@@ -24,9 +24,7 @@ def reaches(address, ca=None, key=None, certificate=None):
     files = [path and Path(path).read_bytes() for path in (ca, key, certificate)]
     options = [("grpc.use_local_subchannel_pool", 1)]
     with grpc.secure_channel(address, grpc.ssl_channel_credentials(*files), options) as channel:
-        with pytest.raises(grpc.RpcError) as error:
-            channel.unary_unary(READ)(b"", timeout=30)
-        return Refused(error.value).reason == "INVALID_REQUEST"
+        return reason_of(channel.unary_unary(READ), b"", timeout=30) == "INVALID_REQUEST"
 
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "[::]", ""])
@@ -47,9 +45,7 @@ def test_every_door_needs_the_token_and_it_rotates(start_sidecar, tmp_path):
     assert reason_of(stub.Read, **bearer("wrong-s3cret")) == reason_of(stub.Diagnose) == "BAD_TOKEN"
     pipeline = stub.channel.stream_stream("/runvars.v1.PipelineService/Pipeline")(iter([]), timeout=30)
     for stream in (stub.Watch(execution="access"), pipeline):
-        with pytest.raises(grpc.RpcError) as error:
-            next(stream)
-        assert Refused(error.value).reason == "BAD_TOKEN"
+        assert reason_of(next, stream) == "BAD_TOKEN"
 
     (tmp_path / "token").write_text("new-s3cret\nold-s3cret\n")
     wait_until(lambda: reason_of(stub.Read, **bearer("new-s3cret")) is None)

@@ -39,18 +39,9 @@ def test_streams_are_bounded_and_a_closed_one_frees_its_place(start_sidecar):
     stub = start_sidecar("--max-streams", "2").stub
     streams = [stub.Watch(execution=f"streams-{n}") for n in range(2)]
     assert [next(stream).revision for stream in streams] == [0, 0]
-    with pytest.raises(grpc.RpcError) as error:
-        next(stub.Watch(execution="streams"))
-    assert Refused(error.value).reason == "OVERLOADED"
+    assert reason_of(next, stub.Watch(execution="streams")) == "OVERLOADED"
     streams[0].cancel()
-
-    def opens():
-        try:
-            return next(stub.Watch(execution="streams")) is not None
-        except grpc.RpcError:
-            return False
-
-    wait_until(opens)
+    wait_until(lambda: reason_of(next, stub.Watch(execution="streams")) is None)
 
 
 def test_a_unary_call_past_its_deadline_is_dropped(start_sidecar, redis_server, execution):

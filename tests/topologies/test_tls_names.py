@@ -73,7 +73,8 @@ def test_a_node_is_verified_against_the_host_name_that_it_announces(start_sideca
 def test_a_certificate_from_another_authority_is_not_trusted(start_sidecar, tmp_path):
     with Replicated(tmp_path, replicas=0, certificates=Certificates(tmp_path / "ours")) as group:
         theirs = Certificates(tmp_path / "theirs").ca
-        assert is_refused(start_sidecar("--redis-ca-file", theirs, redis_url=group.url, wait=False), "certificate")
+        sidecar = start_sidecar("--redis-ca-file", theirs, redis_url=group.url, wait=False)
+        assert is_refused(sidecar, "signed certificate in certificate chain")
 
 
 def test_a_ca_that_is_too_plain_for_new_pythons_is_explained(start_sidecar, start_redis, tmp_path):

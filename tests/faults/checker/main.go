@@ -41,7 +41,7 @@ type call struct {
 	Start, End int64
 	Outcome    string // ok, mismatch or unknown
 	Revision   int
-	Figure     int // a total or a length
+	Number     int // a total or a length
 	Taken      string
 	Saw        state
 }
@@ -78,18 +78,18 @@ func step(before, input, _ any) (bool, any) {
 		return c.Outcome != "ok", s
 	}
 	s.Revision++
-	figure, taken := 0, ""
+	number, taken := 0, ""
 	switch c.Kind {
 	case "increment", "read_and_write", "count", "count_in_a_child":
 		s.Counter++
-		figure = s.Counter
+		number = s.Counter
 	case "apply":
 		s.Counter++
 		fallthrough
 	case "append":
 		s.List += strconv.Itoa(c.ID) + ","
 		s.Length++
-		figure = s.Length
+		number = s.Length
 	case "set", "compare_and_set":
 		s.Register, s.RegisterChanged = c.ID, s.Revision
 	case "delete":
@@ -98,18 +98,18 @@ func step(before, input, _ any) (bool, any) {
 		s.Object[c.ID%3] = c.ID
 	case "increment_at_path":
 		s.NestedCounter++
-		figure = s.NestedCounter
+		number = s.NestedCounter
 	case "set_at_path":
 		s.Slots[c.ID%3] = c.ID
 	case "delete_at_path":
 		s.Slots[c.ID%3] = 0
 	case "extend", "take", "take_last", "trim":
 		taken = s.stepQueue(c)
-		figure = strings.Count(s.Queue, ",")
+		number = strings.Count(s.Queue, ",")
 	default:
 		log.Fatalf("unknown kind of call %q", c.Kind)
 	}
-	return c.Outcome == "unknown" || (c.Outcome == "ok" && c.Revision == s.Revision && c.Figure == figure && c.Taken == taken), s
+	return c.Outcome == "unknown" || (c.Outcome == "ok" && c.Revision == s.Revision && c.Number == number && c.Taken == taken), s
 }
 
 func main() {

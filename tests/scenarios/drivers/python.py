@@ -1,3 +1,5 @@
+"""Launches the driver of the blocking Python client."""
+
 import sys
 
 from tests.harness.processes import ROOT

@@ -1,3 +1,5 @@
+"""Launches the driver of the asyncio client."""
+
 from tests.scenarios.drivers import python
 
 
