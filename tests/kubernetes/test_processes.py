@@ -8,11 +8,11 @@ import yaml
 
 from runvars import Client
 from runvars.errors import RunvarsError
+from tests.harness.certificates import self_signed
 from tests.harness.collector import Collector
 from tests.harness.processes import ROOT, free_port, wait_until
 from tests.kubernetes.chart import documented, only, parent_chart, pod_of, sidecar_of
 from tests.kubernetes.node import POD_IP, on_free_ports, secret
-from tests.kubernetes.webhook import self_signed
 
 TOTAL = "processed 3 orders for 4749 cents"
 

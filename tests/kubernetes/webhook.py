@@ -4,18 +4,10 @@ import base64
 import contextlib
 import json
 import ssl
-import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-
-def self_signed(directory):
-    """The paths of a new certificate for 127.0.0.1 and of its key."""
-    certificate, key = directory / "certificate.pem", directory / "key.pem"
-    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -addext"
-    arguments = ["subjectAltName=IP:127.0.0.1", "-out", certificate, "-keyout", key]
-    subprocess.run(command.split() + arguments, check=True, capture_output=True)
-    return certificate, key
+from tests.harness.certificates import self_signed
 
 
 @contextlib.contextmanager

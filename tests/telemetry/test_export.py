@@ -9,9 +9,9 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from runvars._version import __version__
 from runvars_sidecar.model.errors import StartupError
+from tests.harness.certificates import self_signed
 from tests.harness.collector import Collector
 from tests.harness.processes import clean_environment, wait_until
-from tests.kubernetes.webhook import self_signed
 from tests.telemetry.recording import counted, record
 
 SECRET = "hunter2-planted"
