@@ -79,6 +79,6 @@ def _losses(rows: Rows) -> str:
         [row["name"], subject, peer, tables.times(speed)]
         for row in rows
         for (subject, peer), speed in _speeds(row).items()
-        if speed < 1 and row["table"] not in ("orders", "conversations")
+        if speed < 1 and not (row["table"] in ("orders", "conversations") and subject == "runvars")
     ]
     return tables.table(["Work", "With", "Against", "Speed"], lines) if lines else ""

@@ -122,9 +122,10 @@ SECTIONS = [
         "Features",
         "features",
         "grid",
-        """Calls a second from 16 callers, with the ratio to a plain set through the same client. The paged read and
-        history have one caller, and `Define` of 100 rows has two. Values are 200 bytes of mixed JSON. These runs are
-        15% as long as the others, which understates Java and TypeScript, so compare the ratios and not the rates.""",
+        """Calls a second from 16 callers, with the ratio to a plain set through the same client. The paged read,
+        history and the listing have one caller, and `Define` of 100 rows has two. Values are 200 bytes of mixed JSON.
+        These runs are 15% as long as the others, which understates Java and TypeScript, so compare the ratios and not
+        the rates.""",
     ),
     Section(
         "Features by size",

@@ -32,7 +32,7 @@ PAIRS = "${ [.[] as $a | .[] | . + $a] | add }"
 
 
 def _set(value, name="v", **more):
-    return {"op": "set", "execution": "busy", "name": name, "value": value} | more
+    return {"op": "set", "name": name, "value": value} | more
 
 
 def _get(run):
@@ -111,8 +111,8 @@ LOADS = {
     "2 busy processes beside slow tasks": Load(2, _slow, spread=True, rivals=1),
     "100 unread watches on 1 MB values": Load(100, None, _history(4, 1_000_000), watches="unread"),
     "1,000 increments at once": Load(1000, lambda: {"op": "increment", "name": "n"}, clients=True),
-    "500 writes that each filter 2 KB": Load(
-        500,
+    "600 writes that each filter 2 KB": Load(
+        600,
         lambda: _set({"expression": "data | map('string') | unique | length"}, data_json=compact([1, 2] * 500)),
         clients=True,
     ),

@@ -1,6 +1,7 @@
 """How long the Python client takes to encode a value, beside the standard library on the same data as plain JSON."""
 
 import json
+import statistics
 import timeit
 import uuid
 from collections.abc import Callable, Iterator
@@ -35,4 +36,4 @@ def rows(lab: Lab) -> Iterator[Row]:
 
 
 def _time(encode: Callable[[], object]) -> dict[str, float]:
-    return {"p50_ms": timeit.timeit(encode, number=20) / 20 * 1000}
+    return {"p50_ms": statistics.median(timeit.repeat(encode, number=1, repeat=20)) * 1000}
