@@ -8,6 +8,7 @@ timedelta as ISO 8601, bytes as base64, and an enum as its value. A set's order 
 """
 
 import dataclasses
+import functools
 import gc
 import json
 import math
@@ -28,7 +29,7 @@ from runvars.errors import InvalidValueError
 
 _CONTAINERS = frozenset({dict, list, tuple})
 _PLAIN = _CONTAINERS | {str, int, float, bool, type(None)}
-_WRITTEN_AS_THEY_ARE = frozenset({str, int, bool, type(None), bytes, bytearray, datetime, date, time, timedelta})
+_WRITTEN_AS_THEY_ARE = frozenset({str, int, bool, type(None), bytes, bytearray, datetime, date, time, timedelta, UUID})
 
 _write = msgspec.json.Encoder().encode
 
@@ -86,6 +87,8 @@ def _rebuilt(value: Any, in_model: bool = False) -> object:
     kind = type(value)
     if kind in _WRITTEN_AS_THEY_ARE:
         return value
+    if fields := _fields_of_a_record(kind):
+        return {name: _rebuilt(getattr(value, name), in_model) for name in fields}
     if kind is StoredFloat:
         return msgspec.Raw(value.digits)
     if isinstance(value, float):
@@ -108,6 +111,18 @@ def _rebuilt(value: Any, in_model: bool = False) -> object:
     return _rebuilt(_simpler(value, in_model), in_model)
 
 
+@functools.lru_cache(maxsize=256)
+def _fields_of_a_record(kind: type) -> tuple[str, ...]:
+    """The names of a dataclass's fields if it is nothing else, and so needs none of the other checks."""
+    if kind is object or _pydantic.is_model(kind) or issubclass(kind, (RawJson, Mapping, *COMPUTED)):
+        return ()
+    return _field_names(kind) if all(map(dataclasses.is_dataclass, kind.__mro__[:-1])) else ()
+
+
+def _field_names(kind: Any) -> tuple[str, ...]:
+    return tuple(field.name for field in dataclasses.fields(kind))
+
+
 def _simpler(value: Any, in_model: bool) -> object:
     """What stands for an object of a class that JSON lacks."""
     if isinstance(value, COMPUTED):
@@ -125,7 +140,7 @@ def _simpler(value: Any, in_model: bool) -> object:
     if isinstance(value, (date, time)):
         return value.isoformat()
     if dataclasses.is_dataclass(type(value)):
-        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        return {name: getattr(value, name) for name in _field_names(value)}
     if in_model:
         return _pydantic.dump_field(value)
     raise ValueError(
