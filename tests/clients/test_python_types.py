@@ -228,3 +228,16 @@ print(*sys.modules)
 """
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"pydantic", "pydantic_core"} & set(loaded)
+
+
+def test_a_dataclass_that_is_also_something_else_is_stored_as_that():
+    @pydantic.dataclasses.dataclass
+    class Page:
+        title: str = pydantic.Field(alias="pageTitle")
+
+    @dataclass(init=False)
+    class Sku(str):
+        checked: bool = False
+
+    values = [Page(pageTitle="a"), Sku("b"), Box(RawJson("1.0"))]
+    assert encode_text(values) == '[{"pageTitle":"a"},"b",{"anything":1.0}]'
