@@ -4,7 +4,7 @@ PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.1
 	$$name -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$name && break; done)
 WITH_TOOLS = redis=$$(scripts/tool redis-server) && PATH="$$PWD/.venv/bin:$$PATH:$$(dirname "$$redis")"
 
-.PHONY: demo serve test lint generate soak bench
+.PHONY: demo serve test quick lint generate soak bench
 
 demo: .venv/installed
 	@$(WITH_TOOLS) runvars demo $(ARGS)
@@ -15,6 +15,14 @@ serve: .venv/installed
 # The tests start Python hundreds of times, so its bytecode is cached whatever the environment says.
 test: .venv/installed-dev
 	$(WITH_TOOLS) PYTHONDONTWRITEBYTECODE= pytest --numprocesses 3 $(ARGS)
+
+# What calls mean, through one sidecar, with no faults and no other toolchain.
+QUICK = tests/cases tests/model tests/cli/test_variables.py \
+	$(patsubst %,tests/core/test_%.py,bad_input lifecycle operations order retries waiting) \
+	$(patsubst %,tests/expressions/test_%.py,define jinja tasks templates writes)
+
+quick:
+	$(MAKE) test ARGS="$(QUICK) $(ARGS)"
 
 lint: .venv/installed-dev
 	$(WITH_TOOLS) scripts/lint
