@@ -39,7 +39,7 @@ def run(deployment, seed, *, faults, mutations=0, kinds=None):
         _run(deployment, seed, faults, mutations, kinds or FAULTS[deployment.topology], report)
     )
     broken, report.undecided = judge.violations(checker, records, losses)
-    report.violations += broken + reuse.violations(losses)
+    report.violations += [*broken, *reuse.violations(losses)]
     report.runs_reused, report.first_writes = (
         reuse.runs_ended,
         collections.Counter(w.outcome for w in reuse.writes.values()),
