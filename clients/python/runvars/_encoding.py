@@ -84,7 +84,7 @@ def _only(kind: type, parts: list[Any], kinds: set[type]) -> list[Any]:
 
 def _rebuilt(value: Any, in_model: bool = False) -> object:
     """The value in parts that msgspec writes faithfully. Raises ValueError for what JSON cannot hold."""
-    kind = type(value)
+    kind: type = type(value)
     if kind in _WRITTEN_AS_THEY_ARE:
         return value
     if fields := _fields_of_a_record(kind):
