@@ -120,6 +120,21 @@ def test_a_condition_is_one_state_or_several_but_never_none(run):
     assert run.describe().state == "RUNNING"
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda run, name: run.get(name),
+        lambda run, name: run.read(name),
+        lambda run, name: run.update(name, str),
+        lambda run, name: run.node("n").define(name, 1),
+        lambda run, name: list(run.history(name)),
+    ],
+)
+def test_a_call_that_takes_no_template_as_a_name_says_so(run, call):
+    with pytest.raises(TypeError, match="not Template; `render` fills in a template"):
+        call(run, runvars.Template("{{ data.name }}"))
+
+
 def test_a_mistake_in_the_arguments_writes_nothing(run):
     with pytest.raises(TypeError, match="idempotancy_key"):
         run.increment("n", idempotancy_key="k")

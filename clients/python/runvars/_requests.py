@@ -36,6 +36,13 @@ def checked_id(execution: object) -> str:
     return execution
 
 
+def checked_name(name: object) -> str:
+    """A variable's name, for a call that fills in no template."""
+    if not isinstance(name, str):
+        raise TypeError(f"this call takes a name as a str, not {type(name).__name__}; `render` fills in a template")
+    return name
+
+
 def segments(scope: Iterable[str | int], what: str = "a scope's segment") -> tuple[str, ...]:
     """A scope's segments as text. Anything but text or a whole number is refused, since None would make a scope."""
     path = tuple(scope)
@@ -55,7 +62,7 @@ def event_filter(
 ) -> EventFilter:
     kinds = [operations] if isinstance(operations, str) else operations
     return EventFilter(
-        names=names,
+        names=map(checked_name, names),
         scope=segments([scope] if isinstance(scope, str) else scope),
         node=node,
         operations=[f"OPERATION_{Operation(kind)}" for kind in kinds],

@@ -8,7 +8,7 @@ from runvars import _replies
 from runvars._calls.handle import Handle
 from runvars._encoding import encode_text
 from runvars._options import EvaluationOptions, WriteOptions
-from runvars._requests import fill_operand
+from runvars._requests import checked_name, fill_operand
 from runvars._results import Definition, Evaluation, Row, TaskResult
 from runvars._rows import row_batches, row_keys
 from runvars._values import UNSET, Expression, Text
@@ -97,7 +97,7 @@ class EvaluationCalls(Handle):
     async def _define(
         self, name: str, value: object, mode: evaluation_pb2.Mode, rows: list[evaluation_pb2.Row], options: WriteOptions
     ) -> Any:
-        call = Call(define=evaluation_pb2.DefineRequest(name=name, mode=mode, rows=rows))
+        call = Call(define=evaluation_pb2.DefineRequest(name=checked_name(name), mode=mode, rows=rows))
         fill_operand(call.define.value, value)
         return await self._send(call, "define", call.define.context, options)
 

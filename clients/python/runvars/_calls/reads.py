@@ -6,7 +6,7 @@ from runvars import _replies
 from runvars._calls.handle import Handle
 from runvars._decoding import decode, decode_mask
 from runvars._options import ReadOptions
-from runvars._requests import Path, steps
+from runvars._requests import Path, checked_name, steps
 from runvars._results import Snapshot, Variable
 from runvars._values import UNSET
 from runvars.errors import HistoryTrimmedError, VariableNotFoundError
@@ -55,7 +55,7 @@ class ReadCalls(Handle):
             )
         else:  # The usual call is quicker without the copies that `read` makes.
             call = Call()
-            call.read.names.append(name)
+            call.read.names.append(checked_name(name))
             found = page = await self._send(call, "read", call.read.context, options)
             if page.next_page_token:
                 found = await self._whole(ReadRequest(names=[name]), options, page)
@@ -93,7 +93,7 @@ class ReadCalls(Handle):
         With `peek`, `at_revision` or a read-only token, a secret is `masked` and its value is the string "[secret]".
         """
         request = ReadRequest(
-            names=names,
+            names=map(checked_name, names),
             path=steps(path),
             local_only=local_only,
             include_descendants=include_descendants,

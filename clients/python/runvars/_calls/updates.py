@@ -13,7 +13,7 @@ from runvars._calls.reads import ReadCalls
 from runvars._calls.writes import WriteCalls
 from runvars._edit import Edit
 from runvars._options import ReadOptions
-from runvars._requests import Path
+from runvars._requests import Path, checked_name
 from runvars._values import UNSET, RawJson
 from runvars.errors import (
     DeadlineExceededError,
@@ -132,8 +132,7 @@ class UpdateCalls(ReadCalls, WriteCalls):
 
 
 def _check_arguments(name: object, options: Any) -> None:
-    if not isinstance(name, str):
-        raise TypeError(f"the name of a variable to update is a str, not {type(name).__name__}")
+    checked_name(name)
     if options.pop("idempotency_key", None):
         raise InvalidRequestError(
             "`update` takes no idempotency key, since a repeat would compute another value. "
