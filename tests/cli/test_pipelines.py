@@ -17,6 +17,19 @@ def test_a_failed_row_is_reported_and_the_others_are_defined(cli, execution, row
     assert [error["key"] for error in json.loads(printed)["errors"]] == ["b"]
 
 
+def test_a_rows_history_has_its_own_failure_and_no_other_rows(cli, execution):
+    cli.result("define", execution, *PER_ROW, "--scope", "rows", input="\n".join(ROWS))
+
+    def history(scope):
+        events = map(json.loads, cli("history", execution, "--scope", scope, "--json").splitlines())
+        return [(len(event["changes"]), [it["key"] for it in event.get("errors", ())]) for event in events]
+
+    assert history("rows") == [(2, ["b"])]
+    assert history("rows/a") == [(1, [])]
+    assert history("rows/b") == [(0, ["b"])]
+    assert history("rows/c") == history("b") == history("rows/b/deeper") == []
+
+
 def test_a_value_defined_once_stays(cli, execution):
     first, second = [cli.json("define", execution, "id", "uuid()", "--expression", "--node", "make") for _ in range(2)]
     assert (first["replayed"], second["replayed"], second["value"]) == (False, True, first["value"])

@@ -72,7 +72,7 @@ class _View:
         return {"scope": self.scope, "node": self.node, "operations": operations, "after_revision": self.after}
 
     def narrowed(self, events: Iterable[Event]) -> Iterator[Event]:
-        """The sidecar sends a matching event with all its changes, and a watch every lifecycle event.
+        """The sidecar sends a matching event with all its changes and errors, and a watch every lifecycle event.
 
         Its filter has no exact steps, so it also sends the changes beside the part that --path names.
         """
@@ -85,6 +85,7 @@ class _View:
             event.changes = [
                 it for it in event.changes if selects(it.name, it.path, it.operation.lower(), it.scope, event.scope)
             ]
+            event.errors = [it for it in event.errors if wanted.covers((*event.scope, it.key))]
             if event.changes or (not is_beside and (not self.operations or event.values_omitted)):
                 yield event
 

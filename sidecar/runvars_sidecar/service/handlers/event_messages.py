@@ -45,7 +45,7 @@ class Filter:
             return False
         wanted, scope, closes = self._changes, event.scope_key, event.extras.closes_scope
         in_scope = wanted.covers(scope) or (closes and wanted.scope[: len(scope)] == scope)
-        if in_scope and not (wanted.paths or wanted.operations):
+        if not (wanted.paths or wanted.operations) and (in_scope or self._has_a_failed_row_in_scope(event)):
             return True
         if closes and event.extras.continued:
             return in_scope and (not wanted.operations or DELETE.code in wanted.operations)
@@ -54,6 +54,9 @@ class Filter:
             wanted.selects(it.name, () if it.secrecy else it.path, it.operation, it.scope_key(scope), scope)
             for it in changes
         )
+
+    def _has_a_failed_row_in_scope(self, event: Event) -> bool:
+        return any(self._changes.covers(event.scope_key + keys.scope_key((key,))) for _, key, _ in event.extras.errors)
 
 
 class EventPacker:

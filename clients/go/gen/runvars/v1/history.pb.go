@@ -366,7 +366,7 @@ type EventFilter struct {
 	// It changes a variable with one of these names. A path, such as `user.address`, matches changes
 	// to that part, within it, or to something that holds it.
 	Names []string `protobuf:"bytes,1,rep,name=names,proto3" json:"names,omitempty"`
-	// It was made from this scope or one below it, or changes or closes something there.
+	// It was made from this scope or one below it, or changes or closes something there, or a row failed there.
 	Scope []string `protobuf:"bytes,2,rep,name=scope,proto3" json:"scope,omitempty"`
 	// This node made it.
 	Node string `protobuf:"bytes,3,opt,name=node,proto3" json:"node,omitempty"`

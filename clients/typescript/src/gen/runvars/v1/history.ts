@@ -97,7 +97,7 @@ export interface EventFilter {
    * to that part, within it, or to something that holds it.
    */
   names: string[];
-  /** It was made from this scope or one below it, or changes or closes something there. */
+  /** It was made from this scope or one below it, or changes or closes something there, or a row failed there. */
   scope: string[];
   /** This node made it. */
   node: string;
