@@ -28,12 +28,10 @@ func (e edit) mutation() runvars.Mutation {
 		return runvars.Delete(e.Name)
 	}
 	var count int
-	if e.Op == "set" || json.Unmarshal(e.Value, &count) != nil {
-		return runvars.Set(e.Name, value)
-	} else if e.Op == "take" {
+	if e.Op == "take" && json.Unmarshal(e.Value, &count) == nil {
 		return runvars.Take(e.Name, count)
 	}
-	return runvars.Trim(e.Name, count)
+	return runvars.Set(e.Name, value)
 }
 
 // makeAlone makes the edit as a call of its own, which is all that some ways to a sidecar have.
@@ -41,8 +39,6 @@ func (e edit) makeAlone(c *caller) error {
 	switch e.Op {
 	case "set":
 		return c.set(c.ctx, e.Name, string(e.Value))
-	case "increment":
-		return c.increment(c.ctx, e.Name)
 	case "append":
 		return c.append(c.ctx, e.Name, string(e.Value))
 	case "merge":
