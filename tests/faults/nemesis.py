@@ -42,6 +42,16 @@ def paused(*servers):
             server.process.send_signal(signal.SIGCONT)
 
 
+def _let_writes_arrive(server):
+    """On a busy machine a moment may pass with none. It gives up, since every caller may be waiting for a replica."""
+
+    def changes():
+        return server.client.info("persistence")["rdb_changes_since_last_save"]
+
+    enough, end = changes() + 100, time.monotonic() + 2
+    wait_until(lambda: changes() >= enough or time.monotonic() > end)
+
+
 class Nemesis:
     """`losses` holds the spans of time in which Redis was made to lose state."""
 
@@ -136,6 +146,7 @@ class Nemesis:
         replicas = self.deployment.replicas_of(primary)
         with paused(*replicas):
             primary.client.client_kill_filter(_type="replica")
+            _let_writes_arrive(primary)
             self._a_moment(0.3)
             primary.kill()
         self._wait_for_promotion(replicas)
