@@ -58,7 +58,8 @@ class Lanes(Protocol):
 class Link:
     """`problem` is None while the primary can be used. `slot` is one that the primary has.
 
-    With `by_slot`, a script's keys must share a slot, as in a Cluster.
+    With `by_slot`, a script's keys must share a slot, as in a Cluster. `connection` stands for the present connection,
+    or the next if there is none.
     """
 
     def __init__(self, address: Address, slot: int, options: StoreOptions, lanes: Lanes) -> None:
@@ -66,6 +67,7 @@ class Link:
         self.slot = slot
         self.problem: Exception | None = NOT_TRIED
         self.by_slot = options.is_cluster
+        self.connection = object()
         self.replicas = Replicas()
         self.side = SideConnection(options.connector, address, options.timeout)
         self._options = options
@@ -265,6 +267,7 @@ class Link:
     async def _close_session(self) -> None:
         session, self._session = self._session, None
         if session is not None:
+            self.connection = object()
             with contextlib.suppress(*FAILURES):
                 await session.close()
 
