@@ -65,7 +65,10 @@ def test_a_demo_that_is_stopped_leaves_nothing_behind(number, scratch):
     ) as demo:
         demo.stdout.readline()
         demo.send_signal(number)
-        assert (demo.communicate()[1], demo.returncode) == ("", 128 + number)
+        try:
+            assert (demo.communicate(timeout=120)[1], demo.returncode) == ("", 128 + number)
+        finally:
+            demo.terminate()
 
 
 def test_without_redis_the_demo_says_how_to_get_it(scratch):

@@ -69,13 +69,7 @@ class Pipeline:
                 self._rouse_writer()
             if self._reader_ended is not None:
                 return
-            ended = self._reader_ended = threading.Event()
-        try:
-            threading.Thread(target=self._read, args=(ended,), name="runvars-pipeline", daemon=True).start()
-        except RuntimeError:  # No thread can be started now, so the next call tries again.
-            self._reader_ended = None
-            ended.set()
-            raise
+        threading.Thread(target=self._read, name="runvars-pipeline", daemon=True).start()
 
     def leave(self, pending: Pending) -> None:
         """Note that a caller waits no longer. A call with no outcome gets one now, and the sidecar is told."""
@@ -159,7 +153,12 @@ class Pipeline:
         attempt.writer_holds_back = False
         self._woken.clear()
 
-    def _read(self, ended: threading.Event) -> None:
+    def _read(self) -> None:
+        """A reader announces itself, since Ctrl-C may stop its caller before it has started. Only the first stays."""
+        with self._lock:
+            if self._reader_ended is not None:
+                return
+            ended = self._reader_ended = threading.Event()
         try:
             self._stay_connected()
         finally:
