@@ -172,8 +172,8 @@ def test_markers_keep_their_meaning_and_their_time(upgrade):
     Run(old.stub, "kept").record("completed", keep_history={"seconds": 7200})
     expire(Run(old.stub, "expired"))
     redis.client.delete(Run(old.stub, "lost").state_key)
-    waiting = Run(old.stub, "watched").watch()
     expiries = {key: redis.client.pexpiretime(key) for key in redis.client.keys("*:marker")}
+    waiting = Run(old.stub, "watched").watch()  # It has a marker too, which it keeps renewing.
     new = start_new()
 
     for _ in ("before", "after"):
