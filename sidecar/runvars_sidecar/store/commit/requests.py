@@ -10,7 +10,7 @@ from redis.exceptions import ResponseError
 from runvars_sidecar.store.commands import PIECES_AT_ONCE, Load
 from runvars_sidecar.store.commit.batches import Batches
 from runvars_sidecar.store.commit.lane import Lane
-from runvars_sidecar.store.format.keys import ONLY_GROUP, Key, group_keys
+from runvars_sidecar.store.format.keys import ONLY_GROUP, Key, absent_key, group_keys
 from runvars_sidecar.store.format.pieces import LARGEST_SHARED, Uploads
 from runvars_sidecar.store.outcomes import BatchReply, Loaded, Status
 from runvars_sidecar.store.redis.connection import pack, read_all
@@ -19,7 +19,6 @@ from runvars_sidecar.store.script import small_script
 UNREADABLE = "what it found in the execution is not what a sidecar stores"
 
 _decode = msgspec.msgpack.Decoder(list[BatchReply | str]).decode
-_group_keys = functools.lru_cache(maxsize=1024)(group_keys)
 _MULTI, _EXEC = pack(("MULTI",)), pack(("EXEC",))
 
 Reply = list[BatchReply | str] | ResponseError
@@ -58,6 +57,14 @@ def _packed_keys(keys: tuple[bytes, ...]) -> bytes:
     return b"".join(map(_argument, keys))
 
 
+@functools.lru_cache(maxsize=1024)
+def _group_keys(namespace: str, slot: int | None) -> tuple[bytes, ...]:
+    """The slot is None unless Redis is sharded."""
+    if slot is None:
+        return group_keys(namespace, ONLY_GROUP)
+    return absent_key(namespace, slot), *group_keys(namespace, slot)
+
+
 @functools.lru_cache(maxsize=256)
 def _start_of_a_run(sha: bytes, keys: int, arguments: int) -> bytes:
     return b"*%d\r\n%b" % (3 + keys + arguments, b"".join(map(_argument, (b"EVALSHA", sha, b"%d" % keys))))
@@ -80,7 +87,7 @@ def _upload(key: bytes, pieces: Uploads) -> list[bytes]:
 class ScriptRequest:
     """One run of the script. If its commands bring pieces, it is in a transaction that uploads them first."""
 
-    def __init__(self, lanes: list[Lane], group_keys: tuple[bytes, bytes], batches: Batches) -> None:
+    def __init__(self, lanes: list[Lane], group_keys: tuple[bytes, ...], batches: Batches) -> None:
         self._batches = batches
         self.lanes = lanes
         self._group_keys = group_keys
@@ -142,8 +149,8 @@ def requests_for(lanes: list[Lane], namespace: str, batches: Batches, *, by_slot
         if lane.loads:
             requests.append(LoadRequest(lane))
         elif by_slot or lane.location.alone:
-            group = _group_keys(namespace, lane.location.slot if by_slot else ONLY_GROUP)
+            group = _group_keys(namespace, lane.location.slot if by_slot else None)
             requests.append(ScriptRequest([lane], group, batches))
         else:
             together.append(lane)
-    return [*requests, ScriptRequest(together, _group_keys(namespace, ONLY_GROUP), batches)] if together else requests
+    return [*requests, ScriptRequest(together, _group_keys(namespace, None), batches)] if together else requests

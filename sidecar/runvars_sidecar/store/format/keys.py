@@ -93,6 +93,14 @@ def group_keys(namespace: str, slot: int) -> tuple[bytes, bytes]:
     return redis_key(namespace, tag, "ended"), redis_key(namespace, tag, "outbox")
 
 
+def absent_key(namespace: str, slot: int) -> bytes:
+    """A key that is never made. While its slot moves, a Cluster refuses a script that names it.
+
+    One whose keys were all there would be let in, and then stopped half-way if it used a key that it had deleted.
+    """
+    return redis_key(namespace, tag_for_slot(slot), "absent")
+
+
 def tag_for_slot(slot: int) -> str:
     """A short hash tag in this slot, for keys that belong to no execution."""
     return "0" if slot == ONLY_GROUP else str(_lowest_number_in_each_slot()[slot])

@@ -1,6 +1,7 @@
 -- The script that serves a batch of commands for each of several executions.
 --
--- KEYS     each execution's keys, in the order of keys.py, and then the two of their group (group.lua)
+-- KEYS     each execution's keys, in the order of keys.py, and last the two of their group (group.lua).
+--          Where Redis is sharded, one that is never used comes in between (`absent_key` in keys.py).
 -- ARGV[1]  the sidecar's settings (run.lua)
 -- ARGV[n]  for each execution, msgpack {id, slot, whether it is a temporary copy, the keys that it is expected to
 --          have been written under, its respellings (sealing.lua), commands}
