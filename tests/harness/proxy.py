@@ -115,6 +115,8 @@ class Proxy:
                 end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             link = _Link(client, server)
             self._links.add(link)
+            if self.refusing:  # It was accepted just before that began, and a `cut` since then has missed it.
+                link.cut()
             self.connections += 1
             of_requests, of_replies = self.translators()
             replies = threading.Thread(target=self._pump, args=(link, server, client, of_replies), daemon=True)
