@@ -65,9 +65,11 @@ class Reuse:
         with contextlib.suppress(runvars.StoreFullError, runvars.StoreUnavailableError, runvars.OutcomeUnknownError):
             try:
                 await (run.complete(keep_history=KEPT_FOR) if complete else run.read(must_exist=True))
-                if not complete:
+                if complete:
+                    self._events |= await _events_of(run)
+                else:
                     self._unobserved_since = self._unobserved_since or time.monotonic_ns()
-                await self._note_events(run)
+                    self._events |= await _lasting_events_of(run)
                 await run.delete_execution()
             except (runvars.ExecutionNotFoundError, runvars.ExecutionCompletedError):
                 return False
@@ -81,15 +83,12 @@ class Reuse:
             return True
         return False
 
-    async def _note_events(self, run):
-        self._events |= {(event.node, event.time, event.revision) async for event in run.history()}
-
     async def _note_events_after_a_loss(self):
         """Writers that never saw what was lost go on writing, for however long this one takes to notice."""
         async with runvars.AsyncClient(self._address, timeout=150) as unaware:
             with contextlib.suppress(runvars.StateLostError, runvars.ExecutionNotFoundError):
                 await unaware.execution(EXECUTION).complete(keep_history=KEPT_FOR, must_exist=True)
-                await self._note_events(unaware.execution(EXECUTION))
+                self._events |= await _events_of(unaware.execution(EXECUTION))
 
     def violations(self, losses):
         """Each broken promise, as (kind, execution, detail). `losses` are the times when Redis lost state."""
@@ -107,6 +106,17 @@ class Reuse:
                 yield "acknowledged but not applied", EXECUTION, number
             elif write.outcome not in {"ok", "OUTCOME_UNKNOWN", *REFUSALS}:
                 yield write.outcome, EXECUTION, number
+
+
+async def _events_of(run):
+    return {(event.node, event.time, event.revision) async for event in run.history()}
+
+
+async def _lasting_events_of(run):
+    """History may show a write that a failover then undoes, and that is rightly applied anew. A read confirms it."""
+    seen = await _events_of(run)
+    await run.read(must_exist=True)
+    return seen & await _events_of(run)
 
 
 def _overlaps(write, spans):
