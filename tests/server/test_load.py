@@ -2,6 +2,7 @@
 
 import json
 import queue
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
@@ -12,6 +13,7 @@ from runvars.v1.mutation_pb2 import IncrementRequest
 from tests.core.pipeline import Pipeline, increment, outcome
 from tests.core.run import Run
 from tests.faults import overload
+from tests.faults.nemesis import paused
 from tests.harness.processes import wait_until
 from tests.harness.proxy import Proxy
 from tests.harness.stub import Refused, reason_of
@@ -92,9 +94,16 @@ def test_callers_that_never_finish_their_requests_hold_nobody_up(stub, execution
     assert {Refused(call.exception()).reason for call in stalled} == {"INVALID_REQUEST"}
 
 
-def test_a_burst_of_unary_calls_is_served_whole(stub, execution):
+@pytest.mark.timeout(300)
+def test_a_burst_of_unary_calls_is_served_whole_however_long_it_waits(start_sidecar, execution):
+    sidecar = start_sidecar("--redis-timeout", "120s")
     request = IncrementRequest(context={"execution": execution}, variable={"name": "n"}).SerializeToString()
-    method = stub.channel.unary_unary("/runvars.v1.VariableService/Increment")
-    calls = [method.future(request, timeout=120, wait_for_ready=True) for _ in range(5000)]
+    method = sidecar.stub.channel.unary_unary("/runvars.v1.VariableService/Increment")
+    method(request, timeout=60, wait_for_ready=True)
+    with paused(sidecar):
+        calls = [method.future(request, timeout=240) for _ in range(5000)]
+    calls[100].result()
+    with paused(sidecar):
+        time.sleep(31)  # By default, gRPC cancels a call that has waited for 30 s to be accepted.
     assert {call.code() for call in calls} == {grpc.StatusCode.OK}
-    assert Run(stub, execution).get("n") == "5000"
+    assert Run(sidecar.stub, execution).get("n") == "5001"

@@ -109,7 +109,8 @@ def _grpc_server(settings: Settings) -> grpc.aio.Server:
             # Far past the limit, so that a request which is too large gets our reason and not gRPC's.
             ("grpc.max_receive_message_length", min(11 * settings.limits.max_request_bytes + 2**20, 2**31 - 1)),
             ("grpc.http2.bdp_probe", 0),  # Otherwise every waiting call may have megabytes buffered.
-            # Otherwise gRPC cancels calls of a burst, with no reason, once 1,000 wait to be accepted.
+            # Otherwise gRPC cancels calls, with no reason, once 1,000 wait to be accepted or one has waited for 30 s.
+            ("grpc.server_max_unrequested_time_in_server", 24 * 3600),
             ("grpc.server.max_pending_requests", unaccepted),
             ("grpc.server.max_pending_requests_hard_limit", unaccepted),
             ("grpc.enable_channelz", 0),  # It costs memory for each stream, and nothing reads it.
