@@ -99,7 +99,7 @@ class Reuse:
             if _overlaps(write, lossy):
                 continue
             if applied[number] > 1:
-                yield "applied in two runs", EXECUTION, number
+                yield "applied in two runs", EXECUTION, f"{write}: {[it for it in self._events if it[0] == number]}"
             elif write.outcome in REFUSALS and applied[number]:
                 yield "refused but applied", EXECUTION, f"{number}: {write.outcome}"
             elif write.outcome == "ok" and not applied[number] and not _overlaps(write, self._unobserved):

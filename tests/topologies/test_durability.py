@@ -1,5 +1,7 @@
 """What an answer waits for."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from tests.core.run import Run
@@ -7,7 +9,7 @@ from tests.faults.nemesis import paused
 from tests.harness.processes import wait_until
 from tests.harness.sidecar import refusal_to_start
 from tests.harness.stub import reason_of
-from tests.harness.topologies import Cluster, Replicated, online_replicas
+from tests.harness.topologies import Cluster, Replicated, Sentinels, online_replicas
 
 
 def test_no_write_read_or_replay_is_answered_before_a_replica_has_it(start_sidecar, tmp_path):
@@ -22,6 +24,23 @@ def test_no_write_read_or_replay_is_answered_before_a_replica_has_it(start_sidec
             assert reason_of(other.get, "n") == "STORE_UNAVAILABLE"
             assert reason_of(other.increment, "n") == "OUTCOME_UNKNOWN"
         assert one.get("n") == "4"
+
+
+def test_history_may_show_a_write_that_a_failover_undoes_and_its_resend_counts_once(start_sidecar, tmp_path):
+    with Sentinels(tmp_path, sentinels=1) as group, ThreadPoolExecutor(1) as pool:
+        sidecars = [start_sidecar("--redis-timeout", "60s", redis_url=group.url) for _ in range(2)]
+        writer, observer = (Run(sidecar.stub, "run") for sidecar in sidecars)
+        writer.increment("n"), observer.get("n")
+        primary, *replicas = group.servers
+        with paused(*replicas):
+            primary.client.client_kill_filter(_type="replica")
+            write = pool.submit(writer.increment, "n", timeout=120)
+            (undone,) = wait_until(lambda: observer.history()[1:])
+            primary.kill()
+        assert write.result().result.value_json == observer.get("n") == "2"
+        (applied,) = observer.history()[1:]
+        assert applied.revision == undone.revision
+        assert applied.time != undone.time
 
 
 def test_a_replica_that_has_just_gone_is_still_waited_for_even_by_a_new_sidecar(start_sidecar, tmp_path):
