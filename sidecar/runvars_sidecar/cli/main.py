@@ -1,5 +1,7 @@
 """The `runvars` command. A subcommand's module is imported only when it runs, so each starts fast."""
 
+import atexit
+import gc
 import importlib
 import io
 import os
@@ -125,6 +127,9 @@ def runvars() -> None:
 
 def main() -> None:
     """The program's entry point."""
+    # Looking for garbage among the modules, as they load and again at the end, would take a third of a short command.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     os.environ.setdefault("GRPC_VERBOSITY", "ERROR")  # Otherwise gRPC prints its own line for a failed handshake.
     sys.stdout = sys.stdout or io.StringIO()  # It is None after `>&-`.
     if isinstance(sys.stdout, io.TextIOWrapper):
