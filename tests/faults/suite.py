@@ -57,10 +57,10 @@ async def _run(deployment, seed, faults, mutations, kinds, report):
     reuse = Reuse(workload.clients, deployment.sidecars[-1].address, random.Random(seed))
     namespace = Namespace(workload.clients, random.Random(seed))
     await namespace.prepare()
-    records, striking = [], True
+    records = []
 
     async def work():
-        while striking:
+        while workload.is_going:
             record = await workload.run_one()
             records.append(record)
             report.executions += 1
@@ -70,15 +70,15 @@ async def _run(deployment, seed, faults, mutations, kinds, report):
     async with asyncio.TaskGroup() as group:
         for _ in range(EXECUTIONS_AT_ONCE):
             group.create_task(work())
-        group.create_task(reuse.run(lambda: striking))
-        group.create_task(namespace.fork_often(lambda: striking))
+        group.create_task(reuse.run(lambda: workload.is_going))
+        group.create_task(namespace.fork_often(lambda: workload.is_going))
         due = []
         while report.faults.total() < faults or report.mutations < mutations:
             due = due or nemesis.rng.sample(kinds, len(kinds))
             await asyncio.sleep(nemesis.rng.uniform(0.3, 0.8))
             await asyncio.to_thread(getattr(nemesis, kind := due.pop()))
             report.faults[kind] += 1
-        striking = False
+        workload.is_going = False
     await namespace.check_ended(records, nemesis.losses)
     report.forks, report.violations = namespace.forks, namespace.violations(nemesis.losses)
     await workload.close()

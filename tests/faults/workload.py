@@ -58,9 +58,13 @@ class Record:
 
 
 class Workload:
-    """Each execution is shared by every client, and by a stock stub that never retries."""
+    """Each execution is shared by every client, and by a stock stub that never retries.
+
+    Once `is_going` is false, an execution makes no more calls than it needs to be checked and ended.
+    """
 
     def __init__(self, addresses, rng):
+        self.is_going = True
         self.live_executions = set()
         self._rng = rng
         self.clients = [runvars.AsyncClient(address, timeout=150) for address in addresses]
@@ -117,7 +121,7 @@ class Workload:
             call, *_ = await asyncio.gather(
                 *[self._call(record, handle, kind, next(ids), register_changed) for _ in together]
             )
-            if record.errors["STATE_LOST"]:
+            if record.errors["STATE_LOST"] or not self.is_going:
                 return
             if kind == "read" and "Saw" in call:
                 register_changed = call["Saw"]["RegisterChanged"]

@@ -16,7 +16,7 @@ def helm(tmp_path):
     return Helm(tmp_path)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def api(tmp_path_factory):
     """Mark tests that use it with xdist_group("kubernetes"), so that only one is started."""
     directory = tmp_path_factory.mktemp("cluster")

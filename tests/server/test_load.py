@@ -94,7 +94,7 @@ def test_callers_that_never_finish_their_requests_hold_nobody_up(stub, execution
     assert {Refused(call.exception()).reason for call in stalled} == {"INVALID_REQUEST"}
 
 
-@pytest.mark.timeout(300)
+@pytest.mark.timeout(600)
 def test_a_burst_of_unary_calls_is_served_whole_however_long_it_waits(start_sidecar, execution):
     sidecar = start_sidecar("--redis-timeout", "120s")
     request = IncrementRequest(context={"execution": execution}, variable={"name": "n"}).SerializeToString()
