@@ -10,14 +10,16 @@ from runvars_sidecar.expressions.inputs import JQ_STATE, Needs
 from runvars_sidecar.expressions.layout import Code, Hole, Layout
 from runvars_sidecar.model import values
 from runvars_sidecar.model.errors import Refusal, quoted
+from runvars_sidecar.model.invisible import INVISIBLE_SPACE
 from runvars_sidecar.model.limits import Limits
 
 NAME = r"[A-Za-z_][A-Za-z0-9_]*+"
+OPENING = ("(", "[", "{", "\\(")
 
 _JSON_STRING = re.compile(r'("(?:[^"\\]++|\\.)*+")(:)?')
 _MAY_BE_A_PROGRAM = re.compile(r'"[$ \\]')
 _MAY_BE_BARE = re.compile(r'\s*+" *+(?:[.\\]|\$(?!\{))')
-_IN_CODE = re.compile(rf'\#(?:\\\r?\n|\\.|[^\n])*+|\${NAME}|[(\[{{}}\])"]')
+_IN_CODE = re.compile(rf'\#(?:\\\r?\n|\\.|[^\n])*+|\${NAME}|[(\[{{}}\])"]|{INVISIBLE_SPACE}')
 _IN_STRING = re.compile(r'\\.|"', re.DOTALL)
 _KEYS = re.compile(rf'(?:\.({NAME})|\.?\["([^"\\]*+)"\]|\."([^"\\]*+)")(?:\.({NAME}))?')
 _OPENER = {")": "(", "]": "[", "}": "{"}
@@ -60,33 +62,35 @@ def refusal(fault: Fault, code: str) -> Refusal:
     return fault.within(program, 2, f"in {quoted(program, 40)}, ")
 
 
-def _marks(code: str) -> Iterator[re.Match[str]]:
-    """The brackets and `$names` outside strings and comments. An interpolation counts as a pair of brackets."""
+def marks(code: str) -> Iterator[re.Match[str]]:
+    """Each quote and comment, and outside those each bracket, `$name` and invisible space.
+
+    An interpolation counts as a pair of brackets.
+    """
     resumes_string: list[bool] = []
     at, in_string = 0, False
     while match := (_IN_STRING if in_string else _IN_CODE).search(code, at):
         at, text = match.end(), match[0]
         if text == '"':
             in_string = not in_string
-        elif text in ("(", "[", "{", "\\("):
+        elif text in OPENING:
             resumes_string.append(in_string)
             in_string = False
-            yield match
         elif text in _OPENER:
             in_string = bool(resumes_string) and resumes_string.pop()
-            yield match
-        elif text[0] == "$":
-            yield match
+        elif in_string:
+            continue
+        yield match
 
 
 def _first_stray(code: str) -> re.Match[str] | None:
     """The first bracket that closes nothing, or the wrong thing."""
     opened: list[str] = []
-    for mark in _marks(code):
+    for mark in marks(code):
         if mark[0] in _OPENER:
             if not opened or opened.pop() != _OPENER[mark[0]]:
                 return mark
-        elif mark[0][0] != "$":
+        elif mark[0] in OPENING:
             opened.append(mark[0][-1])
     return None
 
@@ -106,12 +110,12 @@ def check_brackets(code: str) -> None:
 
 def names_in(code: str) -> set[str]:
     """The `$names` that a program mentions, without the dollar sign."""
-    return {mark[0][1:] for mark in _marks(code) if mark[0][0] == "$"}
+    return {mark[0][1:] for mark in marks(code) if mark[0][0] == "$"}
 
 
 def code_needs(code: str) -> Needs:
     """What a program may read: all variables unless each `$data` is followed by a fixed key."""
-    mentions = [(mark[0][1:], _KEYS.match(code, mark.end())) for mark in _marks(code) if mark[0][0] == "$"]
+    mentions = [(mark[0][1:], _KEYS.match(code, mark.end())) for mark in marks(code) if mark[0][0] == "$"]
     keys = [key for name, key in mentions if name == "data"]
     variables = frozenset((key[1] or key[2] or key[3] or "", key[4]) for key in keys if key)
     state = frozenset((name, key and key[1]) for name, key in mentions if name in JQ_STATE)

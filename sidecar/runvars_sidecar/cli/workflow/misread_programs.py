@@ -9,11 +9,10 @@ from ruamel.yaml.events import Event, ScalarEvent
 
 from runvars_sidecar.cli.workflow.document_error import DocumentError
 from runvars_sidecar.cli.workflow.invisible_spaces import name_of
+from runvars_sidecar.expressions import jq_syntax
 from runvars_sidecar.model.errors import quoted
 from runvars_sidecar.model.invisible import INVISIBLE_SPACE
 
-_IN_CODE = re.compile(rf'(?<=\s)#.*|[(\[{{}}\])"]|{INVISIBLE_SPACE}')
-_IN_STRING = re.compile(r'\\.|"', re.DOTALL)
 _WRAPPED = re.compile(rf"(?:\s|{INVISIBLE_SPACE})*+\$\{{.*\}}(?:\s|{INVISIBLE_SPACE})*+", re.DOTALL)
 _UNQUOTED_START = re.compile(r"(?m)(?:^|[-:] |[\[{,]) *+(?=\$\{)|(?P<bare>\bas: ++)(?=[.$])")
 _NEXT_MARK = re.compile(r"[ \t]*+:|\s++#")
@@ -35,17 +34,17 @@ class _Outline:
         self.invisible_spaces: list[str] = []
         opened: list[str] = []
         self.end = 0
-        while mark := (_IN_STRING if opened[-1:] == ['"'] else _IN_CODE).search(text, self.end):
+        for mark in jq_syntax.marks(text):
             self.end, found = mark.end(), mark[0]
             if found in ")]}" or opened[-1:] == [found] == ['"']:
                 del opened[-1:]
                 if not opened and text.startswith("${"):
                     break
-            elif found in ("(", "[", "{", '"', "\\("):
+            elif found in (*jq_syntax.OPENING, '"'):
                 opened.append(found)
             elif found[0] == "#":
                 self.comments.append(found)
-            elif found[0] != "\\":
+            elif found[0] != "$":
                 self.invisible_spaces.append(found)
         self.is_open = bool(opened)
 
