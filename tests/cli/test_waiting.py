@@ -37,6 +37,14 @@ def test_exit_codes_tell_the_ends_of_a_wait_apart(cli, offline, execution):
     assert cli.failure("wait", execution, "vars.v") == (8, "EXECUTION_COMPLETED")
 
 
+def test_a_wait_that_times_out_names_what_is_missing(cli, execution):
+    cli("set", execution, "arrived", 1)
+    asked = ("wait", execution, "--timeout", "300ms", "--data", '{"n": 3}')
+    wait_until(lambda: "arived" in cli.result(*asked, "vars.arived >= data.n").stderr)
+    assert ending(cli, *asked, "vars.arived >= data.n") == (7, "DEADLINE_EXCEEDED")
+    assert "arrived" not in cli.result(*asked, "vars.arrived >= data.n").stderr
+
+
 def test_a_wait_ends_when_its_run_expires_whatever_the_timeout_of_calls(cli, execution):
     cli("start", execution, "--ttl", "3s")
     assert ending(cli, "wait", execution, "vars.v", RUNVARS_TIMEOUT="1s") == (8, "EXECUTION_EXPIRED")
