@@ -27,8 +27,8 @@ def test_no_write_read_or_replay_is_answered_before_a_replica_has_it(start_sidec
 
 
 def test_history_may_show_a_write_that_a_failover_undoes_and_its_resend_counts_once(start_sidecar, tmp_path):
-    with Sentinels(tmp_path, sentinels=1) as group, ThreadPoolExecutor(1) as pool:
-        sidecars = [start_sidecar("--redis-timeout", "60s", redis_url=group.url) for _ in range(2)]
+    with Sentinels(tmp_path, sentinels=1, down_after_ms=4000) as group, ThreadPoolExecutor(1) as pool:
+        sidecars = [start_sidecar("--redis-timeout", "100s", redis_url=group.url) for _ in range(2)]
         writer, observer = (Run(sidecar.stub, "run") for sidecar in sidecars)
         writer.increment("n"), observer.get("n")
         primary, *replicas = group.servers
