@@ -102,6 +102,20 @@ def test_a_file_of_several_that_is_cut_or_edited_leaves_nothing(elsewhere, sever
     assert ids(elsewhere) == []
 
 
+def test_diff_compares_a_fork_with_its_source_while_both_are_kept(cli, order):
+    cli("fork", order, again := f"{order}-again", "--before-node", "tax")
+    cli("increment", again, "total", 5)
+    assert cli.records("diff", again) == [["~", "", "total", "501.10", "6.10"]]
+    assert [cli.json("diff", again)[side] for side in ("from", "to")] == [order, again]
+    assert cli.failure("diff", order) == (2, "INVALID_INPUT")
+
+    cli("complete", order, "--keep-history", "1h")
+    assert cli.records("diff", again) == [["~", "", "total", "501.10", "6.10"]]
+    cli("fork", again, last := f"{order}-last")
+    cli("complete", again)
+    assert cli.failure("diff", again) == cli.failure("diff", last) == (2, "INVALID_INPUT")
+
+
 def test_line_ends_blank_lines_and_a_byte_order_mark_make_no_difference(elsewhere, several):
     saved = codecs.BOM_UTF8 + b"\r\n" + several.replace(b"\n", b"\r\n\r\n").rstrip()
     assert elsewhere.json("import", "-", input=saved)["imported"] == 3

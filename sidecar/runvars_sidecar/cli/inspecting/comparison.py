@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from runvars import Execution, HistoryTrimmedError, Lifecycle, Variable
+from runvars import Client, Execution, ExecutionInfo, HistoryTrimmedError, Lifecycle, State, Variable
+from runvars_sidecar.cli.exits import bad_input
 from runvars_sidecar.cli.inspecting.differences import Path, differences
 from runvars_sidecar.cli.inspecting.show import peek_below
 
@@ -78,6 +79,12 @@ def between_revisions(run: Execution, scope: Scope, a: int, b: int, newest: int)
     return _compare(_values_at(run, scope, a, changed), _values_at(run, scope, b, changed), newest)
 
 
-def from_source(source: Execution, fork: Execution, scope: Scope, forked_at: int) -> Iterator[VariableDifference]:
+def from_source(client: Client, fork: ExecutionInfo, scope: Scope) -> Iterator[VariableDifference]:
     """How a fork differs from its source, each as it is now or as it ended."""
-    return _compare(_values_at(source, scope, None, None), _values_at(fork, scope, None, None), forked_at)
+    if not fork.origin or fork.origin.imported:
+        raise bad_input("This run is not a fork, so it has no source. Compare two of its revisions instead.")
+    source, copy = client.execution(fork.origin.execution), client.execution(fork.id)
+    for name, info in (("source", source.describe()), ("fork", fork)):
+        if info.state in (State.COMPLETED, State.EXPIRED) and not info.history_bytes:
+            raise bad_input(f"The {name} has ended, and its variables are no longer kept.")
+    return _compare(_values_at(source, scope, None, None), _values_at(copy, scope, None, None), fork.origin.revision)

@@ -6,7 +6,6 @@ from typing import BinaryIO
 from runvars import Client, Execution, ExecutionInfo, ExportResult
 from runvars_sidecar.cli import arguments
 from runvars_sidecar.cli.documents import execution_document
-from runvars_sidecar.cli.exits import bad_input
 from runvars_sidecar.cli.inspecting import comparison, wording
 from runvars_sidecar.cli.inspector import events, tree
 from runvars_sidecar.cli.inspector.changes import changes_to
@@ -76,13 +75,8 @@ class Answers:
             found = comparison.between_revisions(
                 run, query.scope(), a, info.revision if b is None else b, info.revision
             )
-        elif info.origin and not info.origin.imported:
-            source = self._client.execution(info.origin.execution)
-            if not source.describe().history_bytes:
-                raise bad_input("The source has ended, and its variables are no longer kept.")
-            found = comparison.from_source(source, run, query.scope(), info.origin.revision)
         else:
-            raise bad_input("This run is not a fork, so it has no source to compare with.")
+            found = comparison.from_source(self._client, info, query.scope())
         first = list(islice(found, most + 1))
         return {"differences": [_difference(it) for it in first[:most]], "more": len(first) > most}
 
